@@ -1,0 +1,1 @@
+"""Within-subject designs: Bayes factors, classical tests, individuals, planning."""

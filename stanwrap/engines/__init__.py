@@ -1,0 +1,1 @@
+"""A Model as a Stan program with its data, and the same density in NumPy."""

@@ -1,0 +1,46 @@
+"""Every error and warning that stanwrap raises."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class StanwrapError(Exception):
+    """Something the user can mend. The message says what, where, and what to do."""
+
+
+class DataError(StanwrapError):
+    """A file or table cannot be used as it is."""
+
+
+class ModelError(StanwrapError):
+    """A model, prior or design cannot be understood or fitted."""
+
+
+class StanError(StanwrapError):
+    """Stan could not be installed, compiled or run."""
+
+
+class StanwrapWarning(UserWarning):
+    """A result exists, but the user should know something before trusting it."""
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep in the package the cause was found."""
+    warnings.warn(message, StanwrapWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+def suggest(name: str, known: Iterable[object]) -> str:
+    """A sentence to append to an "unknown name" message: the nearest name, else the choices."""
+    by_folded = {str(option).casefold(): str(option) for option in known}
+    if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean '{by_folded[nearest[0]]}'?"
+    return f"Choose from: {listing(by_folded.values(), most=12)}."
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """Items for a message, such as "3, 8, 9, 12, 40 and 17 more"."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest

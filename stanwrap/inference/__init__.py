@@ -1,0 +1,1 @@
+"""The methods quap, Laplace and NUTS, and the checks on each."""

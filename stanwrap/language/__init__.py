@@ -1,0 +1,1 @@
+"""Equations and formulas to a Model."""

@@ -1,0 +1,18 @@
+"""The largest inputs stanwrap accepts. Each is checked before the memory for it is taken."""
+
+from stanwrap.errors import StanwrapError
+
+ROWS = 5_000_000
+COLUMNS = 20_000
+PARAMETERS = 100_000
+POPULATION_PARAMETERS = 2_000  # those without an index
+EFFECTS_PER_LEVEL = 64  # intercept and slopes of one subject or item
+STORED_VALUES = 500_000_000  # draws times parameters, or draws times predicted rows: 4 GB
+FACTORS = 6  # within plus between, in one design
+MODEL_CHARACTERS = 50_000
+EXPRESSION_DEPTH = 50
+
+
+def check(count: int, limit: int, what: str, advice: str) -> None:
+    if count > limit:
+        raise StanwrapError(f"{count:,} {what} is over the limit of {limit:,}. {advice}")

@@ -1,0 +1,1 @@
+"""The frozen Model that equations, formulas and designs all end in."""

@@ -1,0 +1,1 @@
+"""What a posterior answers: summaries, means, predictions, comparisons."""

@@ -1,0 +1,1 @@
+"""Finding, installing, compiling and running Stan."""
