@@ -1,0 +1,130 @@
+"""Stan source to an executable, compiled once and kept in the cache under a digest."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import zlib
+from contextlib import ExitStack
+from pathlib import Path
+
+from stanwrap.errors import StanError
+from stanwrap.stan import cache, install, toolchain
+from stanwrap.stan.processes import guarded
+from stanwrap.stan.toolchain import EXE, OwnToolchain, Toolchain, UserToolchain
+
+_MAKE_FLAGS = ("O=2",)
+_PLAIN_PATH = re.compile(r"[\w./+-]+", re.ASCII)  # what make and its shell leave alone
+
+
+class _CompilerError(StanError):
+    """Stan accepted the program, or never saw it: the fault lies with the toolchain."""
+
+
+def executable(source: str) -> Path:
+    """The compiled program. Installs Stan and compiles first, where that is needed."""
+    tools = toolchain.current()
+    if isinstance(tools, OwnToolchain):
+        install.ensure(tools)
+        return _built(source, tools)
+    try:
+        return _built(source, tools)
+    except _CompilerError as failure:
+        return _built_instead_of(source, tools, failure)
+
+
+def compiled_programs() -> list[Path]:
+    return sorted(cache.folder().glob(f"programs/*/program{EXE}"))
+
+
+def _built_instead_of(source: str, failed: UserToolchain, failure: StanError) -> Path:
+    cache.notify(f"the CmdStan in {failed.cmdstan} cannot compile, so stanwrap will use its own.")
+    tools = toolchain.own()
+    try:
+        install.ensure(tools)
+    except StanError as error:
+        raise StanError(f"{failure}\n{error}") from None
+    program = _built(source, tools)
+    with cache.disk_errors(cache.folder(), "STANWRAP_CACHE"):
+        failed.failure_note.write_text(str(failure), encoding="utf-8")
+    return program
+
+
+def _built(source: str, tools: Toolchain) -> Path:
+    key = hashlib.sha256(repr((source, tools.identity, _MAKE_FLAGS)).encode()).hexdigest()[:20]
+    program = cache.folder() / "programs" / key / f"program{EXE}"
+    if not _intact(program):
+        with cache.changing(program.parent, "waiting for a Stan program that is being compiled."):
+            if not _intact(program):
+                _compile(source, tools, program)
+    return program
+
+
+def _intact(program: Path) -> bool:
+    try:
+        recorded = program.with_name("checksum").read_bytes()
+        return recorded == _checksum(program) and os.access(program, os.X_OK)
+    except OSError:
+        return False
+
+
+def _checksum(program: Path) -> bytes:
+    return b"%08x" % zlib.crc32(program.read_bytes())
+
+
+def _compile(source: str, tools: Toolchain, program: Path) -> None:
+    """Build aside and move into place. The checksum comes last, and marks the entry as whole."""
+    entry = program.parent
+    shutil.rmtree(entry, ignore_errors=True)  # whatever a killed or damaged build left
+    entry.mkdir(exist_ok=True)
+    cache.notify("compiling a Stan program. This is done once, and takes up to a minute or two.")
+    with ExitStack() as stack:
+        # A space in the home folder drops out of the path from CmdStan to the cache.
+        parent = entry if _PLAIN_PATH.fullmatch(_for_make(entry, tools)) else None
+        aside = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=parent))).resolve()
+        if not any(tools.cmdstan.glob("src/cmdstan/main*.o")):
+            # This make will also build CmdStan's shared parts, which two must not do at once.
+            shared = cache.folder() / tools.identity
+            stack.enter_context(cache.changing(shared, "waiting for CmdStan to be built."))
+        (aside / "program.stan").write_text(source, encoding="utf-8")
+        _make(aside / program.name, tools, log=entry / "compile.log")
+        shutil.move(aside / "program.stan", entry / "program.stan")
+        shutil.move(aside / program.name, program)
+    program.with_name("checksum").write_bytes(_checksum(program))
+
+
+def _for_make(path: Path, tools: Toolchain) -> str:
+    same_drive = path.drive == tools.cmdstan.drive
+    return Path(os.path.relpath(path, tools.cmdstan) if same_drive else path).as_posix()
+
+
+def _make(target: Path, tools: Toolchain, log: Path) -> None:
+    command = [*tools.make_command(), *_MAKE_FLAGS, _for_make(target, tools)]
+    # The compiler's own temporary files go with the folder, even if it is killed.
+    scratch = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(target.parent))
+    environment = tools.make_environment() | scratch | {"LC_ALL": "C"}
+    try:
+        with guarded(
+            command, has_children=True, cwd=tools.cmdstan, env=environment, stdout=subprocess.PIPE
+        ) as make:
+            output = make.communicate()[0].decode(errors="replace")
+    except StanError as error:
+        raise _CompilerError(str(error)) from None
+    if make.returncode == 0 and target.exists():
+        return
+    cache.raise_if_disk_full(output)
+    log.write_text(output, encoding="utf-8")
+    if rejection := re.search(r"(?:Syntax|Semantic) error.*?(line \d+)", output):
+        reason = output.split("-" * 20)[-1].lstrip("-").split("\nmake")[0]
+        raise StanError(
+            f"Stan rejected the program at {rejection[1]}: {' '.join(reason.split())[:300]} "
+            f"The details are in {log}."
+        )
+    if "Killed" in output:
+        raise StanError("The compiler was killed, probably for lack of memory: it needs 2 GB.")
+    raise _CompilerError(
+        f"The CmdStan in {tools.cmdstan} could not compile a program. The details are in {log}. "
+        "Run `stanwrap doctor` for advice."
+    )

@@ -1,0 +1,66 @@
+"""The per-user folder that holds Stan and the compiled programs, and its locks."""
+
+import errno
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from stanwrap.errors import StanError
+
+
+def folder() -> Path:
+    chosen = os.environ.get("STANWRAP_CACHE") or platformdirs.user_cache_dir("stanwrap", False)
+    return Path(chosen).expanduser().resolve()
+
+
+@contextmanager
+def changing(entry: Path, waiting: str) -> Iterator[None]:
+    """Be the only thread or process that changes one entry of the cache.
+
+    The lock is the operating system's, so a process that is killed does not keep it.
+    """
+    from filelock import FileLock, Timeout
+
+    with disk_errors(folder(), "STANWRAP_CACHE"):
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(f"{entry}.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            notify(waiting)
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+@contextmanager
+def disk_errors(place: Path | str, setting: str) -> Iterator[None]:
+    """Explain a failure to write under `place`, which the variable `setting` moves."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            problem = f"The disk that holds {place} is full. Free some space"
+        else:
+            problem = f"Cannot write to {place} ({error.strerror or error}). Make it writable"
+        raise StanError(
+            f"{problem}, or set the environment variable {setting} to another folder."
+        ) from None
+
+
+def raise_if_disk_full(output: str) -> None:
+    """Turn another program's report of a full disk into the error that Python would raise."""
+    for code in (errno.ENOSPC, errno.EDQUOT):
+        if os.strerror(code) in output:
+            raise OSError(code, os.strerror(code))
+
+
+def notify(message: str) -> None:
+    """Tell the user why there will be a wait."""
+    print(f"stanwrap: {message}\n", end="", file=sys.stderr, flush=True)

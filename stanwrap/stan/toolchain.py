@@ -1,0 +1,148 @@
+"""Which CmdStan and compiler to use: the user's own, or the pair that stanwrap installs."""
+
+import hashlib
+import os
+import platform
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from stanwrap.stan import cache
+
+PINNED_VERSION = "2.39.0"
+OLDEST_VERSION = "2.37.0"  # the first with built-in *_jacobian transforms
+EXE = ".exe" if sys.platform == "win32" else ""
+
+# All that our own compiler sees of the environment: CXX, CXXFLAGS, MAKEFLAGS and the like were
+# set for some other compiler.
+_INHERITED = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "OS", "SDKROOT", "DEVELOPER_DIR")
+
+
+@dataclass(frozen=True)
+class UserToolchain:
+    """A CmdStan that the user installed, with whatever compiler they set up for it."""
+
+    cmdstan: Path
+    version: str
+
+    @property
+    def identity(self) -> str:
+        settings = self.cmdstan / "make" / "local"
+        return _digest(self.cmdstan, self.version, settings.is_file() and settings.read_bytes())
+
+    @property
+    def failure_note(self) -> Path:
+        """Exists once this CmdStan has failed on a program that ours then compiled."""
+        return cache.folder() / f"cannot-compile-{self.identity}.txt"
+
+    @property
+    def objection(self) -> str | None:
+        """Why it is not used."""
+        if _numbers(self.version) < _numbers(OLDEST_VERSION):
+            return f"it is older than {OLDEST_VERSION}"
+        if os.path.exists(self.failure_note):
+            return f"it could not compile (to try it again, delete {self.failure_note})"
+        return None
+
+    def make_command(self) -> list[str]:
+        return [os.environ.get("MAKE", "make")]
+
+    def make_environment(self) -> dict[str, str]:
+        return self.run_environment()
+
+    def run_environment(self) -> dict[str, str]:
+        # Windows finds shared libraries through PATH.
+        return _with_path(dict(os.environ), self.cmdstan / "stan/lib/stan_math/lib/tbb")
+
+
+@dataclass(frozen=True)
+class OwnToolchain:
+    """The pinned CmdStan, with a compiler and make, as a conda environment in the cache."""
+
+    prefix: Path
+    version: str = PINNED_VERSION
+
+    @property
+    def _root(self) -> Path:
+        return self.prefix / "Library" if sys.platform == "win32" else self.prefix
+
+    @property
+    def cmdstan(self) -> Path:
+        return self._root / "bin" / "cmdstan"
+
+    @property
+    def identity(self) -> str:
+        return _digest(self.prefix, self.version)
+
+    @property
+    def receipt(self) -> Path:
+        """Written last. Its name depends on the prefix, since a moved environment is broken."""
+        return self.prefix / f"installed-{self.identity}"
+
+    @property
+    def installed(self) -> bool:
+        needed = [self.receipt, self.cmdstan / "makefile", self.cmdstan / "bin" / f"stanc{EXE}"]
+        return all(map(os.path.exists, needed))
+
+    def make_command(self) -> list[str]:
+        # make splits at spaces, so the compiler goes by name and the headers by a relative path.
+        compiler = "*-clang++" if sys.platform == "darwin" else f"*-g++{EXE}"
+        names = sorted(path.name for path in (self._root / "bin").glob(compiler))
+        return [
+            str(self._root / "bin" / f"make{EXE}"),
+            f"CXX={names[0] if names else compiler.removeprefix('*-')}",
+            "TBB_INC=../../include",
+        ]
+
+    def make_environment(self) -> dict[str, str]:
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        return _with_path(inherited, self._root / "bin", self._root / "usr" / "bin")
+
+    def run_environment(self) -> dict[str, str]:
+        return self.make_environment()
+
+
+type Toolchain = UserToolchain | OwnToolchain
+
+
+def current() -> Toolchain:
+    """The toolchain in use, installed yet or not. Starts no process."""
+    found = users()
+    return found if found and not found.objection else own()
+
+
+def own() -> OwnToolchain:
+    return OwnToolchain(cache.folder() / f"cmdstan-{PINNED_VERSION}-{platform.machine()}")
+
+
+def users() -> UserToolchain | None:
+    """The CmdStan that CMDSTAN names, else the newest where cmdstanpy and cmdstanr put theirs."""
+    if named := os.environ.get("CMDSTAN"):
+        folders = [Path(named).expanduser()]
+    else:
+        folders = list(Path(os.path.expanduser("~/.cmdstan")).glob("cmdstan-*"))
+    found = [UserToolchain(path.resolve(), text) for path in folders if (text := _version(path))]
+    return max(found, key=lambda toolchain: _numbers(toolchain.version), default=None)
+
+
+def _version(cmdstan: Path) -> str | None:
+    try:
+        makefile = (cmdstan / "makefile").read_text(errors="replace")
+    except OSError:
+        return None
+    match = re.search(r"^CMDSTAN_VERSION := (\d+\.\d+\.\d+)", makefile, re.MULTILINE)
+    return match[1] if match else None
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+def _with_path(environment: dict[str, str], *folders: Path) -> dict[str, str]:
+    path = os.pathsep.join([*map(str, folders), environment.get("PATH", os.defpath)])
+    return environment | {"PATH": path}
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr([str(part) for part in parts]).encode()).hexdigest()[:12]
