@@ -17,6 +17,11 @@ def folder() -> Path:
     return Path(chosen).expanduser().resolve()
 
 
+def nearest_existing() -> Path:
+    """The cache or, before it is made, what it would be made in."""
+    return next(path for path in (folder(), *folder().parents) if os.path.exists(path))
+
+
 @contextmanager
 def changing(entry: Path, waiting: str) -> Iterator[None]:
     """Be the only thread or process that changes one entry of the cache.

@@ -4,10 +4,31 @@ It prints lines of "progress [bytes done, bytes in all]" and, if it fails, the r
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
 import rattler
+from rattler.install import InstallerReporter
+
+
+class _Progress(InstallerReporter):
+    """Adds up downloads that run side by side. Each is known by its package's number."""
+
+    def __init__(self, total: int) -> None:
+        self._total = total
+        self._received: dict[int, int] = {}
+
+    def on_populate_cache_start(self, operation: int, package_name: str) -> int:
+        return operation
+
+    def on_download_start(self, cache_entry: int) -> int:
+        return cache_entry
+
+    def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
+        self._received[download_idx] = progress
+        done = min(sum(self._received.values()), self._total)
+        os.write(sys.stdout.fileno(), f"progress [{done}, {self._total}]\n".encode())
 
 
 async def fetch(channel: str, package: str, prefix: Path, downloads: Path) -> None:
@@ -17,7 +38,10 @@ async def fetch(channel: str, package: str, prefix: Path, downloads: Path) -> No
         gateway=rattler.Gateway(cache_dir=downloads / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
+    progress = _Progress(sum(record.size or 0 for record in records))
+    await rattler.install(
+        records, prefix, cache_dir=downloads / "packages", show_progress=False, reporter=progress
+    )
 
 
 if __name__ == "__main__":

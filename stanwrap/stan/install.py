@@ -13,8 +13,8 @@ from stanwrap.stan.processes import guarded
 from stanwrap.stan.toolchain import OLDEST_VERSION, OwnToolchain
 
 SIZE = "about 210 MB to download, 1 GB on disk"
-NEEDED_BYTES = 1_200_000_000
 
+_NEEDED_BYTES = 1_200_000_000
 _CHANNEL = "conda-forge"
 # A process of its own needs no share of a notebook's event loop, and Ctrl-C can stop it.
 _FETCH = [sys.executable, "-P", str(Path(__file__).with_name("fetch.py"))]
@@ -24,14 +24,28 @@ def forbidden() -> bool:
     return os.environ.get("STANWRAP_NO_INSTALL", "").lower() not in ("", "0", "false", "no")
 
 
+def refusal() -> str | None:
+    """Why Stan would not be installed now."""
+    if forbidden():
+        return (
+            "Stan is not installed, and STANWRAP_NO_INSTALL forbids installing it. Unset that "
+            f"variable, or set CMDSTAN to the folder of a working CmdStan {OLDEST_VERSION} or "
+            "later."
+        )
+    if (free := shutil.disk_usage(cache.nearest_existing()).free) < _NEEDED_BYTES:
+        return (
+            f"Installing Stan needs {_NEEDED_BYTES / 1e9:.1f} GB, but the disk that holds "
+            f"{cache.folder()} has {free / 1e9:.1f} GB free. Free some space, or set the "
+            "environment variable STANWRAP_CACHE to another folder."
+        )
+    return None
+
+
 def ensure(tools: OwnToolchain) -> None:
     if tools.installed:
         return
     if forbidden():
-        raise StanError(
-            "Stan is not installed, and STANWRAP_NO_INSTALL forbids installing it. Unset that "
-            f"variable, or set CMDSTAN to the folder of a working CmdStan {OLDEST_VERSION} or later."
-        )
+        raise StanError(refusal())
     with cache.changing(tools.prefix, "waiting for Stan, which is being installed."):
         if not tools.installed:
             _install(tools)
@@ -40,14 +54,11 @@ def ensure(tools: OwnToolchain) -> None:
 def _install(tools: OwnToolchain) -> None:
     # An environment holds its own path, so it is built in place and vouched for by a receipt.
     downloads = tools.prefix.with_name(f"{tools.prefix.name}-downloads")
+    tools.receipt.unlink(missing_ok=True)
     for unfinished in (tools.prefix, downloads):
         shutil.rmtree(unfinished, ignore_errors=True)
-    if (free := shutil.disk_usage(cache.folder()).free) < NEEDED_BYTES:
-        raise StanError(
-            f"Installing Stan needs {NEEDED_BYTES / 1e9:.1f} GB, but the disk that holds "
-            f"{cache.folder()} has {free / 1e9:.1f} GB free. Free some space, or set the "
-            "environment variable STANWRAP_CACHE to another folder."
-        )
+    if reason := refusal():
+        raise StanError(reason)
     cache.notify(
         f"installing CmdStan {tools.version} and a C++ compiler from {_CHANNEL} into "
         f"{cache.folder()} ({SIZE}). This is done once."
