@@ -1,0 +1,34 @@
+"""The normal likelihood."""
+
+import numpy as np
+
+from stanwrap.arrays import Floats
+from stanwrap.families.family import Argument, Family, Scale, Spelling
+from stanwrap.model.priors import Prior, normal_log_density
+
+
+def outcome_scale(y: Floats) -> Scale:
+    return Scale(float(np.mean(y)), float(np.std(y)))
+
+
+MU = Argument("mu", ("identity", "log"), aliases=("mean",))
+SIGMA = Argument(
+    "sigma",
+    ("log", "identity"),
+    lower=0.0,
+    aliases=("sd",),
+    default_prior=lambda y, scale: Prior("dstudent", (3, 0, scale.spread), lower=0.0),
+)
+
+GAUSSIAN = Family(
+    name="gaussian",
+    spellings=(Spelling("dnorm", ("mu", "sigma")),),
+    arguments=(MU, SIGMA),
+    is_discrete=False,
+    allowed="a finite number",
+    is_allowed=lambda y, given, outcome: np.isfinite(y),
+    scale=lambda y, given, outcome: outcome_scale(y),
+    log_density=lambda y, a, outcome: normal_log_density(y, a["mu"].value, a["sigma"].value),
+    mean=lambda a, outcome: a["mu"].value,
+    simulate=lambda a, outcome, shape, rng: rng.normal(a["mu"].value, a["sigma"].value, shape),
+)

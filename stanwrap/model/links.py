@@ -1,0 +1,35 @@
+"""Link functions, between a likelihood's argument and its linear predictor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from stanwrap.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Link:
+    apply: Callable[[Floats], Floats]
+    invert: Callable[[Floats], Floats]
+
+
+LINKS = {
+    "identity": Link(np.asarray, np.asarray),
+    "log": Link(np.log, np.exp),
+    "logit": Link(special.logit, special.expit),
+    "probit": Link(special.ndtri, special.ndtr),
+}
+
+
+@dataclass(frozen=True)
+class Linked:
+    """An argument's values, kept on the link's scale, where extreme ones are still precise."""
+
+    link: str
+    eta: Floats
+
+    @property
+    def value(self) -> Floats:
+        return LINKS[self.link].invert(self.eta)

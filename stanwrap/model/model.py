@@ -1,0 +1,160 @@
+"""The Model: all that later stages know of what the user asked for.
+
+    Reaction ~ Days + (Days|Subject)
+
+has the parameters `Days`, `sigma`, `sd(Intercept|Subject)`, `sd(Days|Subject)` and an intercept,
+one Group with the effects `Intercept|Subject` and `Days|Subject`, and a Predictor each for the
+Gaussian family's `mu` and `sigma`.
+
+One value for everything unknown is a row of numbers in the order of `Model.labels`. Draws are a
+matrix of such rows, called `values` everywhere.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from stanwrap.arrays import Floats
+from stanwrap.model.expression import Coding, Column, Expression, Number, Reference, evaluate
+from stanwrap.model.factor import NO_INDEX, Factor
+from stanwrap.model.priors import Prior
+from stanwrap.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One unknown with a fixed prior, or one for each level of a factor."""
+
+    name: str
+    prior: Prior
+    factor: Factor = NO_INDEX
+    shown: bool = True  # False where the user sees a Derived quantity in its place
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One unknown for each level of its group: normal, with a mean and sd that may be learnt."""
+
+    name: str
+    sd: Number | Reference  # effects may share one
+    mean: Expression = field(default=Number(0.0))  # linear in unindexed parameters; no columns
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """An LKJ prior on the correlations between a group's effects."""
+
+    names: tuple[str, ...]  # pairs in the order of np.tril_indices: (1,0), (2,0), (2,1), ...
+    eta: float
+
+
+@dataclass(frozen=True)
+class Group:
+    """Effects that vary by one factor. Several groups may have the same factor."""
+
+    factor: Factor
+    effects: tuple[Effect, ...]
+    correlation: Correlation | None = None  # None: independent effects
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Ordered cutpoints. Their prior is that of independent draws from `prior`, sorted."""
+
+    name: str
+    levels: tuple[str, ...]  # such as "1|2", "2|3"
+    prior: Prior
+    link: str = "logit"
+    shown: bool = True
+
+    @property
+    def factor(self) -> Factor:
+        return Factor(("threshold",), tuple((level,) for level in self.levels))
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A reported function of unindexed parameters."""
+
+    name: str
+    expression: Expression
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """link(argument) = expression, for one argument of the likelihood."""
+
+    expression: Expression
+    link: str = "identity"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str  # as the user wrote it, such as "log(RT)"
+    expression: Expression  # of one column; a Coding for labels, as 0/1 or as ranks 1..K
+    bounds: tuple[float, float] | None = None  # the ends of a slider
+
+    @property
+    def levels(self) -> tuple[object, ...]:
+        return self.expression.levels if isinstance(self.expression, Coding) else ()
+
+    @property
+    def is_transformed(self) -> bool:
+        return not isinstance(self.expression, Column | Coding)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    text: str  # for display only
+    table: Table  # the rows used, with every column; those the model reads are clean
+    outcome: Outcome
+    family: str  # a key of families.FAMILIES
+    predictors: dict[str, Predictor]  # one for each argument of the family
+    parameters: tuple[Parameter, ...]
+    groups: tuple[Group, ...] = ()
+    thresholds: Thresholds | None = None
+    derived: tuple[Derived, ...] = ()
+
+    @property
+    def data(self) -> pd.DataFrame:
+        return self.table.frame
+
+    @cached_property
+    def y(self) -> Floats:
+        return evaluate(self.outcome.expression, self.data)
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        priors = {parameter.name: parameter.prior for parameter in self.parameters}
+        return priors | ({self.thresholds.name: self.thresholds.prior} if self.thresholds else {})
+
+    @cached_property
+    def factors(self) -> dict[str, Factor]:
+        """Every unknown's name with its index, in the order of the columns of `values`."""
+        factors = {parameter.name: parameter.factor for parameter in self.parameters}
+        if self.thresholds:
+            factors[self.thresholds.name] = self.thresholds.factor
+        for group in self.groups:
+            if group.correlation:
+                factors |= dict.fromkeys(group.correlation.names, NO_INDEX)
+        return factors | {e.name: group.factor for group in self.groups for e in group.effects}
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:
+        """Each unknown's columns in `values`."""
+        slices, start = {}, 0
+        for name, factor in self.factors.items():
+            slices[name] = slice(start, start := start + factor.size)
+        return slices
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(label for name, f in self.factors.items() for label in f.labels(name))
+
+    def columns(self, names: Iterable[str]) -> list[int]:
+        """The columns of `values` that hold these unknowns, one after another."""
+        every = np.arange(len(self.labels))
+        return [int(column) for name in names for column in every[self.slices[name]]]
