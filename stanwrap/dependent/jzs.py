@@ -1,0 +1,182 @@
+"""The Bayesian paired t-test (Rouder et al., 2009; Gronau, Ly & Wagenmakers, 2020), by quadrature.
+
+The effect size is delta = mean difference / sd of the differences. Given delta, t is noncentral t,
+so a Bayes factor is the ratio of that likelihood averaged over two priors for delta. Everything is
+held in logs: t = 50 from 100,000 pairs has a Bayes factor near exp(1230).
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import numpy.typing as npt
+from scipy import special
+
+from stanwrap.errors import ModelError, suggest
+
+type Floats = npt.NDArray[np.float64]
+type Alternative = Literal["two-sided", "greater", "less"]
+
+DEFAULT_SCALE = math.sqrt(0.5)
+SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
+
+
+@dataclass(frozen=True)
+class TTestBayesFactor:
+    """`error` is relative: how far the answer moves when the quadrature is made coarser."""
+
+    log_bf10: float
+    error: float
+
+    @property
+    def bf10(self) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.exp(self.log_bf10))
+
+    def __float__(self) -> float:
+        return self.bf10
+
+    def __repr__(self) -> str:
+        return f"BF10 = {self.bf10:.5g} (log {self.log_bf10:.5g})"
+
+
+def jzs_bayes_factor(
+    t: float,
+    n: int,
+    *,
+    scale: float = DEFAULT_SCALE,
+    alternative: Alternative = "two-sided",
+    null: tuple[float, float] | None = None,
+    location: float = 0.0,
+    df: float = 1.0,
+) -> TTestBayesFactor:
+    """The Bayes factor of a paired or one-sample t statistic from `n` pairs.
+
+    The prior on the effect size is Student's t with `location`, `scale` and `df`: a Cauchy by
+    default, a normal with `df=math.inf`. `null=(-0.1, 0.1)` tests outside against inside that
+    interval of effect sizes. `alternative` keeps only the effects above, or below, the null.
+    """
+    _check(t, n, scale)
+    sign = sign_of(alternative)
+    if not (math.isfinite(location) and df > 0):
+        raise ModelError("The prior needs a finite location and df above 0.")
+    if null is not None and not (np.shape(null) == (2,) and -np.inf < null[0] < null[1] < np.inf):
+        raise ModelError(f"null must be two effect sizes, such as (-0.1, 0.1), not {null!r}.")
+    low, high = (0.0, 0.0) if null is None else null
+
+    def log_bf(order: int) -> float:
+        delta, log_weights = _effect_sizes(t, n, location, scale, (low, high), order)
+        standard = ((delta - location) / scale) ** 2
+        log_weights -= standard / 2 if math.isinf(df) else (df + 1) / 2 * np.log1p(standard / df)
+        log_joint = log_weights + _log_likelihood_ratio(delta, t, n)
+
+        def average(part: npt.NDArray[np.bool_]) -> float:
+            return float(special.logsumexp(log_joint[part]) - special.logsumexp(log_weights[part]))
+
+        outside = ((delta > high) & (sign >= 0)) | ((delta < low) & (sign <= 0))
+        return average(outside) - (0 if null is None else average((low < delta) & (delta < high)))
+
+    fine = log_bf(12)
+    return TTestBayesFactor(fine, abs(fine - log_bf(8)))
+
+
+def log_bayes_factors(
+    t: npt.ArrayLike,
+    n: npt.ArrayLike,
+    *,
+    scale: float = DEFAULT_SCALE,
+    alternative: Alternative = "two-sided",
+) -> Floats:
+    """log BF10 under the Cauchy prior for many studies at once; `t` and `n` broadcast.
+
+    A Cauchy is a normal whose variance g is inverse gamma, and given g all is in closed form.
+    """
+    _check(t, n, scale)
+    sign = sign_of(alternative)
+    ts, ns = np.broadcast_arrays(np.asarray(t, float), np.asarray(n, float))
+    reach = np.max(ts**2 / ns, initial=scale**2) + 1
+    step = 0.4
+    log_g = np.arange(2 * math.log(scale) - 9, math.log(reach) + 16, step)
+    log_weights = log_variance_prior(log_g, scale) + math.log(step)
+    total = np.full(ts.shape, -np.inf)
+    for g, log_weight in zip(np.exp(log_g), log_weights, strict=True):
+        spread = 1 + ns * g
+        rest = ns - 1 + ts**2 / spread
+        term = log_weight - np.log(spread) / 2 + ns / 2 * np.log((ns - 1 + ts**2) / rest)
+        if sign:
+            term += log_twice_tail(sign * ts * np.sqrt(ns * g / spread * ns / rest), ns)
+        total = np.logaddexp(total, term)
+    return total
+
+
+def log_variance_prior(log_g: Floats, scale: float | Floats) -> Floats:
+    """The density of log g when g is inverse gamma(1/2, scale^2 / 2)."""
+    return np.log(scale / math.sqrt(2 * math.pi)) - log_g / 2 - scale**2 / 2 * np.exp(-log_g)
+
+
+def log_twice_tail(t: Floats, df: float | Floats) -> Floats:
+    """log(2 P(T < t)): what a one-sided prior adds to a log Bayes factor."""
+    far = np.minimum(t, -1.0)
+    log_density = (
+        -(df + 1) / 2 * np.log1p(far**2 / df) - np.log(df) / 2 - special.betaln(df / 2, 0.5)
+    )
+    # Where the tail underflows, Mills' ratio is exact to 1 / t^2.
+    asymptote = log_density + np.log((df + far**2) / (df * -far))
+    tail = special.stdtr(df, t)
+    return math.log(2) + np.where(tail > 1e-300, np.log(np.maximum(tail, 1e-300)), asymptote)
+
+
+def sign_of(alternative: str) -> int:
+    if alternative not in SIGNS:
+        raise ModelError(f"Unknown alternative '{alternative}'. {suggest(str(alternative), SIGNS)}")
+    return SIGNS[alternative]
+
+
+def check_scale(scale: float) -> None:
+    if not 1e-4 <= scale <= 1e4:
+        raise ModelError(f"The prior's scale must be between 0.0001 and 10,000, not {scale}.")
+
+
+def _check(t: npt.ArrayLike, n: npt.ArrayLike, scale: float) -> None:
+    check_scale(scale)
+    if not np.all(np.abs(t) < 1e100):
+        raise ModelError("t must be a finite number.")
+    if not np.all(np.isfinite(n) & np.greater_equal(n, 2) & np.equal(np.floor(n), n)):
+        raise ModelError("n must be the number of pairs: a whole number, 2 or more.")
+
+
+def _effect_sizes(
+    t: float, n: int, location: float, scale: float, edges: tuple[float, float], order: int
+) -> tuple[Floats, Floats]:
+    """Gauss-Legendre nodes and log weights, on panels that widen away from each possible peak."""
+    observed = t / math.sqrt(n)
+    width = math.sqrt((1 + observed**2 / 2) / n)
+    compromise = (observed * scale**2 + location * width**2) / (scale**2 + width**2)
+    finest = min(width, scale) / (1 + abs(t))
+    reach = 1e9 * (scale + abs(observed) + abs(location))
+    ladder = finest * 2.0 ** np.arange(-3, math.log2(reach / finest))
+    centres = np.array([observed, location, compromise, *edges])
+    breaks = np.unique(centres[:, None] + np.concatenate([-ladder, [0], ladder]))
+    nodes, weights = np.polynomial.legendre.leggauss(order)
+    half = np.diff(breaks)[:, None] / 2
+    return (breaks[:-1, None] + half * (1 + nodes)).ravel(), np.log(half * weights).ravel()
+
+
+def _log_likelihood_ratio(delta: Floats, t: float, n: int) -> Floats:
+    """log p(t | delta) / p(t | 0), which is E exp(z u - n delta^2 / 2) for u ~ chi(n)."""
+    steps = np.linspace(-4, 3, 57)
+
+    def log_integral(z: Floats) -> Floats:
+        """Of u^n exp(-(u - z)^2 / 2) over log u, by the trapezoid rule around its peak."""
+        root = np.sqrt(z**2 + 4 * n)
+        peak = np.where(z > 0, (root + np.abs(z)) / 2, 2 * n / (root + np.abs(z)))[:, None]
+        width = 1 / np.sqrt(peak**2 + n)
+        shift = width * np.sinh(steps)
+        distance = peak * np.expm1(shift) + n / peak  # u - z, without cancellation
+        log_terms = n * (np.log(peak) + shift) - distance**2 / 2 + np.log(width * np.cosh(steps))
+        return special.logsumexp(log_terms, axis=1)
+
+    total = n - 1 + t**2
+    z = delta * t * math.sqrt(n / total)
+    return log_integral(z) - log_integral(np.zeros(1)) - n * delta**2 / 2 * (n - 1) / total
