@@ -1,5 +1,6 @@
 """The one rule for which levels a column has, and in what order."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,18 @@ def levels_of(column: pd.Series) -> tuple[Level, ...]:
     """The levels in use: in a categorical's own order, else sorted, never in row order."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return tuple(map(as_level, column.cat.remove_unused_categories().cat.categories))
-    found = {as_level(value) for value in column.dropna().unique()}
-    return tuple(sorted(found, key=lambda level: (isinstance(level, str), level)))
+    return sort_levels({as_level(value) for value in column.dropna().unique()})
+
+
+def sort_levels(levels: Iterable[Level], *, ignore_case: bool = False) -> tuple[Level, ...]:
+    """Numbers by size, then text."""
+
+    def key(level: Level) -> tuple[bool, Level]:
+        if isinstance(level, str):
+            return True, level.casefold() if ignore_case else level
+        return False, level
+
+    return tuple(sorted(levels, key=key))
 
 
 def codes_of(column: pd.Series, levels: tuple[Level, ...]) -> npt.NDArray[np.intp]:

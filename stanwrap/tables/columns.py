@@ -1,0 +1,233 @@
+"""One column of a table, as numbers or as labels. A column is checked only when it is used."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from stanwrap.errors import DataError, listing, suggest, warn
+from stanwrap.tables.cells import (
+    ALWAYS_MISSING,
+    Cells,
+    Floats,
+    fold,
+    tidy,
+    two_readings_message,
+)
+from stanwrap.tables.levels import Level, as_level, levels_of, sort_levels
+from stanwrap.tables.table import Mask, Table
+
+VALUE_CODES = "value_codes"  # in frame.attrs: column -> label -> the number that SPSS stores
+
+_WITH_UNIT = re.compile(r"[$€£]? ?[+-]?[0-9][0-9.,]* ?(%|[$€£]|m?s|m?sec)?")
+
+
+def find_column(data: Table | pd.DataFrame, name: str) -> str:
+    """The column's name as the table spells it, forgiving letter case and stray spaces."""
+    columns = (data.frame if isinstance(data, Table) else data).columns
+    name = str(name)
+    if name in columns:
+        return name
+    wanted = fold(name)
+    alike = [column for column in columns if fold(column) == wanted]
+    if len(alike) == 1:
+        return alike[0]
+    if alike := alike or [c for c in columns if fold(c).startswith(f"{wanted} (column ")]:
+        raise DataError(
+            f"More than one column could be '{name}': {listing(map(repr, alike))}. "
+            "Give one of these names exactly, or rename the columns."
+        )
+    raise DataError(f"The data have no column '{name}'. {suggest(name, columns)}")
+
+
+def numbers(table: Table, name: str) -> Floats:
+    """The column as finite floats, NaN where missing."""
+    name = find_column(table, name)
+    values = numbers_or_infinities(table, name)
+    if (infinite := np.isinf(values)).any():
+        raise DataError(
+            f"Column '{name}' has an infinite value ({values[infinite][0]}) in "
+            f"{table.name_rows(table.frame.index[infinite])}. Correct it, or leave the cell empty."
+        )
+    return values
+
+
+def numbers_or_infinities(table: Table, name: str) -> Floats:
+    name = find_column(table, name)
+    column = table.frame[name]
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    if name in table.ambiguous:
+        raise DataError(table.ambiguous[name])
+    if has_codes(table, name):
+        stored = table.frame.attrs[VALUE_CODES][name]
+        column = column.map(lambda label: stored.get(label, label), na_action="ignore")
+    cells = Cells.of(column)
+    if cells.is_word.any():
+        raise DataError(_words_message(table, name, cells))
+    decimal = cells.settle_decimal(set(), None)
+    if decimal is None:
+        position, value = cells.first_row(cells.two_readings)
+        where = table.name_rows([column.index[position]])
+        raise DataError(two_readings_message(name, value, where))
+    return cells.numbers(decimal)[cells.codes]
+
+
+def has_codes(table: Table, name: str) -> bool:
+    """Whether the column's labels stand for numbers, as SPSS value labels do."""
+    labelled = isinstance(table.frame[name].dtype, pd.CategoricalDtype)
+    return labelled and name in table.frame.attrs.get(VALUE_CODES, {})
+
+
+def is_numeric(table: Table, name: str) -> bool:
+    """Whether the column is a quantity and not a factor. A stray word never makes it a factor."""
+    name = find_column(table, name)
+    column = table.frame[name]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    if column.dtype.kind in "biuf":
+        return True
+    cells = Cells.of(column)
+    words = cells.values[cells.is_word]
+    have_units = len(words) > 10 and all(_WITH_UNIT.fullmatch(str(word)) for word in words)
+    if cells.has_stray_words() or have_units:
+        raise DataError(
+            f"{_words_message(table, name, cells)} If the column holds conditions, give every "
+            "one a name that is not a number, or make the column a pandas categorical."
+        )
+    return not len(words)
+
+
+def is_missing(table: Table, name: str) -> Mask:
+    """Rows with no value. `NA` among labels is not one of them: `labels` asks what it means."""
+    column = table.frame[find_column(table, name)]
+    if column.dtype.kind in "biuf":
+        return np.isnan(column.to_numpy(dtype=float, na_value=np.nan))
+    cells = Cells.of(column)
+    return _absent(cells, column)[cells.codes]
+
+
+def labels(table: Table, name: str, *, ids: bool = False) -> pd.Series:
+    """The column as a categorical, with a warning for each thing that the user should know.
+
+    Spellings of a condition that differ in spaces or letter case become one level. With `ids`,
+    only spaces are forgiven, since `aB` and `Ab`, or `01` and `1`, may be two people.
+    """
+    column, notes = _labels_and_notes(table, find_column(table, name), ids)
+    for note in notes:
+        warn(note)
+    return column
+
+
+def with_labels(table: Table, names: Iterable[str], *, ids: bool = False) -> Table:
+    """The table with these columns as `labels` gives them, and the warnings as notes."""
+    for name in names:
+        name = find_column(table, name)
+        column, notes = _labels_and_notes(table, name, ids)
+        frame = table.frame.copy(deep=False)
+        frame[name] = column
+        table = replace(table, frame=frame).noting(*notes)
+    return table
+
+
+def column_doubts(table: Table) -> Iterator[str]:
+    """What would be raised about stray words and `NA` labels if every column were used."""
+    for name, column in table.frame.items():
+        if pd.api.types.is_string_dtype(column.dtype):
+            cells = Cells.of(column)
+            if cells.has_stray_words():
+                yield _words_message(table, name, cells)
+            elif (unclear := cells.missing & ~_absent(cells, column)).any():
+                yield _na_message(table, name, cells, unclear)
+
+
+def _na_message(table: Table, name: str, cells: Cells, unclear: Mask) -> str:
+    return (
+        f"Column '{name}' has '{cells.first_row(unclear)[1]}' in "
+        f"{table.name_rows(table.frame.index[unclear[cells.codes]])}, which could be a label or a "
+        "missing value. In the file, empty those cells or give the label another name. Or say "
+        'which it is: read_data(path, na_labels="missing") or na_labels="keep". In a DataFrame, '
+        "a categorical column keeps it as a label."
+    )
+
+
+def _words_message(table: Table, name: str, cells: Cells) -> str:
+    rows = table.frame.index[cells.is_word[cells.codes]]
+    _, word = cells.first_row(cells.is_word)
+    others = f" (and text in {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+    return (
+        f"Column '{name}' should hold numbers, but {table.name_rows(rows[:1])} has "
+        f"'{str(word)[:60]}'{others}. Correct it, or leave the cell empty if the value is missing."
+    )
+
+
+def _absent(cells: Cells, column: pd.Series) -> Mask:
+    declared = isinstance(column.dtype, pd.CategoricalDtype) and cells.is_word.any()
+    if not declared and (not cells.is_word.any() or cells.has_stray_words()):
+        return cells.missing
+    return np.array([fold(value) in ALWAYS_MISSING for value in cells.values], dtype=bool)
+
+
+def _labels_and_notes(table: Table, name: str, ids: bool) -> tuple[pd.Series, list[str]]:
+    column = table.frame[name]
+    cells = Cells.of(column)
+    present = ~_absent(cells, column)
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    if not declared and (unclear := cells.missing & present).any():
+        raise DataError(_na_message(table, name, cells, unclear))
+    spelled = [as_level(value) for value in cells.values]
+    counts: Counter[Level] = Counter()
+    for index, rows in enumerate(np.bincount(cells.codes, minlength=len(spelled))):
+        if present[index]:
+            counts[spelled[index]] += int(rows)
+    usual, notes = _usual_spellings(name, counts, ids)
+
+    if declared:
+        in_order = (tidy(v) if isinstance(v, str) else v for v in levels_of(column))
+        levels = list(dict.fromkeys(usual[level] for level in in_order if level in usual))
+    else:
+        # Which spelling happens to be the commonest must not decide the direction of a contrast.
+        merged = len(set(usual.values())) < len(usual)
+        levels = list(sort_levels(set(usual.values()), ignore_case=merged))
+    position = {level: code for code, level in enumerate(levels)}
+    codes = np.array([position[usual[v]] if v in usual else -1 for v in spelled], dtype=np.intp)
+    mixed = len({type(level) for level in levels}) > 1
+    categorical = pd.Categorical.from_codes(
+        codes[cells.codes],
+        pd.Index(levels, dtype=object if mixed else None),
+        ordered=declared and bool(column.cat.ordered),
+    )
+    return pd.Series(categorical, index=column.index, name=name), notes
+
+
+def _usual_spellings(
+    name: str, counts: Counter[Level], ids: bool
+) -> tuple[dict[Level, Level], list[str]]:
+    """Each spelling's level, which is the commonest of its variants, and what to tell the user."""
+    # Where case is all that tells the labels apart (AA, Aa, aa), it is what they mean.
+    keep_case = ids or len({fold(level) for level in counts}) == 1
+    variants = defaultdict(list)
+    for level in sorted(counts, key=lambda v: (-counts[v], str(v).isupper(), repr(v))):
+        variants[str(level) if keep_case else fold(level)].append(level)
+    usual = {level: group[0] for group in variants.values() for level in group}
+
+    alike = defaultdict(list)
+    for group in variants.values():
+        alike[re.sub(r"(?<![0-9.,])0+(?=[0-9])", "", fold(group[0]))].append(group[0])
+    merged = [f"{a!r} as {b!r}" for a, b in usual.items() if str(a) != str(b)]
+    apart = [" and ".join(map(repr, group)) for group in alike.values() if len(group) > 1]
+    notes = []
+    if merged:
+        notes.append(
+            f"In column '{name}', labels that differ only in letter case were taken to be the "
+            f"same: read {listing(sorted(merged))}. If they are different, rename one."
+        )
+    if apart:
+        notes.append(
+            f"In column '{name}', these look alike but were kept apart: {listing(sorted(apart))}. "
+            "If they are the same, spell them the same."
+        )
+    return usual, notes

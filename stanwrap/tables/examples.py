@@ -1,0 +1,64 @@
+"""The bundled data sets. Their sources and licences are in data/README.md."""
+
+import pandas as pd
+
+from stanwrap.errors import DataError, listing, suggest
+from stanwrap.resources import EXAMPLE_DATA
+from stanwrap.tables.cells import fold
+from stanwrap.tables.columns import find_column, labels
+from stanwrap.tables.levels import levels_of
+from stanwrap.tables.read import read_data
+from stanwrap.tables.table import Data, as_table
+
+FILES = {
+    "sleep": "sleep.csv",
+    "sleepstudy": "sleepstudy.csv",
+    "puzzles": "puzzles.csv",
+    "stroop": "stroop.csv.gz",
+    "wine": "wine.csv",
+    "cbpp": "cbpp.csv",
+    "weapon_prime": "weapon_prime_standin.csv",
+    "facial_feedback": "facial_feedback_standin.csv",
+}
+
+
+def example(name: str) -> pd.DataFrame:
+    """A bundled data set: sleep, sleepstudy, puzzles, stroop, wine or cbpp, which are real, or
+    weapon_prime or facial_feedback, which are synthetic."""
+    if not isinstance(name, str) or name not in FILES:
+        raise DataError(f"There is no example named '{name}'. {suggest(str(name), FILES)}")
+    frame = read_data(EXAMPLE_DATA / FILES[name])
+    stand_ins = {"weapon_prime": with_weapon_columns, "facial_feedback": with_pen_columns}
+    if name in stand_ins:
+        frame = stand_ins[name](frame)
+        frame.attrs["synthetic"] = True
+    return frame
+
+
+def with_weapon_columns(data: Data) -> pd.DataFrame:
+    """Adds IsWeapon (0 or 1) and ConditionIndex (1 for Weapon, 2 for Neutral), from Prime."""
+    frame, is_level = _indicators(data, "Prime", ("Weapon", "Neutral"))
+    return frame.assign(IsWeapon=is_level["Weapon"], ConditionIndex=2 - is_level["Weapon"])
+
+
+def with_pen_columns(data: Data) -> pd.DataFrame:
+    """Adds PenInTeeth, PenInLips and NoPen (each 0 or 1), from Condition."""
+    frame, is_level = _indicators(data, "Condition", ("PenInTeeth", "PenInLips", "NoPen"))
+    return frame.assign(**is_level)
+
+
+def _indicators(
+    data: Data, name: str, levels: tuple[str, ...]
+) -> tuple[pd.DataFrame, dict[str, pd.Series]]:
+    """The frame with the column's labels spelled as `levels`, and a 0/1 column for each level."""
+    table = as_table(data)
+    name = find_column(table, name)
+    column = labels(table, name)
+    spelling = {fold(level): level for level in levels}
+    if unknown := [level for level in levels_of(column) if fold(level) not in spelling]:
+        raise DataError(
+            f"Column '{name}' should hold only {listing(levels)}, but has {listing(unknown)}."
+        )
+    column = column.map(lambda label: spelling[fold(label)], na_action="ignore").astype("str")
+    indicators = {level: (column == level).astype(int).where(column.notna()) for level in levels}
+    return table.frame.assign(**{name: column}), indicators

@@ -1,0 +1,125 @@
+"""A table on its way to a model: its rows, where each came from, and what was left out."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from stanwrap import limits
+from stanwrap.errors import DataError, listing
+
+type Mask = npt.NDArray[np.bool_]
+type Data = Table | pd.DataFrame | Mapping[Any, Any] | str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    reason: str  # completes "12 rows were left out: ..."
+    rows: tuple[int, ...] = field(repr=False)  # values of the table's index
+
+    @property
+    def count(self) -> int:
+        return len(self.rows)
+
+    def __str__(self) -> str:
+        return f"{self.count:,} {'row' if self.count == 1 else 'rows'} left out: {self.reason}"
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where the user would look for each row. Arrays go by the row's original position."""
+
+    marks: pd.Index  # line numbers, spreadsheet rows, or a DataFrame's own index
+    phrases: tuple[str, ...]  # one for each file, as the words before and after the mark
+    phrase_codes: npt.NDArray[np.intp]
+
+    @classmethod
+    def of(cls, marks: pd.Index, phrase: str) -> "Origin":
+        """`phrase` is such as "line {} of data.csv"."""
+        return cls(marks, (phrase,), np.zeros(len(marks), dtype=np.intp))
+
+    def name(self, row: int) -> str:
+        return self.phrases[self.phrase_codes[row]].replace("{}", str(self.marks[row]), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    frame: pd.DataFrame  # indexed by each row's original position, from 0
+    origin: Origin
+    exclusions: tuple[Exclusion, ...] = ()
+    notes: tuple[str, ...] = ()
+    # Columns whose numbers have two readings. The message is raised only if one is used.
+    ambiguous: Mapping[str, str] = field(default_factory=dict)
+
+    def name_rows(self, rows: Iterable[int], most: int = 3) -> str:
+        """Values of the frame's index in the user's terms: "line 7 of data.csv and 2 more"."""
+        rows = list(rows)
+        names = ", ".join(dict.fromkeys(self.origin.name(row) for row in rows[:most]))
+        return names + (f" and {len(rows) - most:,} more" if len(rows) > most else "")
+
+    def without(self, unwanted: Mask, reason: str) -> "Table":
+        if not unwanted.any():
+            return self
+        exclusion = Exclusion(reason, tuple(self.frame.index[unwanted].tolist()))
+        return replace(self, frame=self.frame[~unwanted], exclusions=(*self.exclusions, exclusion))
+
+    def noting(self, *notes: str) -> "Table":
+        return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
+
+
+def as_table(data: Data) -> Table:
+    """Whatever a user may pass as `data`, which is never modified."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | PathLike):
+        from stanwrap.tables.read import read_table  # which builds on the records above
+
+        return read_table(data)
+    if isinstance(data, Mapping):
+        data = _frame_of(data)
+    if not isinstance(data, pd.DataFrame):
+        raise DataError(
+            "The data must be a pandas DataFrame, a mapping of column names to values, or the "
+            f"path of a file, not a {type(data).__name__}."
+        )
+    check_size(*data.shape)
+    if data.empty:
+        raise DataError(f"The data are empty: {len(data)} rows and {data.shape[1]} columns.")
+    frame = data.reset_index(drop=True).set_axis(distinct_names(data.columns), axis="columns")
+    for level, name in enumerate(data.index.names):
+        # After set_index or groupby, the IDs and conditions are in the index.
+        if name is not None and str(name) not in frame:
+            frame[str(name)] = data.index.get_level_values(level)
+    if data.index.is_unique and data.index.nlevels == 1:
+        return Table(frame, Origin.of(data.index, "row {} (by the DataFrame's index)"))
+    return Table(frame, Origin.of(frame.index, "row {} (counting from 0)"))
+
+
+def check_size(rows: int, columns: int) -> None:
+    limits.check(rows, limits.ROWS, "rows", "Keep only the rows that the analysis needs.")
+    limits.check(columns, limits.COLUMNS, "columns", "Keep only the columns that it needs.")
+
+
+def distinct_names(names: Iterable[object]) -> list[str]:
+    """Names as text. A repeated name is kept by none of its columns, so none is picked by luck."""
+    texts = ["_".join(filter(None, map(str, n))) if isinstance(n, tuple) else str(n) for n in names]
+    while repeated := {text for text, count in Counter(texts).items() if count > 1}:
+        texts = [f"{t} (column {i})" if t in repeated else t for i, t in enumerate(texts, 1)]
+    return texts
+
+
+def _frame_of(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    try:
+        lengths = {name: len(v) for name, v in columns.items() if pd.api.types.is_list_like(v)}
+        if len(set(lengths.values())) > 1:
+            sizes = listing(f"'{name}' has {length:,}" for name, length in lengths.items())
+            raise DataError(f"Every column needs the same number of values, but {sizes}.")
+        check_size(max(lengths.values(), default=0), len(columns))
+        return pd.DataFrame(dict(columns))
+    except (TypeError, ValueError) as error:
+        raise DataError(f"Each column must be a flat list of values ({error}).") from error

@@ -1,0 +1,96 @@
+"""From one column per cell of the design to one row per observation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanwrap.errors import DataError, listing
+from stanwrap.tables.columns import find_column, has_codes, is_numeric, numbers
+from stanwrap.tables.levels import Level, as_level
+from stanwrap.tables.table import Exclusion, Origin, Table, check_size
+
+ROW_SUBJECT = "row_id"  # the subject column of a table that had none: its rows, counted from 1
+
+
+def to_long(
+    table: Table,
+    cells: Mapping[str, Any] | Sequence[str],
+    *,
+    within: str | Sequence[str],
+    outcome: str,
+    subject: str | None = None,
+) -> Table:
+    """Stack the columns in `cells` as `outcome`, with a new column for each factor in `within`.
+
+    Row r of a table with k cells becomes rows rk to rk + k - 1, in its earlier exclusions too, so
+    that rows kept and rows left out still add up.
+    """
+    factors = [within] if isinstance(within, str) else list(within)
+    design = _design(table, cells, factors)
+    count, rows = len(design), table.frame.index.to_numpy()
+    check_size(len(rows) * count, 0)
+    carried = table.frame.drop(columns=list(design))
+    if subject is not None and find_column(table, subject) in design:
+        raise DataError(f"Column '{subject}' cannot be both the subject and a cell of the design.")
+    new = [*factors, outcome, *([ROW_SUBJECT] if subject is None else [])]
+    if taken := [name for name in new if name in carried or new.count(name) > 1]:
+        raise DataError(
+            f"The long table would have two columns named '{taken[0]}'. The outcome and each "
+            "within factor need a name that no other column has."
+        )
+
+    if subject is None:
+        carried[ROW_SUBJECT] = rows + 1
+    row, cell = np.divmod(np.arange(len(rows) * count), count)
+    frame = carried.iloc[row].set_axis(_spread(rows, count))
+    for factor, levels in zip(factors, zip(*design.values(), strict=True), strict=True):
+        frame[factor] = pd.Categorical(levels, categories=list(dict.fromkeys(levels)))[cell]
+    frame[outcome] = _stacked(table, list(design)).array[cell * len(rows) + row]
+
+    origin = table.origin
+    return replace(
+        table,
+        frame=frame,
+        origin=Origin(
+            origin.marks.repeat(count), origin.phrases, origin.phrase_codes.repeat(count)
+        ),
+        exclusions=tuple(
+            Exclusion(earlier.reason, tuple(_spread(np.array(earlier.rows), count).tolist()))
+            for earlier in table.exclusions
+        ),
+    )
+
+
+def _spread(rows: np.ndarray, count: int) -> np.ndarray:
+    return (rows[:, None] * count + np.arange(count)).ravel()
+
+
+def _design(
+    table: Table, cells: Mapping[str, Any] | Sequence[str], factors: list[str]
+) -> dict[str, tuple[Level, ...]]:
+    """Each column's level of every factor."""
+    if isinstance(cells, str) or len(cells) < 2:
+        raise DataError("A wide table needs at least two columns as cells, one for each condition.")
+    pairs = cells.items() if isinstance(cells, Mapping) else [(name, name) for name in cells]
+    design = {}
+    for name, given in pairs:
+        levels = tuple(map(as_level, given if isinstance(given, tuple | list) else [given]))
+        if len(levels) != len(factors):
+            raise DataError(
+                f"Column '{name}' needs one level for each within factor ({listing(factors)}), "
+                f"but was given {len(levels)}: {listing(levels)}."
+            )
+        if (column := find_column(table, name)) in design:
+            raise DataError(f"Column '{column}' is given as a cell twice.")
+        design[column] = levels
+    return design
+
+
+def _stacked(table: Table, names: list[str]) -> pd.Series:
+    """The columns end to end. A stray word is reported here, under its own column's name."""
+    if any(is_numeric(table, name) or has_codes(table, name) for name in names):
+        return pd.Series(np.concatenate([numbers(table, name) for name in names]))
+    return pd.concat([table.frame[name] for name in names])
