@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from stanwrap.dependent.design import Design, Floats, crossings, label, orthonormal
+from stanwrap.arrays import Floats
+from stanwrap.dependent.design import Design, crossings, label, orthonormal
 from stanwrap.errors import DataError
 
 

@@ -1,4 +1,4 @@
-"""The evidence for each model of a design with normal noise, under default priors. Needs no Stan."""
+"""The evidence for each model of a design with normal noise, under default priors."""
 
 import math
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from stanwrap.arrays import Floats
 from stanwrap.dependent import gprior, integrate, jzs
 from stanwrap.dependent.classical import paired_t
-from stanwrap.dependent.design import Design, Floats
+from stanwrap.dependent.design import Design
 from stanwrap.dependent.inclusion import Evidence, Terms, candidate_models
 from stanwrap.errors import ModelError
 
@@ -19,7 +20,7 @@ COVARIATE_SCALE = math.sqrt(2) / 4
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """What is tested against what. See `jzs_bayes_factor`; no `scale` means the design's default."""
+    """What is tested against what. See `jzs_bayes_factor`; no `scale` means the default."""
 
     scale: float | None = None
     alternative: jzs.Alternative = "two-sided"

@@ -10,11 +10,10 @@ import numpy.typing as npt
 import pandas as pd
 
 from stanwrap import limits
+from stanwrap.arrays import Floats, Ints
 from stanwrap.errors import DataError, listing
 from stanwrap.tables.levels import Level, codes_of, levels_of
 
-type Floats = npt.NDArray[np.float64]
-type Codes = npt.NDArray[np.intp]
 type Term = tuple[str, ...]  # factors that are crossed, or one covariate; () is the intercept
 
 
@@ -22,7 +21,7 @@ type Term = tuple[str, ...]  # factors that are crossed, or one covariate; () is
 class Factor:
     name: str
     levels: tuple[Level, ...]
-    codes: Codes  # each row's position in `levels`
+    codes: Ints  # each row's position in `levels`
 
     @property
     def size(self) -> int:
@@ -77,7 +76,7 @@ class Design:
         coding = reduce(np.kron, [orthonormal(factor.size) for factor in factors], np.ones((1, 1)))
         return coding[cells_of(factors, len(self.y))]
 
-    def counts(self) -> Codes:
+    def counts(self) -> Ints:
         """Rows for each subject (down) in each within-subject cell (across)."""
         return self._sum_by_cell(None).astype(np.intp)
 
@@ -160,7 +159,7 @@ def cell_count(factors: Sequence[Factor]) -> int:
     return reduce(lambda count, factor: count * factor.size, factors, 1)
 
 
-def cells_of(factors: Sequence[Factor], rows: int) -> Codes:
+def cells_of(factors: Sequence[Factor], rows: int) -> Ints:
     """Each row's cell, with the last factor changing fastest."""
     cells = np.zeros(rows, np.intp)
     for factor in factors:
@@ -176,7 +175,7 @@ def _factor(frame: pd.DataFrame, name: str, kind: str) -> Factor:
     return Factor(name, levels, codes_of(frame[name], levels))
 
 
-def _varies(values: Floats | Codes, groups: Codes) -> npt.NDArray[np.bool_]:
+def _varies(values: Floats | Ints, groups: Ints) -> npt.NDArray[np.bool_]:
     """For each group, whether it holds more than one value."""
     one = np.zeros(groups.max() + 1, values.dtype)
     one[groups] = values

@@ -16,11 +16,10 @@ import numpy.typing as npt
 from scipy import sparse
 
 from stanwrap import limits
-from stanwrap.dependent.design import Codes, Design, Floats, Grouping, Term
+from stanwrap.arrays import Floats, Ints, chunks
+from stanwrap.dependent.design import Design, Grouping, Term
 from stanwrap.dependent.jzs import log_twice_tail
 from stanwrap.errors import DataError
-
-CHUNK_VALUES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +31,10 @@ class CrossProducts:
     zz: Floats  # distinct Z'Z: pattern, effect, effect
     members: Floats  # how many units have each pattern
     zd: Floats  # Z'D, of as few stand-in units as give the same sums: unit, effect, column of D
-    pattern: Codes  # of each stand-in unit
-    block_g: Codes  # which random g each column of Z has
-    dense_g: Codes  # and each column of the second grouping
-    fixed: dict[Term, Codes]  # each term's columns in [1, fixed, y]
+    pattern: Ints  # of each stand-in unit
+    block_g: Ints  # which random g each column of Z has
+    dense_g: Ints  # and each column of the second grouping
+    fixed: dict[Term, Ints]  # each term's columns in [1, fixed, y]
     covariates: tuple[Term, ...]
 
     @property
@@ -105,13 +104,13 @@ def log_likelihood(
     changed = np.append(True, np.diff(log_g[:, :count], axis=0).any(axis=1))
     distinct = log_g[changed, :count]
     kept = np.concatenate([[0], *(sums.fixed[term] for term in terms), [-1]]).astype(np.intp)
-    size = max(1, CHUNK_VALUES // (sums.zd.size + sums.dd.size))
-    bounds = np.append(np.flatnonzero(changed)[::size], len(log_g))
+    bounds = np.append(np.flatnonzero(changed), len(log_g))
     precisions = _unit_precisions(sums, terms, kept)
     ranks = np.count_nonzero(precisions.diagonal(axis1=1, axis2=2), axis=1)
     result = np.empty(len(log_g))
-    for chunk, (start, stop) in enumerate(zip(bounds, bounds[1:], strict=False)):
-        reduced, log_det = _without_groups(sums, distinct[chunk * size : (chunk + 1) * size])
+    for chunk in chunks(len(distinct), sums.zd.size + sums.dd.size):
+        start, stop = bounds[chunk.start], bounds[chunk.stop]
+        reduced, log_det = _without_groups(sums, distinct[chunk])
         source = np.cumsum(changed[start:stop]) - 1
         fixed_g = log_g[start:stop, count:]
         gram = reduced[:, kept[:, None], kept][source]
@@ -130,7 +129,7 @@ def log_likelihood(
     return result + np.linalg.slogdet(used)[1] / 2
 
 
-def _unit_precisions(sums: CrossProducts, terms: tuple[Term, ...], kept: Codes) -> Floats:
+def _unit_precisions(sums: CrossProducts, terms: tuple[Term, ...], kept: Ints) -> Floats:
     """For each fixed g, the prior precision of the `kept` columns when that g is 1."""
     skip = len(sums.dense_g)
     gram = sums.dd[skip:, skip:][np.ix_(kept, kept)] / sums.rows
@@ -174,7 +173,7 @@ def _invert_lower(root: Floats) -> Floats:
     return np.ascontiguousarray(np.moveaxis(inverse, (0, 1), (-2, -1)))
 
 
-def _spread(design: Design, units: Grouping) -> tuple[sparse.csr_array, Codes]:
+def _spread(design: Design, units: Grouping) -> tuple[sparse.csr_array, Ints]:
     """The sparse design of all units' effects, and the term of each of one unit's columns."""
     blocks = [design.columns(term) for term in units.terms]
     values = np.hstack(blocks)

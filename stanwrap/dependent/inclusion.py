@@ -51,12 +51,11 @@ def inclusion_table(design: Design, evidence: Evidence) -> pd.DataFrame:
     return bayes_factor_table(rows, "effect")
 
 
-def model_table(evidence: Evidence) -> pd.DataFrame:
-    """Every model against the null, or against the full model where no null was among them."""
-    full = max(evidence, key=len)
-    smallest = [terms for terms in evidence if len(terms) == min(map(len, evidence))]
-    nested = [terms for terms in smallest if len(terms) < len(full) - 1 or len(smallest) == 1]
-    reference = nested[0] if nested else full
+def model_table(design: Design, evidence: Evidence) -> pd.DataFrame:
+    """Every model against the null, or against the full model where the null is not among them."""
+    full = full_model(design)
+    null = full[: len(design.covariates)]
+    reference = null if null in evidence else full
     base, base_error = evidence[reference]
     rows = {
         " + ".join(map(label, terms)) or "null": (

@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import interpolate, optimize, special, stats
 
-from stanwrap.dependent.design import Floats
+from stanwrap.arrays import Floats
 
 type LogDensity = Callable[[Floats], Floats]
 
@@ -44,7 +44,7 @@ def find_peak(log_density: LogDensity, start: Floats, costly: int) -> tuple[Floa
         start,
         jac=True,
         hess=lambda x: derivatives(tuple(x))[2],
-        method="trust-exact",
+        method="trust-ncg",
         options={"gtol": 0.02, "max_trust_radius": 4.0, "maxiter": 60},
     )
     return peak.x, peak.hess
@@ -92,7 +92,7 @@ def _margins(
         span = np.arcsinh(min(REACH / spread, 30))
         line = peak + np.outer(width * np.sinh(span * coarse), np.arange(len(peak)) == k)
         profile = log_density(line)
-        # The root of the drop from the peak is nearly straight on each side, so it interpolates well.
+        # The root of the drop from the peak is nearly straight, so it interpolates well.
         top = np.argmax(profile)
         drop = np.sign(coarse - coarse[top]) * np.sqrt(profile[top] - profile)
         middles = interpolate.PchipInterpolator(coarse, drop)((fine[1:] + fine[:-1]) / 2)

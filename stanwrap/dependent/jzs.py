@@ -13,9 +13,9 @@ import numpy as np
 import numpy.typing as npt
 from scipy import special
 
+from stanwrap.arrays import Floats
 from stanwrap.errors import ModelError, suggest
 
-type Floats = npt.NDArray[np.float64]
 type Alternative = Literal["two-sided", "greater", "less"]
 
 DEFAULT_SCALE = math.sqrt(0.5)
