@@ -11,7 +11,7 @@ def outcome_scale(y: Floats) -> Scale:
     return Scale(float(np.mean(y)), float(np.std(y)))
 
 
-MU = Argument("mu", ("identity", "log"), aliases=("mean",))
+MU = Argument("mu", ("identity", "log"), aliases=("mean",), is_location=True)
 SIGMA = Argument(
     "sigma",
     ("log", "identity"),
@@ -31,4 +31,6 @@ GAUSSIAN = Family(
     log_density=lambda y, a, outcome: normal_log_density(y, a["mu"].value, a["sigma"].value),
     mean=lambda a, outcome: a["mu"].value,
     simulate=lambda a, outcome, shape, rng: rng.normal(a["mu"].value, a["sigma"].value, shape),
+    template="gaussian",
+    information=lambda a: (a["sigma"].value ** -2, 2 * a["sigma"].value ** -2),
 )

@@ -1,0 +1,29 @@
+"""One trial a row: right or wrong, yes or no."""
+
+import numpy as np
+
+from stanwrap.arrays import Floats
+from stanwrap.families.binomial import LOG_ODDS, P, log_chances
+from stanwrap.families.family import Arguments, Family, Spelling
+from stanwrap.model.model import Outcome
+
+
+def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
+    log_p, log_q = log_chances(a["p"])
+    return np.where(np.isnan(log_p + log_q), -np.inf, np.where(y == 1, log_p, log_q))
+
+
+BERNOULLI = Family(
+    name="bernoulli",
+    spellings=(Spelling("dbern", ("p",)), Spelling("bernoulli", ("p",))),
+    arguments=(P,),
+    is_discrete=True,
+    allowed="0 or 1",
+    is_allowed=lambda y, given, outcome: (y == 0) | (y == 1),
+    scale=lambda y, given, outcome: LOG_ODDS,
+    log_density=_log_density,
+    mean=lambda a, outcome: a["p"].value,
+    simulate=lambda a, outcome, shape, rng: (rng.random(shape) < a["p"].value).astype(float),
+    template="binomial",
+    information=lambda a: (np.exp(-sum(log_chances(a["p"]))),),
+)

@@ -1,0 +1,43 @@
+"""The ex-Gaussian: a normal (mu, sigma) plus an exponential with mean tau."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from stanwrap.arrays import Floats
+from stanwrap.families.family import Argument, Arguments, Scale, Spelling
+from stanwrap.families.gaussian import GAUSSIAN, MU, SIGMA
+from stanwrap.model.model import Outcome
+from stanwrap.model.priors import Prior
+
+
+def _share_of_spread(y: Floats, scale: Scale) -> Prior:
+    """Zero at zero: a few rows cannot rule out that either part is missing altogether."""
+    return Prior("dgamma", (2, 2 / scale.spread), lower=0.0)
+
+
+def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
+    sigma, tau = a["sigma"].value, a["tau"].value
+    z, ratio = (y - a["mu"].value) / sigma, sigma / tau
+    density = special.log_ndtr(z - ratio) + ratio * (ratio / 2 - z) - np.log(tau)
+    return np.where(sigma > 0, density, -np.inf)
+
+
+EXGAUSSIAN = replace(
+    GAUSSIAN,
+    name="exgaussian",
+    spellings=(Spelling("dexgauss", ("mu", "sigma", "tau")),),
+    arguments=(
+        replace(MU, aliases=()),
+        replace(SIGMA, aliases=(), default_prior=_share_of_spread),
+        Argument("tau", ("log", "identity"), lower=0.0, default_prior=_share_of_spread),
+    ),
+    log_density=_log_density,
+    mean=lambda a, outcome: a["mu"].value + a["tau"].value,
+    simulate=lambda a, outcome, shape, rng: (
+        GAUSSIAN.simulate(a, outcome, shape, rng) + rng.exponential(a["tau"].value, shape)
+    ),
+    template="exgaussian",
+    information=None,
+)

@@ -1,0 +1,45 @@
+"""A lognormal that starts after a shift: the time in which no response can be made."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stanwrap.arrays import Floats
+from stanwrap.families.family import Argument, Arguments, Family, Spelling
+from stanwrap.families.gaussian import outcome_scale
+from stanwrap.families.lognormal import LOGNORMAL
+from stanwrap.model.model import Outcome
+from stanwrap.model.priors import Prior
+
+_MU, _SIGMA = LOGNORMAL.arguments
+_SHIFT = Argument(
+    "shift",
+    ("log", "identity"),
+    lower=0.0,
+    aliases=("ndt",),
+    default_prior=lambda y, scale: Prior("dunif", (0.0, float(np.min(y))), lower=0.0),
+    is_below_outcome=True,
+)
+
+
+def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
+    after = y - a["shift"].value
+    density = LOGNORMAL.log_density(np.where(after > 0, after, 1.0), a, outcome)
+    return np.where(after > 0, density, -np.inf)
+
+
+SHIFTED_LOGNORMAL = Family(
+    name="shifted_lognormal",
+    spellings=(Spelling("dshifted_lnorm", ("mu", "sigma", "shift")),),
+    arguments=(replace(_MU, is_location=False), _SIGMA, _SHIFT),
+    is_discrete=False,
+    allowed=LOGNORMAL.allowed,
+    is_allowed=LOGNORMAL.is_allowed,
+    scale=lambda y, given, outcome: outcome_scale(np.log(y - np.min(y) / 2)),
+    log_density=_log_density,
+    mean=lambda a, outcome: a["shift"].value + LOGNORMAL.mean(a, outcome),
+    simulate=lambda a, outcome, shape, rng: (
+        a["shift"].value + LOGNORMAL.simulate(a, outcome, shape, rng)
+    ),
+    template="shifted_lognormal",
+)

@@ -1,0 +1,35 @@
+"""Student's t: a normal with heavy tails, which outliers pull on less."""
+
+from dataclasses import replace
+
+from stanwrap.arrays import Floats
+from stanwrap.families.family import Argument, Arguments, Spelling
+from stanwrap.families.gaussian import GAUSSIAN, MU, SIGMA
+from stanwrap.model.priors import Prior, student_log_density
+
+# The default keeps nu above one, so that the outcome has a mean.
+_NU = Argument(
+    "nu",
+    ("log", "identity"),
+    lower=0.0,
+    aliases=("df",),
+    default_prior=lambda y, scale: Prior("dgamma", (2, 0.1), lower=1.0),
+)
+
+
+def _values(a: Arguments) -> tuple[Floats, Floats, Floats]:
+    return a["nu"].value, a["mu"].value, a["sigma"].value
+
+
+STUDENT_T = replace(
+    GAUSSIAN,
+    name="student_t",
+    spellings=(Spelling("dstudent", ("nu", "mu", "sigma")),),
+    arguments=(MU, SIGMA, _NU),
+    log_density=lambda y, a, outcome: student_log_density(y, *_values(a)),
+    simulate=lambda a, outcome, shape, rng: (
+        a["mu"].value + a["sigma"].value * rng.standard_t(a["nu"].value, shape)
+    ),
+    template="student_t",
+    information=None,
+)
