@@ -1,0 +1,150 @@
+"""Arithmetic in the user's text as an Expression, with constants and data summaries worked out."""
+
+from collections.abc import Callable
+from math import isfinite
+
+import numpy as np
+import pandas as pd
+
+from stanwrap import limits
+from stanwrap.arrays import Floats
+from stanwrap.errors import DataError
+from stanwrap.language.rows import Rows
+from stanwrap.language.syntax import Node, bind, check_depth, unknown
+from stanwrap.model.expression import (
+    FUNCTIONS,
+    Call,
+    Expression,
+    Number,
+    add,
+    evaluate,
+    multiply,
+    references,
+)
+
+_OPERATORS = ("add", "multiply", "divide", "pow")
+_R_NAMES = {"logistic": "inv_logit", "plogis": "inv_logit", "qlogis": "logit", "pnorm": "Phi"}
+_ELEMENTWISE = {name: name for name in FUNCTIONS if name not in _OPERATORS} | _R_NAMES
+_SUMMARIES: dict[str, Callable[[Floats], float]] = {
+    "mean": np.mean,
+    "median": np.median,
+    "sd": lambda x: float(pd.Series(x).std()),
+    "min": np.min,
+    "max": np.max,
+}
+_CENTRING = ("center", "scale", "standardize")
+KNOWN_FUNCTIONS = (*_ELEMENTWISE, *_SUMMARIES, *_CENTRING, "I", "pow")
+
+
+class Arithmetic:
+    """`resolve` says what a name or an indexed name stands for, and may translate in its turn."""
+
+    def __init__(self, resolve: Callable[[Node], Expression], rows: Rows | None = None) -> None:
+        self._resolve = resolve
+        self._rows = rows
+        self._depth = 0
+        self._steps = 0
+
+    def translate(self, node: Node) -> Expression:
+        # Definitions are written out wherever they are used, so a short text can be a huge tree.
+        self._steps += 1
+        what = "terms, once definitions are written out,"
+        limits.check(self._steps, limits.MODEL_CHARACTERS, what, "Simplify the model.")
+        check_depth(self._depth)
+        self._depth += 1
+        expression = self._translate(node)
+        self._depth -= 1
+        return self.checked(expression, node) if node.kind in ("call", "chain") else expression
+
+    def _translate(self, node: Node) -> Expression:
+        match node.kind:
+            case "number":
+                return self.checked(Number(float(node.text)), node)
+            case "name" | "index":
+                return self._resolve(node)
+            case "brackets":
+                return self.translate(node.children[0])
+            case "negative":
+                return _negated(self.translate(node.children[0]))
+            case "call":
+                return self._call(node)
+        if not node.is_chain("+", "-", "*", "/", "^"):
+            raise node.error(f"'{node}' is not arithmetic, so it cannot be used here.")
+        operands = [self.translate(child) for child in node.children]
+        signed = list(zip(("", *node.operators), operands, strict=True))
+        if node.is_chain("^"):
+            return Call("pow", tuple(operands))
+        if node.is_chain("+", "-"):
+            return add(*(_negated(term) if sign == "-" else term for sign, term in signed))
+        above = multiply(*(factor for sign, factor in signed if sign != "/"))
+        below = multiply(*(factor for sign, factor in signed if sign == "/"))
+        if below == Number(0.0):
+            raise node.error(f"'{node}' divides by zero.")
+        return above if below == Number(1.0) else Call("divide", (above, below))
+
+    def _call(self, node: Node) -> Expression:
+        if node.text not in KNOWN_FUNCTIONS:
+            raise unknown(node, "function", KNOWN_FUNCTIONS)
+        if node.text == "pow":
+            bound = bind(node, ("x", "y"))
+            return Call("pow", (self.translate(bound["x"]), self.translate(bound["y"])))
+        bound = bind(node, ("x",), optional=("scale",) if node.text == "scale" else ())
+        inside = self.translate(bound["x"])
+        if node.text == "I":
+            return inside
+        if node.text in _ELEMENTWISE:
+            return Call(_ELEMENTWISE[node.text], (inside,))
+        if references(inside) or isinstance(inside, Number):
+            raise node.error(f"{node.text}() works on columns of the data only.")
+        values = self.values(inside)
+        if node.text in _SUMMARIES:
+            return Number(float(_SUMMARIES[node.text](values)))
+        centred = add(inside, Number(-float(values.mean())))
+        if node.text == "center" or ("scale" in bound and not is_true(bound["scale"])):
+            return centred
+        if np.ptp(values) == 0:
+            raise node.error(f"'{bound['x']}' is the same in every row, so it cannot be scaled.")
+        return Call("divide", (centred, Number(_SUMMARIES["sd"](values))))
+
+    def values(self, expression: Expression) -> Floats:
+        return evaluate(expression, self._rows.table.frame if self._rows else pd.DataFrame())
+
+    def checked(self, expression: Expression, node: Node) -> Expression:
+        """A constant as one Number. Whatever holds no parameter must be finite in every row."""
+        if references(expression):
+            return expression
+        values = self.values(expression)
+        if values.ndim == 0:
+            if not isfinite(values):
+                raise node.error(f"'{node}' is not a finite number.")
+            return Number(float(values))
+        if (bad := ~np.isfinite(values)).any():
+            assert self._rows is not None
+            table = self._rows.table
+            message = (
+                f"'{node}' is {'undefined' if np.isnan(values[bad][0]) else 'infinite'} in "
+                f"{table.name_rows(table.frame.index[bad])}. Correct those rows or leave them out."
+            )
+            raise DataError(str(node.error(message)))
+        return expression
+
+
+def _negated(expression: Expression) -> Expression:
+    if isinstance(expression, Number):
+        return Number(-expression.value)
+    return multiply(Number(-1.0), expression)
+
+
+def is_true(node: Node) -> bool:
+    if node.kind != "name" or node.text not in ("TRUE", "True", "T", "FALSE", "False", "F"):
+        raise node.error("This must be TRUE or FALSE.")
+    return node.text.startswith("T")
+
+
+def constant(node: Node) -> float:
+    def refuse(name: Node) -> Expression:
+        raise name.error(f"A number is needed here, not '{name}'.")
+
+    number = Arithmetic(refuse).translate(node)
+    assert isinstance(number, Number)
+    return number.value

@@ -1,0 +1,44 @@
+"""What every Model must meet, by whichever entrance it came."""
+
+from collections import Counter
+
+from stanwrap import limits
+from stanwrap.errors import DataError, ModelError, listing
+from stanwrap.model.model import Model
+
+
+def check_population_size(count: int) -> None:
+    advice = "Use fewer interactions, or make a factor with many levels a group: (1|Subject)."
+    limits.check(count, limits.POPULATION_PARAMETERS, "population-level parameters", advice)
+
+
+def check_effects_per_level(count: int, factor: str) -> None:
+    what = f"effects for each level of '{factor}'"
+    limits.check(count, limits.EFFECTS_PER_LEVEL, what, "Let fewer terms vary.")
+
+
+def checked(model: Model) -> Model:
+    effects: Counter[str] = Counter()
+    for group in model.groups:
+        if group.factor.columns:
+            effects[group.factor.name] += len(group.effects)
+        if group.factor.columns and group.factor.size == 1:
+            raise DataError(
+                f"'{group.factor.name}' has a single level, {group.factor.levels[0]!r}, in the "
+                "rows used, so variation between its levels cannot be estimated. Check the column "
+                "and any filter on the rows, or fit the model without this grouping."
+            )
+    for factor, count in effects.items():
+        check_effects_per_level(count, factor)
+    sizes = [factor.size for factor in model.factors.values()]
+    check_population_size(sum(not factor.columns for factor in model.factors.values()))
+    limits.check(sum(sizes), limits.PARAMETERS, "parameters", "Let fewer terms vary by group.")
+    if not sizes:
+        raise ModelError("The model has no parameter to estimate.")
+    labels = Counter([*model.labels, *(derived.name for derived in model.derived)])
+    if repeated := [label for label, count in labels.items() if count > 1]:
+        raise ModelError(
+            f"More than one parameter would be called {listing(map(repr, repeated))}. "
+            "Rename the column, level or parameter that makes the name ambiguous."
+        )
+    return model

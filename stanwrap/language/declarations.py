@@ -1,0 +1,111 @@
+"""Equations sorted by what each one says: the likelihood, a definition, or a prior."""
+
+from dataclasses import dataclass
+
+from stanwrap.errors import ModelError
+from stanwrap.families import FAMILIES
+from stanwrap.families.family import Family, Spelling
+from stanwrap.language.priors import STAN_NAMES, Overrides
+from stanwrap.language.rows import column_of
+from stanwrap.language.syntax import Node, Statement, unknown
+from stanwrap.tables.cells import fold
+from stanwrap.tables.table import Table
+
+INVERSE_LINKS = {"log": "exp", "logit": "inv_logit", "probit": "Phi"}
+
+
+@dataclass(frozen=True)
+class Declaration:
+    target: Node  # `a` or `a[Subject]`
+    right: Node  # a prior's distribution, or a definition's arithmetic
+
+
+@dataclass(frozen=True)
+class Declarations:
+    likelihood: Statement
+    priors: dict[str, Declaration]
+    definitions: dict[str, Declaration]
+
+
+def spellings() -> dict[str, tuple[Family, Spelling]]:
+    return {s.name: (family, s) for family in FAMILIES.values() for s in family.spellings}
+
+
+def family_of(call: Node) -> tuple[Family, Spelling]:
+    if call.kind != "call":
+        raise call.error("A likelihood is needed here, such as dnorm(mu, sigma).")
+    known = spellings()
+    if (name := STAN_NAMES.get(call.text, call.text)) not in known:
+        raise unknown(call, "likelihood", list(known))
+    return known[name]
+
+
+def sort_statements(statements: list[Statement], table: Table, given: Overrides) -> Declarations:
+    likelihood = _likelihood(statements, table)
+    priors: dict[str, Declaration] = {}
+    definitions: dict[str, Declaration] = {}
+    for statement in statements:
+        if statement is likelihood:
+            continue
+        for declaration in _declared(statement, given):
+            target = declaration.target
+            if target.text in priors or target.text in definitions:
+                raise target.error(f"'{target.text}' already has a prior or a definition.")
+            (priors if statement.operator == "~" else definitions)[target.text] = declaration
+    given.refuse_unknown()
+    return Declarations(likelihood, priors, definitions)
+
+
+def _likelihood(statements: list[Statement], table: Table) -> Statement:
+    """The statement about a column. Order says nothing: priors may come first."""
+    read = {n.text for s in statements for n in s.right.walk() if n.kind in ("name", "index")}
+    columns = {fold(column) for column in table.frame.columns}
+    drawn = [s for s in statements if s.operator == "~" and not s.left.is_call("c")]
+    names = {id(s): [n for n in s.left.walk() if n.kind == "name"] for s in drawn}
+    drawn = [s for s in drawn if s.left.kind != "index" and names[id(s)]]
+    unread = [s for s in drawn if not any(name.text in read for name in names[id(s)])]
+    observed = [s for s in unread if any(fold(name.text) in columns for name in names[id(s)])]
+    if len(observed) > 1:
+        raise observed[1].left.error(
+            f"'{observed[0].left}' and '{observed[1].left}' are both in the data, but a model has "
+            "one outcome. Fit each on its own."
+        )
+    if observed:
+        return observed[0]
+    for statement in drawn:
+        if any(name.text in table.frame.columns for name in names[id(statement)]):
+            raise statement.left.error(f"The outcome '{statement.left}' cannot predict itself.")
+    if unread:
+        column_of(table, names[id(unread[0])][0])  # raises, with the nearest column
+    raise ModelError("The model needs a likelihood, such as `Time ~ dnorm(mu, sigma)`.")
+
+
+def _declared(statement: Statement, given: Overrides) -> list[Declaration]:
+    left, right = statement.left, statement.right
+    if statement.operator == "~":
+        targets = map(_target, left.children if left.is_call("c") else [left])
+        return [Declaration(t, given.find(t.text, str(t)) or right) for t in targets]
+    if left.kind == "call" and len(left.children) == 1:
+        if left.text not in INVERSE_LINKS:
+            raise unknown(left, "link", list(INVERSE_LINKS))
+        left, right = (
+            left.children[0],
+            Node("call", INVERSE_LINKS[left.text], right.place, (right,)),
+        )
+    return [Declaration(_target(left), right)]
+
+
+def _target(node: Node) -> Node:
+    if node.kind not in ("name", "index"):
+        raise node.error("A parameter's name is needed here, such as `b` or `a[Subject]`.")
+    check_index(node)
+    return node
+
+
+def check_index(node: Node) -> None:
+    for index in node.children:
+        if index.kind != "name":
+            raise index.error(
+                "An index must be a column, as in a[Subject]. To compare single levels, use the "
+                "fit's contrasts() or probability()."
+            )

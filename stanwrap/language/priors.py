@@ -1,0 +1,127 @@
+"""Priors as the user writes them, in equations or as values of `priors=`."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from math import inf, isfinite
+
+import numpy as np
+
+from stanwrap.errors import ModelError, suggest
+from stanwrap.language.arithmetic import constant
+from stanwrap.language.grammar import parse_expression, split_statements
+from stanwrap.language.syntax import Node, bind, unknown
+from stanwrap.model.priors import DISTRIBUTIONS, FLAT, Prior
+
+STAN_NAMES = {distribution.stan: name for name, distribution in DISTRIBUTIONS.items()}
+_LKJ_NAMES = ("dlkjcorr", "lkj_corr", "lkj")
+_ALIASES = {
+    "dnorm": {"mu": "mean", "sigma": "sd"},
+    "dexp": {"lambda": "rate"},
+    "dstudent": {"df": "nu"},
+    "dlnorm": {"mu": "meanlog", "sigma": "sdlog"},
+    "dgamma": {"scale": "rate"},  # its reciprocal: see `make_prior`
+    "dlaplace": {"scale": "lambda"},
+}
+_LEAST_MASS = 1e-9  # below this, the cut distribution's quantiles are lost to rounding
+
+
+def distribution_of(call: Node) -> str:
+    if call.kind != "call":
+        raise call.error("A distribution is needed here, such as dnorm(0, 10).")
+    name = STAN_NAMES.get(call.text, call.text)
+    if name not in (*DISTRIBUTIONS, FLAT):
+        raise unknown(call, "prior distribution", [*DISTRIBUTIONS, FLAT])
+    return name
+
+
+def prior_arguments(call: Node) -> dict[str, Node]:
+    """In the distribution's own order."""
+    name = distribution_of(call)
+    order = () if name == FLAT else DISTRIBUTIONS[name].arguments
+    bound = bind(call, order, _ALIASES.get(name))
+    return {argument: bound[argument] for argument in order}
+
+
+def make_prior(call: Node, values: Mapping[str, float]) -> Prior:
+    """`values` are those of `prior_arguments`."""
+    name, values = distribution_of(call), dict(values)
+    for argument, node in prior_arguments(call).items():
+        if argument in DISTRIBUTIONS[name].positive and values[argument] <= 0:
+            raise node.error(f"The {argument} of {name} must be above zero.")
+    if name == "dunif" and not 0 < values["max"] - values["min"] < inf:
+        raise call.error("The min of dunif must be below its max.")
+    if name == "dgamma" and any(a.kind == "keyword" and a.text == "scale" for a in call.children):
+        values["rate"] = 1 / values["rate"]
+    return Prior(name, tuple(values.values()))
+
+
+def cut(prior: Prior, lower: float, upper: float, name: str, call: Node) -> Prior:
+    """The prior within the range that the parameter's role allows."""
+    prior = replace(prior, lower=lower, upper=upper)
+    with np.errstate(all="ignore"):
+        if prior.bounds[0] < prior.bounds[1] and prior.mass > _LEAST_MASS:
+            return prior
+    raise call.error(
+        f"'{name}' must be {range_in_words(lower, upper)}, where {prior} has next to no weight."
+    )
+
+
+def range_in_words(lower: float, upper: float) -> str:
+    if isfinite(lower) and isfinite(upper):
+        return f"between {lower:.6g} and {upper:.6g}"
+    return f"above {lower:.6g}" if isfinite(lower) else f"below {upper:.6g}"
+
+
+def fixed_prior(call: Node, name: str, lower: float = -inf, upper: float = inf) -> Prior:
+    values = {argument: constant(node) for argument, node in prior_arguments(call).items()}
+    return cut(make_prior(call, values), lower, upper, name, call)
+
+
+def lkj_shape(call: Node) -> float:
+    if not call.is_call(*_LKJ_NAMES):
+        raise call.error("Correlations take an LKJ prior, such as dlkjcorr(2).")
+    eta = constant(bind(call, ("eta",))["eta"])
+    if eta <= 0:
+        raise call.error("The eta of dlkjcorr must be above zero.")
+    return eta
+
+
+class Overrides:
+    """The user's `priors=`. Keys are compared without their spaces."""
+
+    def __init__(self, priors: Mapping[str, str | Prior] | None) -> None:
+        if not isinstance(priors, Mapping | None):
+            raise ModelError('priors must be a dictionary, such as {"Days": "dnorm(0, 20)"}.')
+        self._calls = {str(key): _parse(str(key), text) for key, text in (priors or {}).items()}
+        self._keys = {_squeezed(key): key for key in self._calls}
+        self._offered: dict[str, None] = {}
+
+    def find(self, *keys: str) -> Node | None:
+        """The prior under the first of these keys that has one."""
+        self._offered.update(dict.fromkeys(keys))
+        for key in keys:
+            if key in self._calls or (key := self._keys.get(_squeezed(key), "")):
+                return self._calls[key]
+        return None
+
+    def refuse_unknown(self) -> None:
+        """Call once every parameter has had its turn to `find`."""
+        offered: Collection[str] = {_squeezed(key) for key in self._offered}
+        for key in self._calls:
+            if _squeezed(key) not in offered:
+                raise ModelError(
+                    f"priors has '{key}', but nothing in this model takes a prior by that name. "
+                    f"{suggest(key, self._offered)}"
+                )
+
+
+def _squeezed(key: str) -> str:
+    return "".join(key.split())
+
+
+def _parse(key: str, text: object) -> Node:
+    title = f"The prior for '{key}'"
+    statements = split_statements(str(text), title) if isinstance(text, str | Prior) else []
+    if len(statements) != 1:
+        raise ModelError(f'{title} must be one distribution as text, such as "dnorm(0, 20)".')
+    return parse_expression(statements[0])

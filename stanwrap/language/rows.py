@@ -1,0 +1,46 @@
+"""The rows that a model uses, with each column cleaned as the model comes to read it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from stanwrap.errors import DataError
+from stanwrap.language.syntax import Node
+from stanwrap.model.expression import Column
+from stanwrap.model.factor import Factor
+from stanwrap.tables.columns import find_column, numbers, with_labels
+from stanwrap.tables.filters import drop_missing
+from stanwrap.tables.table import Table
+
+
+def column_of(table: Table, node: Node) -> str:
+    try:
+        return find_column(table, node.text)
+    except DataError as error:
+        raise DataError(str(node.error(str(error)))) from None
+
+
+def with_numbers(table: Table, name: str) -> Table:
+    frame = table.frame.copy(deep=False)
+    frame[name] = numbers(table, name)
+    return replace(table, frame=frame)
+
+
+class Rows:
+    """Read every number before any label: a column that is both stays a column of numbers."""
+
+    def __init__(self, table: Table, used: Iterable[Node]) -> None:
+        self.table = drop_missing(table, dict.fromkeys(column_of(table, node) for node in used))
+        self._clean: set[str] = set()
+
+    def number(self, node: Node) -> Column:
+        name = column_of(self.table, node)
+        if name not in self._clean:
+            self.table = with_numbers(self.table, name)
+            self._clean.add(name)
+        return Column(name)
+
+    def factor(self, nodes: Iterable[Node], *, ids: bool) -> Factor:
+        names = list(dict.fromkeys(column_of(self.table, node) for node in nodes))
+        self.table = with_labels(self.table, [n for n in names if n not in self._clean], ids=ids)
+        self._clean.update(names)
+        return Factor.of(self.table.frame, *names)
