@@ -1,0 +1,161 @@
+"""The rows of made-up data that condition means average over.
+
+Columns that belong together form a block, which keeps only the combinations seen in the data.
+Blocks are crossed with each other. For `a[Subject] + b1*Teeth + b2*Lips + d*Trial` by Condition:
+
+    Condition, Teeth, Lips   3 rows, since Condition determines both dummies
+    Subject                  a row for each, of equal weight
+    Trial                    1 row, at its mean
+
+A between-subject column falls in its subjects' block, so each group averages its own people.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations, permutations
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from stanwrap import limits
+from stanwrap.arrays import Floats, Ints
+from stanwrap.posterior.inputs import Inputs
+from stanwrap.tables.levels import codes_of, levels_of
+
+
+class Layout:
+    """How a table's columns relate to each other."""
+
+    def __init__(self, data: pd.DataFrame) -> None:
+        self.data = data
+        self._combinations: dict[frozenset[str], Ints] = {}
+        self._counts: dict[frozenset[str], int] = {}
+
+    def codes(self, columns: Iterable[str]) -> Ints:
+        """A number for each row's combination of these columns' values."""
+        key = frozenset(columns)
+        if key not in self._combinations:
+            if len(key) == 1:
+                codes = pd.factorize(self.data[min(key)])[0]
+            else:
+                codes = np.zeros(len(self.data), dtype=np.intp)
+                for column in sorted(key):
+                    codes = pd.factorize(codes * len(codes) + self.codes([column]))[0]
+            self._counts[key] = int(codes.max()) + 1
+            if len(key) > 1:
+                return codes  # of the many sets that are tried, only the counts are worth keeping
+            self._combinations[key] = codes
+        return self._combinations[key]
+
+    def count(self, *columns: str) -> int:
+        if frozenset(columns) not in self._counts:
+            self.codes(columns)
+        return self._counts[frozenset(columns)]
+
+    def determines(self, causes: Sequence[str], *columns: str) -> bool:
+        """Whether the columns vary, yet never among rows that agree on the causes."""
+        most = prod(self.count(cause) for cause in causes)
+        return 1 < self.count(*columns) <= most and (
+            self.count(*causes, *columns) == self.count(*causes)
+        )
+
+    def exclude_each_other(self, first: str, second: str) -> bool:
+        a, b = (self.data[column].to_numpy(dtype=float) for column in (first, second))
+        return not ((a == a.max()) & (b == b.max())).any()
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    rows: pd.DataFrame
+    weights: Floats  # sum to 1 within each combination of the block's `by` columns
+
+
+def held_block(column: str, values: Floats, by: Sequence[str]) -> Block:
+    weight = 1.0 if column in by else 1 / len(values)
+    return Block(pd.DataFrame({column: values}), np.full(len(values), weight))
+
+
+def linked_columns(
+    layout: Layout, inputs: Inputs, by: Sequence[str], units: Sequence[str]
+) -> list[list[str]]:
+    """The factors, and the covariates that they determine, in sets that cannot be crossed."""
+    numbers = [column for column in inputs.numbers if column not in inputs.labels]
+    dummies = [column for column in numbers if layout.count(column) == 2]
+    factors = list(dict.fromkeys((*by, *inputs.labels, *dummies)))
+    conditions = [column for column in factors if column not in units]
+    covariates = [column for column in numbers if column not in factors]
+
+    def is_repeated(causes: Sequence[str]) -> bool:
+        # Where each subject has an age of their own, age determines everything about them.
+        chances = layout.count(*causes, *units) if units else len(layout.data)
+        return chances >= 2 * layout.count(*causes)
+
+    links = [list(factor.columns) for factor in inputs.indexes]
+    links += [list(pair) for pair in combinations(dummies, 2) if layout.exclude_each_other(*pair)]
+    causes = [c for c in factors if c in dummies or c not in numbers or is_repeated([c])]
+    links += [
+        [cause, column]
+        for cause, column in permutations([*factors, *covariates], 2)
+        if cause in causes
+        and (column in factors or cause in by or cause in conditions)
+        and layout.determines([cause], column)
+    ]
+    # A column such as the product of two others follows from them together, but from neither alone.
+    for column in dict.fromkeys((*numbers, *(c for c in by if c not in inputs.columns))):
+        needed = [other for other in conditions if other != column]
+        if len(needed) > 1 and layout.determines(needed, column):
+            for other in reversed(needed.copy()):
+                if layout.determines(fewer := [c for c in needed if c != other], column):
+                    needed = fewer
+            if is_repeated(needed):
+                links.append([column, *needed])
+
+    sets = [[column] for column in factors]
+    for link in links:
+        touched = [own for own in sets if not set(own).isdisjoint(link)]
+        merged = list(dict.fromkeys(column for own in (*touched, link) for column in own))
+        sets = [own for own in sets if own not in touched] + [merged]
+    return sets
+
+
+def observed_block(
+    layout: Layout, columns: list[str], by: Sequence[str], units: Sequence[str]
+) -> Block:
+    """Within a `by` cell, conditions share the weight equally, and then each one's subjects."""
+    first_rows = np.unique(layout.codes(columns), return_index=True)[1]
+    cell = layout.codes(c for c in columns if c in by)[first_rows]
+    condition = layout.codes(c for c in columns if c in by or c not in units)[first_rows]
+    weights = 1 / np.bincount(condition)[condition]
+    rows = layout.data[columns].iloc[first_rows].reset_index(drop=True)
+    return Block(rows, weights / np.bincount(cell, weights)[cell])
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    rows: pd.DataFrame
+    weights: Floats  # sum to 1 within each cell
+    cell: Ints  # each row's position in `cells`
+    cells: pd.DataFrame  # the combinations of the `by` columns, in level order
+
+
+def cross(blocks: Sequence[Block], by: Sequence[str]) -> Grid:
+    sizes = [len(block.rows) for block in blocks]
+    limits.check(
+        prod(sizes),
+        limits.ROWS,
+        "combinations of subjects, items and conditions to average over",
+        "Hold some columns at one value with `at`, or fit fewer factors.",
+    )
+    weights, columns, each = np.ones(prod(sizes)), {}, np.arange(prod(sizes))
+    for place, block in enumerate(blocks):
+        picks = each // prod(sizes[place + 1 :]) % sizes[place]
+        weights *= block.weights[picks]
+        columns |= {name: column.array.take(picks) for name, column in block.rows.items()}
+    rows = pd.DataFrame(columns, index=each)
+    order = np.zeros(len(rows), dtype=np.intp)
+    for column in by:
+        levels = levels_of(rows[column])
+        order = order * len(levels) + codes_of(rows[column], levels)
+    _, first_rows, cell = np.unique(order, return_index=True, return_inverse=True)
+    return Grid(rows, weights, cell, rows[list(by)].iloc[first_rows])

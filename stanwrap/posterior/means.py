@@ -1,0 +1,255 @@
+"""Condition means on the outcome's own scale: subjects and other factors' levels weigh equally."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from stanwrap import limits
+from stanwrap.arrays import Floats, chunks
+from stanwrap.errors import DataError, StanwrapError, listing, suggest, warn
+from stanwrap.inference.posterior import Posterior
+from stanwrap.model.expression import LinearForm, Number, Reference, linear_form
+from stanwrap.model.model import Group, Model
+from stanwrap.model.predictors import design
+from stanwrap.posterior.expectation import Expectation
+from stanwrap.posterior.grid import (
+    Block,
+    Grid,
+    Layout,
+    cross,
+    held_block,
+    linked_columns,
+    observed_block,
+)
+from stanwrap.posterior.inputs import Inputs, all_inputs, inputs_of, unit_columns
+from stanwrap.posterior.summary import summarise
+from stanwrap.tables.columns import find_column, labels
+from stanwrap.tables.levels import Level, as_level
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+type Names = str | Sequence[str] | None
+type At = Mapping[str, float | Sequence[float]] | None
+
+POPULATION = "population"
+SAMPLE = "this sample"
+
+
+@dataclass(frozen=True, eq=False)
+class Means:
+    outcome: str
+    by: tuple[str, ...]
+    cells: tuple[tuple[Level, ...], ...]  # a level of each `by` column
+    values: Floats  # (draws, cells)
+    describes: str  # POPULATION or SAMPLE
+
+    @property
+    def labels(self) -> list[str]:
+        return [cell_label(cell) for cell in self.cells] if self.by else [self.outcome]
+
+    @property
+    def index(self) -> pd.Index:
+        if len(self.by) > 1:
+            return pd.MultiIndex.from_tuples(self.cells, names=self.by)
+        if self.by:
+            return pd.Index([level for (level,) in self.cells], name=self.by[0])
+        return pd.Index(self.labels)
+
+    def by_label(self) -> dict[str, Floats]:
+        """Each cell's draws as `Weapon` and as `Prime[Weapon]`, which also suits numeric levels."""
+        plain = dict(zip(self.labels, self.values.T, strict=True))
+        return plain | {f"{':'.join(self.by)}[{k}]": v for k, v in plain.items() if self.by}
+
+    def to_array(self) -> "xr.DataArray":
+        """With a dimension for each `by` column. A combination that cannot occur is NaN."""
+        import xarray as xr
+
+        columns = [pd.factorize(pd.Series(levels)) for levels in zip(*self.cells, strict=True)]
+        values = np.full((len(self.values), *(len(levels) for _, levels in columns)), np.nan)
+        values[:, *(codes for codes, _ in columns)] = self.values if self.by else self.values[:, 0]
+        dims = ["level" if name == "draw" else name for name in self.by]
+        coords = {d: levels.to_numpy() for d, (_, levels) in zip(dims, columns, strict=True)}
+        attrs = {"describes": self.describes}
+        return xr.DataArray(values, coords, ("draw", *dims), name=self.outcome, attrs=attrs)
+
+
+def cell_label(cell: Sequence[Level]) -> str:
+    return ":".join(map(str, cell))
+
+
+def means_table(posterior: Posterior, means: Means, prob: float = 0.89) -> pd.DataFrame:
+    return summarise(posterior, means.values, means.index, prob).assign(describes=means.describes)
+
+
+def column_names(model: Model, names: Names) -> tuple[str, ...]:
+    given = [] if names is None else list(names) if pd.api.types.is_list_like(names) else [names]
+    return tuple(dict.fromkeys(find_column(model.table, str(name)) for name in given))
+
+
+def condition_means(
+    posterior: Posterior,
+    by: Names = None,
+    *,
+    at: At = None,
+    sample: bool = False,
+    link_scale: bool = False,
+) -> Means:
+    model, values = posterior.model, posterior.values
+    names, units = column_names(model, by), unit_columns(model)
+    layout = Layout(_data_with(model, names))
+    chosen = _chosen_values(model, at)
+    free = [name for name in names if name not in chosen]
+
+    averaged = [] if sample else _groups_to_average(model, layout, free, units)
+    expectation = Expectation(model, values, averaged, link_scale)
+    if not expectation.is_possible:
+        expectation = Expectation(model, values, (), link_scale)
+    inputs = inputs_of(model, expectation.expressions)
+    blocks = _blocks(model, layout, inputs, names, units, chosen)
+    if unused := _unseen(names, [list(block.rows) for block in blocks], inputs.columns):
+        warn(
+            f"The model's mean does not depend on {listing(unused)}, so its levels have equal "
+            "means by assumption, whatever the data say. Add it to the model to estimate them."
+        )
+
+    cells = cross([b for b in blocks if not set(names).isdisjoint(b.rows)], names).cells
+    limits.check(
+        len(cells) * len(values),
+        limits.STORED_VALUES,
+        "draws of condition means",
+        "Use fewer `by` columns, or choose values of a numeric one with `at`.",
+    )
+    form = linear_form(expectation.centred[expectation.first])
+    if form and expectation.is_first_argument:
+        result = _linear_means(model, values, form, blocks, names)
+    else:
+        result = _averaged_means(expectation, cross(blocks, names))
+    if not np.isfinite(result).all():
+        raise StanwrapError(
+            "The model has no finite mean at these values of its predictors. Choose others "
+            "with `at`, or use sample=True if the sd between subjects is barely known."
+        )
+    levels = tuple(tuple(map(as_level, row)) for row in cells.to_numpy(dtype=object))
+    describes = POPULATION if set(units).isdisjoint(inputs.labels) else SAMPLE
+    return Means(model.outcome.name, names, levels, result, describes)
+
+
+def _data_with(model: Model, by: Sequence[str]) -> pd.DataFrame:
+    """The columns that matter, with `by` as clean labels, in the rows where it has a value."""
+    read = all_inputs(model).columns
+    data = model.data[list(read)].copy(deep=False)
+    for name in by:
+        if name not in read:
+            data[name] = labels(model.table, name)
+    data = data.dropna(subset=list(by))
+    if not len(data):
+        raise DataError(f"None of the fitted rows has a value for {listing(by)}.")
+    return data
+
+
+def _chosen_values(model: Model, at: At) -> dict[str, Floats]:
+    if not isinstance(at, Mapping | None):
+        raise StanwrapError(
+            f'`at` gives columns their values, as in {{"Days": [0, 9]}}, not {at!r}.'
+        )
+    inputs, chosen = all_inputs(model), {}
+    numeric = [name for name in inputs.numbers if name not in inputs.labels]
+    for given, wanted in (at or {}).items():
+        if (name := find_column(model.table, given)) not in numeric:
+            choices = suggest(name, numeric) if numeric else "This model has none."
+            raise StanwrapError(
+                f"`at` sets the model's numeric predictors, and '{name}' is not one. {choices}"
+            )
+        own = pd.to_numeric(np.ravel(wanted), errors="coerce").astype(float)
+        if not own.size or not np.isfinite(own).all():
+            raise StanwrapError(f"`at` needs one or more numbers for '{name}', not {wanted!r}.")
+        chosen[name] = np.unique(own)
+    return chosen
+
+
+def _blocks(
+    model: Model,
+    layout: Layout,
+    inputs: Inputs,
+    by: Sequence[str],
+    units: Sequence[str],
+    chosen: Mapping[str, Floats],
+) -> list[Block]:
+    free = replace(inputs, numbers=tuple(name for name in inputs.numbers if name not in chosen))
+    linked = linked_columns(layout, free, [name for name in by if name not in chosen], units)
+    covariates = [name for name in free.numbers if not any(name in own for own in linked)]
+    held = {name: model.data[name].to_numpy(dtype=float).mean(keepdims=True) for name in covariates}
+    return [
+        *(observed_block(layout, columns, by, units) for columns in linked),
+        *(held_block(name, values, by) for name, values in {**held, **chosen}.items()),
+    ]
+
+
+def _groups_to_average(
+    model: Model, layout: Layout, by: Sequence[str], units: Sequence[str]
+) -> list[Group]:
+    """All groups but those whose own members `by` picks out."""
+    inputs = all_inputs(model)
+    pooled = {group.factor.columns for group in model.groups}
+    fixed = replace(inputs, indexes=tuple(f for f in inputs.indexes if f.columns not in pooled))
+    unseen = _unseen(by, linked_columns(layout, fixed, by, units), fixed.columns)
+    naming = [name for name in by if name not in fixed.columns]
+
+    def is_picked(columns: tuple[str, ...]) -> bool:
+        return (
+            set(columns) <= set(by)
+            or any(layout.determines([name], *columns) for name in naming)
+            # Only the subjects' own effects can show a difference that the model has no term for.
+            or any(name not in units and layout.determines(columns, name) for name in unseen)
+        )
+
+    return [group for group in model.groups if not is_picked(group.factor.columns)]
+
+
+def _unseen(by: Sequence[str], linked: list[list[str]], read: Sequence[str]) -> list[str]:
+    return [name for own in linked if set(own).isdisjoint(read) for name in own if name in by]
+
+
+def _averager(grid: Grid) -> sparse.csc_array:
+    """(cells, rows)"""
+    return sparse.csc_array((grid.weights, (grid.cell, np.arange(len(grid.rows)))))
+
+
+def _linear_means(
+    model: Model, values: Floats, form: LinearForm, blocks: list[Block], by: Sequence[str]
+) -> Floats:
+    """Each term is averaged over only the blocks it reads, so subjects never meet items."""
+
+    def blocks_for(inputs: Inputs) -> tuple[Block, ...]:
+        return tuple(b for b in blocks if not {*by, *inputs.columns}.isdisjoint(b.rows))
+
+    terms: defaultdict[tuple[Block, ...], dict] = defaultdict(dict)
+    for name, multiplier in form.multipliers.items():
+        terms[blocks_for(inputs_of(model, [Reference(name), multiplier]))][name] = multiplier
+    parts = [(own, LinearForm(Number(0.0), multipliers)) for own, multipliers in terms.items()]
+    parts.append((blocks_for(inputs_of(model, [form.offset])), LinearForm(form.offset, {})))
+    offsets, matrices = [], []
+    for own, part in parts:
+        grid = cross(own, by)
+        offset, matrix = design(model, part, grid.rows)
+        offsets.append(_averager(grid) @ offset)
+        matrices.append(_averager(grid) @ matrix)
+    weights = sparse.csr_array(sum(matrices[1:], matrices[0]))
+    weights.sort_indices()  # cells with the same weights then get the very same sums
+    pieces = [(weights @ values[part].T).T for part in chunks(*values.shape)]
+    return np.vstack(pieces) + sum(offsets)
+
+
+def _averaged_means(expectation: Expectation, grid: Grid) -> Floats:
+    averager = _averager(grid)
+    total = np.zeros((len(expectation.values), len(grid.cells)))
+    for part in chunks(len(grid.rows), len(total)):
+        cells = np.unique(grid.cell[part])
+        total[:, cells] += (averager[:, part][cells] @ expectation.at(grid.rows.iloc[part]).T).T
+    return total

@@ -1,0 +1,146 @@
+"""Expected and simulated outcomes, for the fitted rows or for new ones."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from stanwrap import limits
+from stanwrap.arrays import Floats, chunks
+from stanwrap.errors import DataError, ModelError, StanwrapError
+from stanwrap.families import FAMILIES
+from stanwrap.inference.posterior import Posterior
+from stanwrap.model.model import Model
+from stanwrap.model.predictors import arguments_of
+from stanwrap.model.prior_density import draw_prior
+from stanwrap.posterior.expectation import Expectation
+from stanwrap.posterior.grid import Layout
+from stanwrap.posterior.inputs import Inputs, all_inputs, inputs_of
+from stanwrap.posterior.new_data import clean_rows, widen, widen_values
+from stanwrap.posterior.summary import ESTIMATES, estimates
+from stanwrap.tables.table import Data, Table, as_table
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_STREAM = 1  # keeps these random numbers apart from others made from the fit's seed
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    table: Table
+    clean: pd.DataFrame
+    index: pd.Index  # by which the user knows them
+
+
+def predict(
+    posterior: Posterior, data: Data | None = None, prob: float = 0.89, draws: int | None = None
+) -> pd.DataFrame:
+    model, rng = posterior.model, _generator(posterior, None)
+    inputs = inputs_of(model, Expectation(model, posterior.values, ()).expressions)
+    rows, count = _rows(model, data, inputs), _count(posterior, draws, least=2)
+    # Trials of one subject in one condition have one expectation.
+    kinds = Layout(rows.clean).codes(inputs.columns)
+    distinct = rows.clean.iloc[np.unique(kinds, return_index=True)[1]]
+    _check_size(count, len(distinct))
+    wide = widen(model, distinct)
+    expectation = Expectation(wide, widen_values(model, wide, _thinned(posterior, count), rng), ())
+    parts = []
+    for part in chunks(len(distinct), count):
+        expected = expectation.at(distinct.iloc[part])
+        _require_finite(expected, rows.table, distinct.index[part])
+        parts.append(estimates(expected, prob))
+    return pd.DataFrame(np.vstack(parts)[kinds], rows.index, ESTIMATES)
+
+
+def simulate(
+    posterior: Posterior,
+    data: Data | None = None,
+    prior: bool = False,
+    draws: int | None = None,
+    seed: int | None = None,
+) -> "xr.DataArray":
+    import xarray as xr
+
+    model, rng = posterior.model, _generator(posterior, seed)
+    rows, count = _rows(model, data, all_inputs(model)), _count(posterior, draws, least=1)
+    _check_size(count, max(len(rows.clean), len(model.labels)))
+    wide = widen(model, rows.clean)
+    if prior:
+        values = draw_prior(wide, count, rng)
+    else:
+        values = widen_values(model, wide, _thinned(posterior, count), rng)
+    result = np.empty((count, len(rows.clean)))
+    for part in chunks(len(rows.clean), count):
+        own = rows.clean.iloc[part]
+        arguments = arguments_of(wide, values, own)
+        for argument in arguments.values():
+            if argument.eta.shape[1] == len(own):
+                _require_finite(argument.eta, rows.table, own.index)
+        try:
+            with np.errstate(all="ignore"):
+                result[:, part] = FAMILIES[model.family].simulate(
+                    arguments, model.outcome, (count, len(own)), rng
+                )
+        except ValueError as error:
+            raise ModelError(
+                f"Some {'prior' if prior else 'posterior'} draws put an argument of the "
+                f"{model.family} likelihood outside its range ({error}). Use narrower priors, "
+                "or a link such as log(sigma) <- ... that keeps the argument in range."
+            ) from error
+    coords = {"row": rows.index.to_flat_index().to_numpy()}
+    return xr.DataArray(result, coords, ("draw", "row"), name=model.outcome.name)
+
+
+def row_labels(table: Table) -> pd.Index:
+    """The index of the user's DataFrame, so that results align with it. Else positions from 0."""
+    if "DataFrame's index" in table.origin.phrases[0]:
+        return table.origin.marks[table.frame.index]
+    return table.frame.index
+
+
+def _rows(model: Model, data: Data | None, inputs: Inputs) -> _Rows:
+    if data is None:
+        return _Rows(model.table, model.data, row_labels(model.table))
+    table = as_table(data)
+    index = data.index if isinstance(data, pd.DataFrame) else row_labels(table)
+    return _Rows(table, clean_rows(model, table, inputs), index)
+
+
+def _count(posterior: Posterior, draws: int | None, least: int) -> int:
+    if draws is None:
+        return len(posterior.values)
+    if not isinstance(draws, Integral) or draws < least:
+        raise StanwrapError(f"draws must be a whole number, {least} or more, not {draws!r}.")
+    return int(draws)
+
+
+def _generator(posterior: Posterior, seed: int | None) -> np.random.Generator:
+    if seed is not None and (not isinstance(seed, Integral) or seed < 0):
+        raise StanwrapError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    return np.random.default_rng([posterior.seed if seed is None else seed, _STREAM])
+
+
+def _thinned(posterior: Posterior, count: int) -> Floats:
+    """Draws at even steps through all the chains."""
+    values = posterior.values
+    return values if count == len(values) else values[np.arange(count) * len(values) // count]
+
+
+def _check_size(draws: int, rows: int) -> None:
+    limits.check(
+        draws * rows,
+        limits.STORED_VALUES,
+        f"values ({draws:,} draws of {rows:,} each)",
+        f"Pass draws={limits.STORED_VALUES // rows} or fewer, or fewer rows as `data`.",
+    )
+
+
+def _require_finite(values: Floats, table: Table, rows: pd.Index) -> None:
+    if (undefined := ~np.isfinite(values).all(axis=0)).any():
+        raise DataError(
+            f"The model has no finite value for {table.name_rows(rows[undefined])}. Look there "
+            "for a predictor far outside the fitted range, a division by zero, or a log of zero."
+        )
