@@ -25,6 +25,8 @@ MISSING = ALWAYS_MISSING | MAYBE_MISSING
 _PLAIN = re.compile(
     r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity)", re.I
 )
+# Nearly every number, kept quick: whole, or with a fraction that cannot be a group of thousands.
+_SIMPLE = re.compile(r"-?[0-9]+(?:([.,])(?![0-9]{3}$)[0-9]+)?")
 _GROUPED = {
     mark: re.compile(
         rf"[+-]?[1-9][0-9]{{0,2}}([{other} '\u2019])[0-9]{{3}}(?:\1[0-9]{{3}})*(?:[{mark}][0-9]+)?"
@@ -40,7 +42,7 @@ def tidy(text: str) -> str:
 
 def fold(value: object) -> str:
     """The form in which names and labels are compared."""
-    return unicodedata.normalize("NFC", tidy(str(value))).casefold()
+    return unicodedata.normalize("NFKC", tidy(str(value))).casefold()
 
 
 def number_in(text: str, decimal: str) -> float:
@@ -111,7 +113,7 @@ class Cells:
 
     def numbers(self, decimal: str | None) -> Floats:
         """For each distinct value. `decimal` chooses between two readings; None gives NaN."""
-        chosen = {".": self.by_point, ",": self.by_comma, None: np.nan}[decimal]
+        chosen = np.nan if decimal is None else {".": self.by_point, ",": self.by_comma}[decimal]
         return np.where(self.two_readings, chosen, np.fmax(self.by_point, self.by_comma))
 
     def settle_decimal(self, file_marks: set[str], delimiter: str | None) -> str | None:
@@ -133,9 +135,9 @@ class Cells:
             return None if among_hundreds else "."
         if among_hundreds:  # 850, 920, 987 and "1,234"
             return None if file_marks == written else {".": ",", ",": "."}[mark]
-        if len(file_marks) == 1:
-            return next(iter(file_marks))
-        return "." if mark == "." and delimiter != ";" and not file_marks else None
+        if mark == "." and delimiter != ";":  # a comma elsewhere may be a list, such as "1,3"
+            return None if file_marks == {","} else "."
+        return next(iter(file_marks)) if len(file_marks) == 1 else None
 
     def first_row(self, wanted: npt.NDArray[np.bool_]) -> tuple[int, Any]:
         """The position and value of the first row that holds one of the wanted distinct values."""
@@ -154,9 +156,10 @@ def two_readings_message(name: str, value: str, where: str) -> str:
 
 def _readings(value: object) -> tuple[float, float]:
     if isinstance(value, str):
-        if _PLAIN.fullmatch(value) and value[-4:-3] != ".":  # nearly every number, so kept quick
-            return float(value), np.nan if "." in value else float(value)
-        return number_in(value, "."), number_in(value, ",")
+        if (simple := _SIMPLE.fullmatch(value)) is None:
+            return number_in(value, "."), number_in(value, ",")
+        number = float(value.replace(",", "."))
+        return np.nan if simple[1] == "," else number, np.nan if simple[1] == "." else number
     if isinstance(value, Real | Decimal | np.bool_):
         return float(value), float(value)
     return np.nan, np.nan

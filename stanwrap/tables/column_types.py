@@ -19,10 +19,14 @@ def with_types(sheet: Sheet, decimal: str | None, na_labels: str | None) -> Tabl
     table = Table(sheet.frame, sheet.origin, notes=sheet.notes)
     if not sheet.untyped:
         return table
-    columns = {name: Cells.of(column) for name, column in sheet.frame.items()}
+    columns = {
+        name: Cells.of(column)
+        for name, column in sheet.frame.items()
+        if pd.api.types.is_string_dtype(column.dtype)
+    }
     numeric = {n: c for n, c in columns.items() if not c.is_word.any() or c.has_stray_words()}
     marks = set().union(*(cells.decimal_marks() for cells in numeric.values()))
-    typed, ambiguous = {}, {}
+    typed, ambiguous = dict(sheet.frame.items()), {}
     for name, cells in columns.items():
         is_factor = name in sheet.factors
         if name not in numeric:
@@ -31,7 +35,7 @@ def with_types(sheet: Sheet, decimal: str | None, na_labels: str | None) -> Tabl
                 is_factor and not sheet.quotes_na and set(cells.values[cells.missing]) == {"NA"}
             )
             typed[name] = _labels(cells, na_labels or ("missing" if bare_na else None))
-        elif any(isinstance(v, str) and _CODE.fullmatch(v) for v in cells.values):
+        elif _are_codes(cells):
             typed[name] = _text(cells, cells.missing)
         elif mark := decimal or cells.settle_decimal(marks, sheet.delimiter):
             typed[name] = _numbers(cells, cells.numbers(mark), is_factor)
@@ -39,7 +43,18 @@ def with_types(sheet: Sheet, decimal: str | None, na_labels: str | None) -> Tabl
             row, value = cells.first_row(cells.two_readings)
             ambiguous[name] = two_readings_message(name, value, table.name_rows([row]))
             typed[name] = _text(cells, cells.missing)
-    return replace(table, frame=pd.DataFrame(typed, copy=False), ambiguous=ambiguous)
+    frame = pd.DataFrame(typed, copy=False)
+    frame.attrs = sheet.frame.attrs
+    return replace(table, frame=frame, ambiguous=ambiguous)
+
+
+def _are_codes(cells: Cells) -> bool:
+    texts = [value for value in cells.values if isinstance(value, str)]
+    # In a run of 2.1, 2.2 ... 2.10, the first and the last are different people.
+    tenths = [text.removesuffix("10") for text in texts if text.endswith(".10")]
+    known = set(texts) if tenths else set()
+    numbered = any(all(f"{stem}{i}" in known for i in range(1, 10)) for stem in tenths)
+    return numbered or any(map(_CODE.fullmatch, texts))
 
 
 def _numbers(cells: Cells, values: Floats, is_factor: bool) -> pd.Series:

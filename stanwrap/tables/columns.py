@@ -216,7 +216,7 @@ def _usual_spellings(
 
     alike = defaultdict(list)
     for group in variants.values():
-        alike[re.sub(r"(?<![0-9.,])0+(?=[0-9])", "", fold(group[0]))].append(group[0])
+        alike[re.sub(r"(?<![0-9.,])0+(?=[0-9])", "", fold(group[0])).rstrip(".,;")].append(group[0])
     merged = [f"{a!r} as {b!r}" for a, b in usual.items() if str(a) != str(b)]
     apart = [" and ".join(map(repr, group)) for group in alike.values() if len(group) > 1]
     notes = []

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from lark import Lark, Token, Tree, UnexpectedInput
@@ -104,7 +105,7 @@ def _require_rows(table: Table) -> None:
         raise DataError(f"No rows are left to analyse. {'; '.join(map(str, table.exclusions))}.")
 
 
-def _is_column(token: Token) -> bool:
+def _is_column(token: Any) -> bool:
     return token.type in ("NAME", "QUOTED_NAME")
 
 
@@ -179,7 +180,7 @@ class _Tester:
         ):
             if column.dtype.kind == "f":  # 0.1 in single precision is not 0.1 in double
                 with np.errstate(over="ignore"):
-                    sizes = list(np.array(sizes).astype(f"f{column.dtype.itemsize}"))
+                    sizes = list(np.array(sizes).astype(column.dropna().to_numpy().dtype))
             return np.isin(numbers_or_infinities(self.table, name), sizes)
         cells, known = Cells.of(column), Cells.of(self.whole.frame[name])
         known_keys = _keys(known)

@@ -22,7 +22,7 @@ HEAD_ROWS = 200  # the header, and the habits of the program that wrote the file
 
 # Left to choose among every code page, a detector misreads the few accents of a data file.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_SAMPLE_CHARACTERS = 200_000
+_SAMPLE_CHARACTERS = 100_000
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,10 @@ def text_grid(path: Path, encoding: str | None, delimiter: str | None) -> Grid:
 
     data = _as_utf8(path, encoding)
     check_size(max(data.count(b"\n"), data.count(b"\r")) - HEAD_ROWS, 0)
-    sample = ""
-    for line in islice(io.TextIOWrapper(io.BytesIO(data), "utf-8"), HEAD_ROWS):
-        if len(sample) > _SAMPLE_CHARACTERS:
-            break
-        check_size(0, max(map(line.count, ",;\t|")) // 2)  # refuse before the slow part
-        sample += line[:_SAMPLE_CHARACTERS]
-    if not sample.strip():
-        sample = data.decode().strip()[:_SAMPLE_CHARACTERS]
-    if not sample:
+    start = io.TextIOWrapper(io.BytesIO(data), "utf-8").read(_SAMPLE_CHARACTERS)
+    blank_lines = len(start) - len(start.lstrip("\n"))
+    sample = "".join(islice(io.StringIO(start), blank_lines + HEAD_ROWS))
+    if not data.strip():
         raise DataError(f"{path.name} is empty.")
     try:
         dialect = clevercsv.Detector().detect(
@@ -69,7 +64,10 @@ def text_grid(path: Path, encoding: str | None, delimiter: str | None) -> Grid:
         )
     # A single column has no delimiter; NUL, which _as_utf8 refuses, then splits nothing.
     delimiter = delimiter or dialect.delimiter or "\0"
-    cells, lines, lengths = _split(data, path.name, delimiter, dialect.quotechar or '"')
+    # Quotes may first be needed below the sample. Tab-separated files often have them as text.
+    as_text = delimiter == "\t" and '"' in sample
+    quote = dialect.quotechar or (None if as_text else '"')
+    cells, lines, lengths = _split(data, path.name, delimiter, quote)
     try:
         rows = parse_string(sample, dialect, return_quoted=True)
         quoted = [[was_quoted for _, was_quoted in row] for row in rows]
@@ -113,12 +111,14 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
 
 
 def _split(
-    data: bytes, name: str, delimiter: str, quote: str
+    data: bytes, name: str, delimiter: str, quote: str | None
 ) -> tuple[npt.NDArray[np.object_], npt.NDArray[np.int64], npt.NDArray[np.int64]]:
+    csv.field_size_limit(FILE_BYTES)  # online experiments keep whole recordings in one cell
     reader = csv.reader(
         io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""),
         delimiter=delimiter,
         quotechar=quote,
+        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
         skipinitialspace=True,
         strict=True,  # else one stray quote swallows the rows after it
     )
@@ -158,16 +158,17 @@ def excel_grid(path: Path, sheet: str | None) -> Grid:
                 hint = suggest(str(sheet), book.sheet_names)
                 raise DataError(f"{path.name} has no sheet '{sheet}'. {hint}")
             names = book.sheet_names if sheet is None else [sheet]
-            filled = [s for s in map(book.get_sheet_by_name, names) if s.height]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
     except CalamineError as error:
         raise DataError(
             f"Cannot read {path.name} as an Excel workbook ({error}). Save it again from Excel; "
             "if it is really text, rename it to end in .csv."
         ) from None
-    if not filled:
+    if not (filled := [each for each in sheets if each.height]):
         raise DataError(f"{path.name} is empty.")
     for each in filled:
-        _check_cells(each.end[0] + 1, each.end[1] + 1)
+        last_row, last_column = each.end or (0, 0)
+        _check_cells(last_row + 1, last_column + 1)
     # A sheet of notes beside the data has no numbers below its first row.
     tables = [
         each
@@ -177,7 +178,7 @@ def excel_grid(path: Path, sheet: str | None) -> Grid:
     if len(tables) > 1:
         raise DataError(
             f"{path.name} has data on several sheets: {listing(repr(s.name) for s in tables)}. "
-            f"Save the one you mean by itself, or name it: read_data(path, sheet={tables[0].name!r})."
+            f"Save one by itself, or name it: read_data(path, sheet={tables[0].name!r})."
         )
     (chosen,) = tables
     cells = np.array(chosen.to_python(skip_empty_area=False), dtype=object)

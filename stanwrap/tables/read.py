@@ -86,7 +86,7 @@ def read_table(
                     found = spss_sheet(file)
                 case ".parquet" | ".pq":
                     found = parquet_sheet(file)
-                case ".xlsx" | ".xlsm" | ".xlsb" | ".xls" | ".ods":
+                case ".xlsx" | ".xlsm" | ".xlsb" | ".xls":
                     found = find_table(excel_grid(file, sheet), header)
                 case _:
                     found = find_table(text_grid(file, encoding, delimiter), header)

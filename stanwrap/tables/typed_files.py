@@ -1,6 +1,7 @@
 """SPSS and Parquet files, whose columns already have names and types."""
 
 import importlib
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
@@ -42,7 +43,8 @@ def spss_sheet(path: Path) -> Sheet:
         f"Kept the codes of {listing(unlabelled)} in {path.name}, since not every value has a "
         "label of its own. Check that none of them stands for a missing value."
     )
-    return _sheet(frame, f"case {{}} of {path.name}", (note,) if unlabelled else ())
+    sheet = _sheet(frame, f"case {{}} of {path.name}", (note,) if unlabelled else ())
+    return replace(sheet, untyped=True)  # SPSS often imports a column of numbers as text
 
 
 def parquet_sheet(path: Path) -> Sheet:
