@@ -15,12 +15,14 @@ from stanwrap.stan import cache, install, toolchain
 from stanwrap.stan.processes import guarded
 from stanwrap.stan.toolchain import EXE, OwnToolchain, Toolchain, UserToolchain
 
+# Measured on programs like ours: O=1 gives slower gradients, stanc's --O1 and dropping the range
+# checks give no faster ones, and a precompiled header costs more than a few programs win back.
 _MAKE_FLAGS = ("O=2",)
 _PLAIN_PATH = re.compile(r"[\w./+-]+", re.ASCII)  # what make and its shell leave alone
 
 
 class _CompilerError(StanError):
-    """Stan accepted the program, or never saw it: the fault lies with the toolchain."""
+    """A failure that another CmdStan or compiler might not have."""
 
 
 def executable(source: str) -> Path:
@@ -104,27 +106,34 @@ def _make(target: Path, tools: Toolchain, log: Path) -> None:
     command = [*tools.make_command(), *_MAKE_FLAGS, _for_make(target, tools)]
     # The compiler's own temporary files go with the folder, even if it is killed.
     scratch = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(target.parent))
-    environment = tools.make_environment() | scratch | {"LC_ALL": "C"}
-    try:
-        with guarded(
-            command, has_children=True, cwd=tools.cmdstan, env=environment, stdout=subprocess.PIPE
-        ) as make:
-            output = make.communicate()[0].decode(errors="replace")
-    except StanError as error:
-        raise _CompilerError(str(error)) from None
-    if make.returncode == 0 and target.exists():
+    status, output = _call(command, tools, tools.make_environment() | scratch | {"LC_ALL": "C"})
+    if status == 0:
+        # A compiler can make programs that its own libraries cannot run.
+        status, output = _call([str(target), "info"], tools, tools.run_environment())
+    if status == 0:
         return
     cache.raise_if_disk_full(output)
     log.write_text(output, encoding="utf-8")
-    if rejection := re.search(r"(?:Syntax|Semantic) error.*?(line \d+)", output):
-        reason = output.split("-" * 20)[-1].lstrip("-").split("\nmake")[0]
-        raise StanError(
-            f"Stan rejected the program at {rejection[1]}: {' '.join(reason.split())[:300]} "
-            f"The details are in {log}."
-        )
     if "Killed" in output:
-        raise StanError("The compiler was killed, probably for lack of memory: it needs 2 GB.")
+        raise StanError("The compiler was killed, probably for lack of memory: it needs 3 GB.")
+    if rejection := re.search(r"(?:Syntax|Semantic) error.*?(line \d+)", output):
+        reason = re.split(r"-{20,}", output)[-1].split("\nmake")[0]
+        raise _CompilerError(
+            f"Stan {tools.version} rejected the program at {rejection[1]}: "
+            f"{' '.join(reason.split())[:300]} The details are in {log}."
+        )
     raise _CompilerError(
         f"The CmdStan in {tools.cmdstan} could not compile a program. The details are in {log}. "
-        "Run `stanwrap doctor` for advice."
+        f"{tools.remedy}"
     )
+
+
+def _call(command: list[str], tools: Toolchain, environment: dict[str, str]) -> tuple[int, str]:
+    try:
+        with guarded(
+            command, has_children=True, cwd=tools.cmdstan, env=environment, stdout=subprocess.PIPE
+        ) as process:
+            output = process.communicate()[0].decode(errors="replace")
+    except StanError as error:
+        return 1, str(error)
+    return process.returncode, output

@@ -67,7 +67,18 @@ def _install(tools: OwnToolchain) -> None:
         _fetch(f"cmdstan=={tools.version}", tools.prefix, downloads)
     finally:
         shutil.rmtree(downloads, ignore_errors=True)
+    _mend_linker_options(tools.prefix)
     tools.receipt.touch()
+
+
+def _mend_linker_options(prefix: Path) -> None:
+    """conda's gcc gives the linker its library folder unquoted, so a space breaks every link.
+
+    CmdStan passes the same folder with quotes, so that option can go.
+    """
+    for specs in prefix.glob("lib/gcc/*/*/specs"):
+        option = b"%{!static:-rpath " + os.fsencode(prefix / "lib") + b"}"
+        specs.write_bytes(specs.read_bytes().replace(option, b""))
 
 
 def _fetch(package: str, prefix: Path, downloads: Path) -> None:

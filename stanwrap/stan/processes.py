@@ -64,6 +64,4 @@ def _start(command: Sequence[str | Path], **options: Any) -> subprocess.Popen[by
     try:
         return subprocess.Popen(command, **options)
     except OSError as error:
-        raise StanError(
-            f"Could not start {command[0]} ({error.strerror}). Run `stanwrap doctor` for advice."
-        ) from None
+        raise StanError(f"Could not start {command[0]} ({error.strerror}).") from None

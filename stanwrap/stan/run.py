@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from stanwrap.errors import StanError
 from stanwrap.stan import toolchain
 from stanwrap.stan.workspace import Workspace, workspace
 
@@ -84,14 +85,20 @@ def laplace(
         output, curvature = space.folder / "laplace.csv", space.folder / "curvature.json"
         method = LaplaceArgs(mode, max(draws, 1), jacobian)
         command = _command(space, method, output, seed, diagnostics=curvature)
-        space.run([[*command, "calculate_lp=0"]])
-        _, positions = space.read(output, [], len(start), rows=max(draws, 1))
-        found = json.loads(curvature.read_text().replace("Inf", "Infinity"))
+        try:
+            space.run([[*command, "calculate_lp=0"]])
+            _, positions = space.read(output, [], len(start), rows=max(draws, 1))
+        except StanError:
+            # Away from a maximum the draws can be so wild that the program refuses them.
+            if not _shows_no_maximum(curvature):
+                raise
+            positions = np.full((draws, len(start)), np.nan)
+        gradient, hessian = _read_curvature(curvature)
     return Laplace(
         mode=optimum.position,
         log_density=optimum.log_density,
-        gradient=np.array(found["gradient"], dtype=float),
-        hessian=np.array(found["Hessian"], dtype=float),
+        gradient=gradient,
+        hessian=hessian,
         draws=positions[:draws],
         converged=optimum.converged,
     )
@@ -185,6 +192,19 @@ def _optimize(space: Workspace, start: np.ndarray, jacobian: bool, seed: int) ->
     [console] = space.run([command], tolerated="Line search failed")
     columns, positions = space.read(output, ["lp__"], len(start), rows=1)
     return Optimum(positions[0], float(columns["lp__"][0]), "Convergence detected" in console)
+
+
+def _read_curvature(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    found = json.loads(path.read_text().replace("Inf", "Infinity"))
+    return np.array(found["gradient"], dtype=float), np.array(found["Hessian"], dtype=float)
+
+
+def _shows_no_maximum(curvature: Path) -> bool:
+    try:
+        _, hessian = _read_curvature(curvature)
+    except (FileNotFoundError, json.JSONDecodeError):
+        return False
+    return not (np.isfinite(hessian).all() and np.linalg.eigvalsh(hessian).max() < 0)
 
 
 def _command(

@@ -45,6 +45,10 @@ class UserToolchain:
             return f"it could not compile (to try it again, delete {self.failure_note})"
         return None
 
+    @property
+    def remedy(self) -> str:
+        return "It needs make and a C++17 compiler."
+
     def make_command(self) -> list[str]:
         return [os.environ.get("MAKE", "make")]
 
@@ -82,15 +86,24 @@ class OwnToolchain:
 
     @property
     def installed(self) -> bool:
-        needed = [self.receipt, self.cmdstan / "makefile", self.cmdstan / "bin" / f"stanc{EXE}"]
+        needed = [self.receipt, self._make, self.cmdstan / "bin" / f"stanc{EXE}"]
         return all(map(os.path.exists, needed))
+
+    @property
+    def _make(self) -> Path:
+        return self._root / "bin" / f"make{EXE}"
+
+    @property
+    def remedy(self) -> str:
+        headers = "Run `xcode-select --install`, if you never have. " * (sys.platform == "darwin")
+        return f"{headers}To have Stan installed afresh, delete {self.prefix}."
 
     def make_command(self) -> list[str]:
         # make splits at spaces, so the compiler goes by name and the headers by a relative path.
         compiler = "*-clang++" if sys.platform == "darwin" else f"*-g++{EXE}"
         names = sorted(path.name for path in (self._root / "bin").glob(compiler))
         return [
-            str(self._root / "bin" / f"make{EXE}"),
+            str(self._make),
             f"CXX={names[0] if names else compiler.removeprefix('*-')}",
             "TBB_INC=../../include",
         ]

@@ -1,5 +1,6 @@
 """One run's temporary folder: the files that go to Stan, its processes, and what comes back."""
 
+import errno
 import itertools
 import json
 import os
@@ -55,7 +56,9 @@ class Workspace:
                 running = []
                 for command in batch:
                     log = stack.enter_context(tempfile.TemporaryFile(dir=self.folder))
-                    started = guarded(command, stdout=log, env=environment, cwd=self.folder)
+                    started = guarded(
+                        self._local(command), stdout=log, env=environment, cwd=self.folder
+                    )
                     running.append((stack.enter_context(started), log))
                 for process, log in running:
                     status = process.wait()
@@ -90,9 +93,13 @@ class Workspace:
             )
         return dict(zip(names, table.T, strict=False)), table[:, len(names) :].copy()
 
+    def _local(self, command: Sequence[str]) -> list[str]:
+        """With bare file names, since CmdStan takes a comma in a path for a list of files."""
+        return [part.replace(f"={self.folder}{os.sep}", "=") for part in command]
+
     def _raise_if_disk_full(self) -> None:
         if shutil.disk_usage(self.folder).free == 0:
-            raise OSError(28, "full")
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 @contextmanager
@@ -134,6 +141,8 @@ def _explain(status: int, console: str) -> str:
             f"Stan was stopped by the system ({signal.strsignal(-status)}), perhaps for lack of "
             "memory. If it happens again with a small model, run `stanwrap doctor`."
         )
+    if "error while loading shared libraries" in console:
+        return f"Stan's libraries are missing or damaged. {toolchain.current().remedy}"
     if "Rejecting initial value" in console or "Initialization failed" in console:
         return (
             "Stan could not start: the model gives the data no probability at the starting "

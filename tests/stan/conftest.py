@@ -1,0 +1,127 @@
+"""Stand-ins for CmdStan and conda-forge, so that faults can be tried without compiling."""
+
+import io
+import json
+import sys
+import tarfile
+import time
+
+import psutil
+import pytest
+
+from stanwrap.stan import install
+
+# Does what words in the "Stan source" tell it to, and logs each call beside the makefile.
+FAKE_MAKE = r"""#!/bin/sh
+for target; do :; done
+echo "$@" >> calls
+case "$target" in *" "*) echo "No rule to make target"; exit 2;; esac
+if [ -e broken ]; then cat broken; exit 2; fi
+if [ -e stall ]; then echo half > "$target"; sleep 600; fi
+if grep -q meet "$target.stan"; then
+  for attempt in $(seq 300); do [ "$(wc -l < calls)" -ge 2 ] && break; sleep 0.1; done
+  [ "$(wc -l < calls)" -ge 2 ] || exit 2
+fi
+sleep 0.1
+{ echo '#!/bin/sh'; [ -e cannot_run ] && echo 'exit 127'; echo "# $(cat "$target.stan")"; } \
+  > "$target"
+chmod +x "$target"
+"""
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """A user with no Stan, whose home has a space in its name."""
+    if sys.platform == "win32":
+        pytest.skip("the stand-in for make is a shell script")
+    folder = tmp_path / "Ada Lovelace"
+    folder.mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("STANWRAP_CACHE", str(folder / "cache"))
+    monkeypatch.setenv("STANWRAP_NO_INSTALL", "1")
+    monkeypatch.delenv("CMDSTAN", raising=False)
+    return folder
+
+
+@pytest.fixture
+def add_cmdstan(home, monkeypatch):
+    make = home / "make"
+    make.write_text(FAKE_MAKE)
+    make.chmod(0o755)
+    monkeypatch.setenv("MAKE", str(make))
+
+    def add(version):
+        folder = home / ".cmdstan" / f"cmdstan-{version}"
+        (folder / "src/cmdstan").mkdir(parents=True)
+        (folder / "src/cmdstan/main.o").touch()
+        (folder / "makefile").write_text(f"CMDSTAN_VERSION := {version}\n")
+        return folder
+
+    return add
+
+
+@pytest.fixture
+def cmdstan(add_cmdstan):
+    return add_cmdstan("2.38.0")
+
+
+@pytest.fixture
+def channel(home, tmp_path, monkeypatch):
+    """A conda channel on disk with a tiny "cmdstan", which the real installer then installs."""
+    folder = tmp_path / "channel"
+    (folder / "noarch").mkdir(parents=True)
+    record = {"name": "cmdstan", "version": "2.39.0", "build": "0", "build_number": 0}
+    record |= {"subdir": "noarch", "depends": []}
+    files = {"bin/make": FAKE_MAKE, "bin/cmdstan/bin/stanc": "", "bin/cmdstan/makefile": ""}
+    files |= {"info/files": "\n".join(files), "info/index.json": json.dumps(record)}
+    package = folder / "noarch" / "cmdstan-2.39.0-0.tar.bz2"
+    with tarfile.open(package, "w:bz2") as archive:
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = len(text), 0o755
+            archive.addfile(member, io.BytesIO(text.encode()))
+    index = {"packages": {package.name: record | {"size": package.stat().st_size}}}
+    (folder / "noarch" / "repodata.json").write_text(json.dumps(index))
+    monkeypatch.setattr(install, "_CHANNEL", folder.as_uri())
+    monkeypatch.delenv("STANWRAP_NO_INSTALL")
+    return folder
+
+
+@pytest.fixture
+def leaves_nothing_running():
+    """Signal a process once it has `count` descendants called `name`, and see them all end."""
+
+    def alive(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    def named(process):
+        try:
+            return process.name()
+        except psutil.NoSuchProcess:
+            return None
+
+    def wait_for(condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    def check(parent, signal, name, count):
+        descendants = psutil.Process(parent.pid).children
+        family = []
+        try:
+            wait_for(lambda: [*map(named, descendants(recursive=True))].count(name) == count)
+            time.sleep(0.3)  # for the last one's guard
+            family = descendants(recursive=True)
+            parent.send_signal(signal)
+            parent.wait(60)
+            wait_for(lambda: not any(map(alive, family)))
+        finally:
+            parent.kill()
+            for process in filter(alive, family):
+                process.kill()
+
+    return check

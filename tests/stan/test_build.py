@@ -1,0 +1,137 @@
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from stanwrap.errors import StanError
+from stanwrap.stan import build, run, toolchain
+
+BUILD = [
+    sys.executable,
+    "-c",
+    "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    "from stanwrap.stan import build; print(build.executable('a'))",
+]
+
+
+def compiles(cmdstan):
+    return len((cmdstan / "calls").read_text().splitlines())
+
+
+def test_a_program_is_compiled_once_with_one_notice(cmdstan, capsys):
+    before = os.getcwd(), dict(os.environ)
+    first = build.executable("a")
+    assert build.executable("a") == first
+    assert compiles(cmdstan) == 1
+    assert capsys.readouterr().err.count("\n") == 1
+    assert (os.getcwd(), dict(os.environ)) == before
+
+
+def test_other_source_or_make_settings_give_another_executable(cmdstan):
+    first, other = build.executable("a"), build.executable("b")
+    (cmdstan / "make").mkdir()
+    (cmdstan / "make" / "local").write_text("STAN_THREADS=true")
+    assert len({first, other, build.executable("a")}) == 3
+    assert other.read_text().endswith("# b\n")
+
+
+def test_threads_share_one_compile(cmdstan):
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(build.executable, "aaaa"))) == 1
+    assert compiles(cmdstan) == 1
+
+
+def test_processes_share_one_compile(cmdstan):
+    pair = [subprocess.Popen(BUILD, stdout=subprocess.PIPE) for _ in range(2)]
+    assert len({process.communicate()[0] for process in pair}) == 1
+    assert [process.returncode for process in pair] == [0, 0]
+    assert compiles(cmdstan) == 1
+
+
+def test_different_programs_compile_at_the_same_time(cmdstan):
+    with ThreadPoolExecutor(2) as pool:
+        assert len(set(pool.map(build.executable, ["meet 1", "meet 2"]))) == 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.write_bytes(b""),
+        lambda path: path.write_bytes(path.read_bytes().replace(b"a", b"z")),
+        lambda path: path.chmod(0o644),
+        lambda path: path.unlink(),
+    ],
+    ids=["emptied", "altered", "not executable", "deleted"],
+)
+def test_a_damaged_executable_is_compiled_again(cmdstan, damage):
+    whole = build.executable("a").read_bytes()
+    damage(build.executable("a"))
+    assert build.executable("a").read_bytes() == whole
+    assert compiles(cmdstan) == 2
+
+
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+def test_a_stopped_compile_ends_and_is_recovered(cmdstan, leaves_nothing_running, how):
+    (cmdstan / "stall").touch()
+    leaves_nothing_running(subprocess.Popen(BUILD), getattr(signal, how), "sleep", 1)
+    (cmdstan / "stall").unlink()
+    program = build.executable("a")
+    assert program.read_text().endswith("# a\n")
+    assert sorted(os.listdir(program.parent)) == ["checksum", "program", "program.stan"]
+
+
+def test_a_space_that_only_the_cache_has_is_kept_from_make(cmdstan, home, monkeypatch):
+    monkeypatch.setenv("STANWRAP_CACHE", str(home / "my cache"))
+    assert build.executable("a").is_relative_to(home / "my cache")
+
+
+def test_a_cache_that_cannot_be_written_names_the_setting(cmdstan, home):
+    (home / "cache").touch()  # unlike permissions, this stops root too
+    with pytest.raises(StanError, match=r"Cannot write to .*STANWRAP_CACHE"):
+        build.executable("a")
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("fatal error: error writing to x.s: No space left on device", "is full"),
+        ("g++: fatal error: Killed signal terminated program cc1plus", "lack of memory"),
+        ("g++: not found\n" * 500, r"(?s)compile\.log.*C\+\+17.*STANWRAP_NO_INSTALL"),
+    ],
+    ids=["disk", "memory", "compiler"],
+)
+def test_a_failed_compile_is_explained_briefly(cmdstan, output, message):
+    (cmdstan / "broken").write_text(output)
+    with pytest.raises(StanError, match=message) as raised:
+        build.executable("a")
+    assert len(str(raised.value)) < 800
+
+
+@pytest.mark.parametrize("fault", ["broken", "cannot_run"])
+def test_a_users_cmdstan_that_fails_is_replaced_for_good(cmdstan, channel, fault):
+    (cmdstan / fault).touch()
+    assert run.version() == "2.38.0"
+    build.executable("a")
+    build.executable("b")
+    assert (compiles(cmdstan), compiles(toolchain.own().cmdstan)) == (1, 2)
+    assert run.version() == "2.39.0"
+
+
+def test_the_newest_of_the_users_is_chosen_unless_one_is_named(add_cmdstan, monkeypatch):
+    older, newest = add_cmdstan("2.37.0"), add_cmdstan("2.100.0")
+    assert toolchain.current().cmdstan == newest
+    monkeypatch.setenv("CMDSTAN", str(older))
+    assert toolchain.current().cmdstan == older
+
+
+def test_an_old_cmdstan_is_passed_over(add_cmdstan):
+    add_cmdstan("2.36.0")
+    assert toolchain.current() == toolchain.own()
+
+
+def test_settings_for_another_compiler_do_not_reach_ours(home, monkeypatch):
+    monkeypatch.setenv("CXXFLAGS", "-ffast-math")
+    assert "CXXFLAGS" not in toolchain.own().make_environment()

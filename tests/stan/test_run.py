@@ -1,0 +1,253 @@
+"""Real Stan, on one small program whose answers are known in closed form."""
+
+import gc
+import logging
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+
+from stanwrap.errors import StanError
+from stanwrap.stan import build, run, workspace
+
+SOURCE = """
+data {
+  int<lower=1> D;
+  vector[D] center;
+  matrix[D, D] precision;
+  real floor_value;
+  int K;
+  matrix[K, 3] no_rows;
+  matrix[3, K] no_columns;
+  array[K] int no_integers;
+  int<lower=0, upper=1> flag;
+}
+parameters {
+  vector[D] position;
+}
+transformed parameters {
+  real bounded = lower_bound_jacobian(position[1], floor_value);
+  real<lower=-1e4, upper=1e4> checked = position[D];
+}
+model {
+  target += -0.5 * dot_product(position - center, precision * (position - center)) - 7;
+}
+"""
+CENTER = np.array([1 / 3, -2.0])
+COVARIANCE = np.array([[1.0, 2.4], [2.4, 9.0]])
+PRECISION = np.linalg.inv(COVARIANCE)
+ORIGIN = np.zeros(2)
+
+
+def normal(**changes):
+    data = {"D": 2, "center": CENTER, "precision": PRECISION, "floor_value": -np.inf}
+    data |= {"K": np.int64(0), "no_rows": np.empty((0, 3)), "no_columns": np.empty((3, 0))}
+    return run.Program(SOURCE, data | {"no_integers": [], "flag": True} | changes)
+
+
+def chains(**options):
+    settings = {"warmup": 200, "draws": 1000, "seed": 1} | options
+    return run.sample(normal(), np.zeros((4, 2)), **settings)
+
+
+@pytest.fixture
+def temporary(tmp_path, monkeypatch):
+    build.executable(SOURCE)
+    folder = tmp_path / "Núñez, A.B"
+    folder.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder
+
+
+@pytest.mark.parametrize("jacobian", [False, True])
+def test_log_density_has_constants_and_every_digit(jacobian):
+    point = np.array([0.7, 1 / 7])
+    expected = -0.5 * (point - CENTER) @ PRECISION @ (point - CENTER) - 7 + jacobian * point[0]
+    found = run.log_density(normal(floor_value=0.0), point, jacobian=jacobian)
+    assert found == pytest.approx(expected, rel=1e-14)
+
+
+@pytest.mark.parametrize("jacobian", [False, True])
+def test_optimize_and_laplace_find_the_same_mode(jacobian):
+    program, mode = normal(floor_value=0.0), CENTER + jacobian * COVARIANCE[0]
+    optimum = run.optimize(program, ORIGIN, jacobian=jacobian, seed=0)
+    laplace = run.laplace(program, ORIGIN, jacobian=jacobian, draws=0, seed=0)
+    assert optimum.converged
+    assert optimum.position == pytest.approx(mode, abs=1e-6)
+    assert optimum.log_density == pytest.approx(-7 + jacobian * (CENTER[0] + 0.5))
+    assert np.array_equal(laplace.mode, optimum.position)
+    assert laplace.gradient == pytest.approx(ORIGIN, abs=1e-6)
+    assert laplace.draws.shape == (0, 2)
+
+
+def test_laplace_draws_have_the_curvature_at_the_mode():
+    found = run.laplace(normal(), ORIGIN, jacobian=True, draws=10_000, seed=1)
+    assert found.hessian == pytest.approx(-PRECISION, rel=1e-9)
+    assert found.draws.mean(axis=0) == pytest.approx(CENTER, abs=0.1)
+    assert np.cov(found.draws.T) == pytest.approx(COVARIANCE, rel=0.06)
+
+
+def test_a_stalled_search_gives_its_last_point():
+    beyond_the_wall = normal(center=np.array([0, 2e4]), precision=np.eye(2))
+    found = run.optimize(beyond_the_wall, ORIGIN, jacobian=False, seed=1)
+    assert found.position[1] <= 1e4
+    assert found.log_density == pytest.approx(-0.5 * (found.position[1] - 2e4) ** 2 - 7)
+    assert not found.converged
+
+
+@pytest.mark.parametrize("curvature", [-1.0, 0.0], ids=["saddle", "ridge"])
+def test_laplace_returns_the_hessian_where_there_is_no_maximum(curvature):
+    precision = np.diag([1.0, curvature])
+    start = np.array([5.0, CENTER[1]])
+    found = run.laplace(normal(precision=precision), start, jacobian=False, draws=5, seed=1)
+    assert found.hessian == pytest.approx(-precision, abs=1e-8)
+    assert found.draws.shape == (5, 2)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"inverse_metric": np.diag(COVARIANCE)},
+        {"inverse_metric": COVARIANCE, "adapt_metric": False},
+        {"inverse_metric": COVARIANCE, "adapt_metric": False, "warmup": 15},
+        {"inverse_metric": COVARIANCE, "warmup": 0, "step_size": 0.9},
+    ],
+)
+def test_nuts_recovers_the_distribution(options):
+    found = chains(**options)
+    flat = found.positions.reshape(-1, 2)
+    assert found.positions.shape == (4, 1000, 2)
+    assert flat.mean(axis=0) == pytest.approx(CENTER, abs=0.35)
+    assert np.cov(flat.T) == pytest.approx(COVARIANCE, rel=0.2)
+    lp = -0.5 * np.einsum("ni,ij,nj->n", flat - CENTER, PRECISION, flat - CENTER) - 7
+    assert found.stats["lp"].ravel() == pytest.approx(lp)
+    assert {values.shape for values in found.stats.values()} == {(4, 1000)}
+    assert found.stats["diverging"].dtype == bool
+
+
+def test_a_fixed_metric_is_kept_and_the_step_size_makes_up_for_it():
+    kept = chains(inverse_metric=COVARIANCE * 100, adapt_metric=False, draws=1)
+    adapted = chains(inverse_metric=COVARIANCE * 100, draws=1)
+    assert np.all((kept.stats["step_size"] > 0.05) & (kept.stats["step_size"] < 0.2))
+    assert np.all(adapted.stats["step_size"] > 0.4)
+
+
+def test_draws_depend_on_the_seed_and_not_on_the_cores(monkeypatch):
+    first = chains(draws=20, seed=2**70).positions
+    assert not np.array_equal(first[0], first[1])
+    assert not np.array_equal(first, chains(draws=20, seed=0).positions)
+    monkeypatch.setattr(workspace, "_AT_ONCE", 1)
+    assert np.array_equal(first, chains(draws=20, seed=2**70).positions)
+
+
+def test_large_arrays_arrive_whole():
+    center = np.random.default_rng(1).normal(size=400)
+    program = normal(D=400, center=center, precision=np.triu(np.ones((400, 400))))
+    expected = -0.5 * center @ program.data["precision"] @ center - 7
+    assert run.log_density(program, np.zeros(400), jacobian=False) == pytest.approx(expected)
+
+
+def test_threads_get_their_own_answers():
+    def mode(shift):
+        return run.optimize(normal(center=CENTER + shift), ORIGIN, jacobian=False, seed=1).position
+
+    with ThreadPoolExecutor(8) as pool:
+        found = np.array(list(pool.map(mode, range(24))))
+    assert found == pytest.approx(CENTER + np.arange(24)[:, None], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"center": CENTER * np.inf}, "could not start"),
+        ({"flag": 2}, "flag is 2, but must be less than or equal to 1"),
+    ],
+)
+@pytest.mark.parametrize(
+    "method",
+    [
+        lambda program: run.optimize(program, ORIGIN, jacobian=True, seed=1),
+        lambda program: run.sample(program, np.zeros((2, 2)), warmup=50, draws=5, seed=1),
+    ],
+    ids=["optimize", "sample"],
+)
+def test_failures_are_short_and_leave_nothing(temporary, method, changes, message):
+    with pytest.raises(StanError, match=message) as raised:
+        method(normal(**changes))
+    assert len(str(raised.value)) < 250
+    assert "Exception" not in str(raised.value)
+    assert not os.listdir(temporary)
+
+
+def test_a_program_that_stan_rejects_gives_its_line():
+    with pytest.raises(StanError, match=r"rejected the program at line 2: .*nothing"):
+        build.executable("model {\n  target += nothing;\n}")
+
+
+def test_output_cut_short_is_noticed(tmp_path):
+    output = tmp_path / "output.csv"
+    output.write_text("# comment\nlp__,position.1\n1,2.5\n3,4.")
+    with pytest.raises(StanError, match="incomplete"):
+        workspace.Workspace("", tmp_path).read(output, ["lp__"], 1, rows=2)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="counts file descriptors")
+def test_many_runs_leave_no_trace(temporary, capfd, caplog):
+    def traces():
+        gc.collect()
+        me = psutil.Process()
+        return me.num_fds(), me.children(), os.getcwd(), dict(os.environ)
+
+    chains(draws=5)
+    caplog.set_level(logging.DEBUG, "cmdstanpy")
+    capfd.readouterr()
+    before = traces()
+    tracemalloc.start()
+    for seed in range(50):
+        run.laplace(normal(), ORIGIN, jacobian=True, draws=500, seed=seed)
+    after = traces()
+    kept = tracemalloc.take_snapshot().statistics("lineno")
+    tracemalloc.stop()
+    assert after == before
+    # A leak holds a block for each run, whereas a table that was resized holds one in all.
+    assert sum(line.size for line in kept if line.count >= 50) < 50_000
+    assert not os.listdir(temporary)
+    assert (capfd.readouterr(), caplog.records) == (("", ""), [])
+
+
+def script(code, tmp_path):
+    (tmp_path / "program").write_bytes(pickle.dumps(normal()))
+    build.executable(SOURCE)
+    prelude = (
+        "import pickle, signal, sys; import numpy as np; from stanwrap.stan import run\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "program = pickle.load(open(sys.argv[1], 'rb'))\n"
+    )
+    command = [sys.executable, "-c", prelude + code, tmp_path / "program"]
+    return subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)})
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+def test_no_chain_outlives_its_parent(tmp_path, leaves_nothing_running, how):
+    endless = "run.sample(program, np.zeros((2, 2)), warmup=2 * 10**9, draws=1, seed=1)"
+    leaves_nothing_running(script(endless, tmp_path), getattr(signal, how), "program", 2)
+    if how == "SIGINT":
+        assert os.listdir(tmp_path) == ["program"]
+
+
+def test_a_warm_run_loads_nothing_for_installing(tmp_path):
+    code = (
+        "run.log_density(program, np.zeros(2), jacobian=True)\n"
+        "sys.exit('rattler' in sys.modules or 'filelock' in sys.modules)"
+    )
+    assert script(code, tmp_path).wait() == 0
