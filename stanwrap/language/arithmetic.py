@@ -33,6 +33,7 @@ _SUMMARIES: dict[str, Callable[[Floats], float]] = {
     "max": np.max,
 }
 _CENTRING = ("center", "scale", "standardize")
+TRUTH_VALUES = ("TRUE", "True", "T", "FALSE", "False", "F")
 KNOWN_FUNCTIONS = (*_ELEMENTWISE, *_SUMMARIES, *_CENTRING, "I", "pow")
 
 
@@ -136,7 +137,7 @@ def _negated(expression: Expression) -> Expression:
 
 
 def is_true(node: Node) -> bool:
-    if node.kind != "name" or node.text not in ("TRUE", "True", "T", "FALSE", "False", "F"):
+    if node.kind != "name" or node.text not in TRUTH_VALUES:
         raise node.error("This must be TRUE or FALSE.")
     return node.text.startswith("T")
 

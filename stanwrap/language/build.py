@@ -1,15 +1,16 @@
 """Model text and data to a Model, whichever notation the text is in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from textwrap import dedent
 
 from stanwrap.errors import ModelError
+from stanwrap.language.declarations import spellings
 from stanwrap.language.equations import equations_model
-from stanwrap.language.grammar import parse_equation, split_statements
+from stanwrap.language.formulas import formula_model
+from stanwrap.language.grammar import Word, parse_equation, split_statements
 from stanwrap.language.outcome import Bounds
-from stanwrap.language.priors import Overrides
+from stanwrap.language.priors import STAN_NAMES, Priors
 from stanwrap.model.model import Model
-from stanwrap.model.priors import Prior
 from stanwrap.tables.table import Data, as_table
 
 
@@ -18,7 +19,7 @@ def build_model(
     data: Data,
     *,
     family: str | None = None,
-    priors: Mapping[str, str | Prior] | None = None,
+    priors: Priors = None,
     link: str | None = None,
     bounds: Bounds = None,
 ) -> Model:
@@ -31,7 +32,21 @@ def build_model(
     if not statements:
         raise ModelError("The model is empty. Give a formula, such as `y ~ x`, or equations.")
     shown = dedent("\n".join(text.splitlines())).strip()
-    equations = [parse_equation(words) for words in statements]
-    return equations_model(
-        shown, equations, as_table(data), family, Overrides(priors), link, bounds
-    )
+    if any(map(_is_equation, statements)):
+        equations = [parse_equation(words) for words in statements]
+        return equations_model(shown, equations, as_table(data), family, priors, link, bounds)
+    from stanwrap.language.formula_syntax import parse_formula  # its parser is slow to import
+
+    formulas = [parse_formula(words) for words in statements]
+    return formula_model(shown, formulas, as_table(data), family, priors, link, bounds)
+
+
+def _is_equation(words: list[Word]) -> bool:
+    """A definition, or `~` before what is meant as a distribution, even a misspelt one."""
+    for before, word, after in zip(words, words[1:], words[2:], strict=False):
+        if word.type == "ARROW":
+            return True
+        if (before.type, word.type, after.type) == ("TILDE", "NAME", "OPEN"):
+            is_known = word.text in (*STAN_NAMES, *spellings())
+            return is_known or word.text.startswith("d")
+    return False

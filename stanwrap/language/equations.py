@@ -16,7 +16,7 @@ from math import inf
 import numpy as np
 
 from stanwrap.errors import DataError, ModelError, suggest
-from stanwrap.families.family import Argument, Family
+from stanwrap.families.family import Argument
 from stanwrap.language.arithmetic import Arithmetic
 from stanwrap.language.checks import checked
 from stanwrap.language.declarations import (
@@ -30,15 +30,14 @@ from stanwrap.language.declarations import (
 from stanwrap.language.outcome import (
     Bounds,
     checked_values,
-    choose_link,
     find_family,
     is_ordinal,
     known_arguments,
-    make_thresholds,
     outcome_from_text,
 )
 from stanwrap.language.priors import (
     Overrides,
+    Priors,
     cut,
     distribution_of,
     make_prior,
@@ -58,7 +57,7 @@ from stanwrap.model.expression import (
     references,
 )
 from stanwrap.model.factor import NO_INDEX, Factor
-from stanwrap.model.model import Derived, Effect, Group, Model, Parameter, Predictor
+from stanwrap.model.model import Derived, Effect, Group, Model, Parameter, Predictor, Thresholds
 from stanwrap.model.predictors import THRESHOLDS
 from stanwrap.tables.cells import fold
 from stanwrap.tables.table import Table
@@ -69,29 +68,32 @@ def equations_model(
     statements: list[Statement],
     table: Table,
     family_name: str | None,
-    priors: Overrides,
+    priors: Priors,
     link: str | None,
     bounds: Bounds,
 ) -> Model:
-    declared = sort_statements(statements, table, priors)
+    declared = sort_statements(statements, table, Overrides(priors))
     call = declared.likelihood.right
     family, spelling = family_of(call)
     if family_name is not None and find_family(family_name) is not family:
         raise call.error(f"{call.text} is the {family.name} family, but family is '{family_name}'.")
     aliases = {alias: a.name for a in family.arguments for alias in a.aliases}
+    aliases |= dict.fromkeys(family.cutpoints.aliases if family.cutpoints else (), THRESHOLDS)
     nodes = bind(call, spelling.arguments, aliases)
 
     scope = _Scope(declared, table)
     outcome = outcome_from_text(declared.likelihood.left, scope.rows, family, bounds)
     predictors = {a.name: scope.predictor(a, nodes[a.name]) for a in family.arguments}
-    _check_link(family, link, predictors[family.arguments[0].name])
+    first = predictors[family.arguments[0].name]
+    _check_link(link, spelling.threshold_link if is_ordinal(family) else first.link)
     cutpoints = scope.thresholds_name(nodes[THRESHOLDS]) if THRESHOLDS in nodes else None
     parameters, groups, derived = scope.unknowns()
     thresholds = None
-    if cutpoints:
+    if cutpoints and family.cutpoints:
         prior = next(p.prior for p in parameters if p.name == cutpoints)
         parameters = tuple(p for p in parameters if p.name != cutpoints)
-        thresholds = make_thresholds(cutpoints, prior, family, outcome, link)
+        levels = family.cutpoints.levels(outcome)
+        thresholds = Thresholds(cutpoints, levels, prior, spelling.threshold_link)
 
     table = scope.rows.table
     known = {a.name: predictors[a.name].expression for a in family.arguments if a.is_data}
@@ -104,11 +106,11 @@ def equations_model(
     )
 
 
-def _check_link(family: Family, link: str | None, first: Predictor) -> None:
-    if link is not None and choose_link(family, link) != first.link and not is_ordinal(family):
+def _check_link(link: str | None, written: str) -> None:
+    if link not in (None, written):
         raise ModelError(
-            f"link is '{link}', but the equations use '{first.link}'. In equations the link is "
-            "written on the left, as in `logit(p) <- a + b*x`."
+            f"link is '{link}', but the equations use '{written}'. In equations the link is "
+            "part of the text, as in `probit(p) <- a + b*x` or dordprobit."
         )
 
 

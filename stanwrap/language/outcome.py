@@ -15,9 +15,7 @@ from stanwrap.language.rows import Rows, column_of, with_numbers
 from stanwrap.language.syntax import Node
 from stanwrap.model.expression import Coding, Column, Expression, evaluate
 from stanwrap.model.links import Linked
-from stanwrap.model.model import Outcome, Thresholds
-from stanwrap.model.predictors import THRESHOLDS
-from stanwrap.model.priors import Prior
+from stanwrap.model.model import Outcome
 from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column, has_codes, is_numeric, numbers, with_labels
 from stanwrap.tables.levels import Level, as_level, levels_of
@@ -26,7 +24,6 @@ from stanwrap.tables.table import Table
 type Bounds = tuple[float, float] | None
 
 _MOST_CATEGORIES = 101  # a rating from 0 to 100
-_THRESHOLD_LINKS = ("logit", "probit")
 
 
 def find_family(name: str) -> Family:
@@ -35,12 +32,8 @@ def find_family(name: str) -> Family:
     return FAMILIES[name]
 
 
-def has_thresholds(family: Family) -> bool:
-    return any(THRESHOLDS in spelling.arguments for spelling in family.spellings)
-
-
 def is_ordinal(family: Family) -> bool:
-    return has_thresholds(family) and family.is_discrete
+    return family.cutpoints is not None and family.cutpoints.replace_intercept
 
 
 def trials_argument(family: Family) -> Argument | None:
@@ -49,19 +42,11 @@ def trials_argument(family: Family) -> Argument | None:
 
 def choose_link(family: Family, link: str | None) -> str:
     """The link of the first argument or, for ordered categories, that of the thresholds."""
-    links = _THRESHOLD_LINKS if is_ordinal(family) else family.arguments[0].links
+    cuts = family.cutpoints
+    links = cuts.links if cuts and is_ordinal(family) else family.arguments[0].links
     if link is not None and link not in links:
         raise ModelError(f"The {family.name} family has no link '{link}'. Use {listing(links)}.")
     return link or links[0]
-
-
-def make_thresholds(
-    name: str, prior: Prior, family: Family, outcome: Outcome, link: str | None
-) -> Thresholds:
-    if not is_ordinal(family):
-        return Thresholds(name, ("lower", "upper"), prior)
-    pairs = zip(outcome.levels, outcome.levels[1:], strict=False)
-    return Thresholds(name, tuple(f"{a}|{b}" for a, b in pairs), prior, choose_link(family, link))
 
 
 def outcome_from_text(node: Node, rows: Rows, family: Family, bounds: Bounds) -> Outcome:
@@ -112,7 +97,7 @@ def _holds_words(table: Table, name: str) -> bool:
 
 
 def _checked_bounds(family: Family, bounds: Bounds) -> Bounds:
-    if not has_thresholds(family) or family.is_discrete:
+    if not family.needs_bounds:
         if bounds is not None:
             raise ModelError(f"bounds are the ends of a slider, which {family.name} does not use.")
         return None

@@ -12,6 +12,8 @@ from stanwrap.language.grammar import parse_expression, split_statements
 from stanwrap.language.syntax import Node, bind, unknown
 from stanwrap.model.priors import DISTRIBUTIONS, FLAT, Prior
 
+type Priors = Mapping[str, str | Prior] | None
+
 STAN_NAMES = {distribution.stan: name for name, distribution in DISTRIBUTIONS.items()}
 _LKJ_NAMES = ("dlkjcorr", "lkj_corr", "lkj")
 _ALIASES = {
@@ -89,7 +91,7 @@ def lkj_shape(call: Node) -> float:
 class Overrides:
     """The user's `priors=`. Keys are compared without their spaces."""
 
-    def __init__(self, priors: Mapping[str, str | Prior] | None) -> None:
+    def __init__(self, priors: Priors) -> None:
         if not isinstance(priors, Mapping | None):
             raise ModelError('priors must be a dictionary, such as {"Days": "dnorm(0, 20)"}.')
         self._calls = {str(key): _parse(str(key), text) for key, text in (priors or {}).items()}

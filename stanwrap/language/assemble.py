@@ -1,0 +1,257 @@
+"""Regressions, a family and the user's priors to a Model, with default priors for the rest.
+
+Defaults are in units of the family's Scale, so the units of the data change no conclusion.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import hypot, isfinite
+
+import numpy as np
+
+from stanwrap import limits
+from stanwrap.arrays import Floats
+from stanwrap.errors import DataError, ModelError
+from stanwrap.families.family import Argument, Family, Scale
+from stanwrap.language.checks import check_effects_per_level, check_population_size, checked
+from stanwrap.language.geometry import Geometry, measure
+from stanwrap.language.outcome import (
+    checked_values,
+    choose_link,
+    is_ordinal,
+    known_arguments,
+    trials_argument,
+)
+from stanwrap.language.priors import Overrides, Priors, fixed_prior, lkj_shape
+from stanwrap.language.regression import INTERCEPT, GroupTerms, Regression, Term
+from stanwrap.model.expression import Expression, Number, Reference, add, evaluate, multiply
+from stanwrap.model.links import LINKS
+from stanwrap.model.model import (
+    Correlation,
+    Derived,
+    Effect,
+    Group,
+    Model,
+    Outcome,
+    Parameter,
+    Predictor,
+    Thresholds,
+)
+from stanwrap.model.priors import Prior
+from stanwrap.tables.table import Table
+
+CENTRED = " (centred)"  # ends the name of an intercept at the predictors' means
+_CUTPOINTS = "cutpoints"
+_WIDTH = 2.5  # a coefficient's prior sd, in spreads of the outcome for one spread of its column
+_LKJ_SHAPE = 1.0
+
+
+def assemble(
+    text: str,
+    table: Table,
+    family: Family,
+    outcome: Outcome,
+    regression: Regression,
+    *,
+    others: Mapping[str, Regression] | None = None,
+    trials: Expression | None = None,
+    priors: Priors = None,
+    link: str | None = None,
+) -> Model:
+    """`regression` is for the family's first argument, and `others` for further ones by name.
+
+    The table must have no missing value in the columns that these read.
+    """
+    others, link = others or {}, choose_link(family, link)
+    known = _trials(table, family, outcome, trials)
+    given = known_arguments(table, known)
+    y = checked_values(table, family, outcome, given)
+    with np.errstate(all="ignore"):
+        scale = family.scale(y, given, outcome)
+    if not (isfinite(scale.centre) and 1e-150 < scale.spread < 1e150):
+        raise DataError(f"The values of '{outcome.name}' are too large or too small. Rescale them.")
+
+    first, *rest = (argument for argument in family.arguments if not argument.is_data)
+    reserved = {INTERCEPT.name, *(argument.name for argument in rest)}
+    parts = _Parts(
+        table, Overrides(priors), reserved | {_CUTPOINTS} if family.cutpoints else reserved
+    )
+    predictors = {name: Predictor(expression) for name, expression in known.items()}
+    if is_ordinal(family):
+        expression, stretch = parts.regression(regression, scale, "", intercept=False)
+        predictors[first.name] = Predictor(expression)
+    else:
+        expression, stretch = parts.regression(regression, _on_link(scale, first, link), "")
+        predictors[first.name] = Predictor(expression, link)
+    for argument in rest:
+        predictors[argument.name] = parts.argument(argument, others.get(argument.name), y, scale)
+    thresholds = None
+    if cuts := family.cutpoints:
+        *shape, width = cuts.default_prior.arguments
+        default = replace(cuts.default_prior, arguments=(*shape, width * stretch))
+        prior = parts.prior(default, _CUTPOINTS, "thresholds")
+        own_link = link if is_ordinal(family) else cuts.links[0]
+        thresholds = Thresholds(_CUTPOINTS, cuts.levels(outcome), prior, own_link)
+    parts.overrides.refuse_unknown()
+    return checked(
+        Model(
+            text,
+            parts.table,
+            outcome,
+            family.name,
+            {argument.name: predictors[argument.name] for argument in family.arguments},
+            tuple(parts.parameters),
+            tuple(parts.groups),
+            thresholds,
+            tuple(parts.derived),
+        )
+    )
+
+
+def _trials(
+    table: Table, family: Family, outcome: Outcome, trials: Expression | None
+) -> dict[str, Expression]:
+    if (argument := trials_argument(family)) is None:
+        return {}
+    if trials is None and evaluate(outcome.expression, table.frame).max() > 1:
+        raise ModelError(
+            f"The {family.name} family needs the number of trials for counts above 1. Write "
+            f"`{outcome.name} | trials(n) ~ ...`, where n is a column or a number."
+        )
+    return {argument.name: trials or Number(1.0)}
+
+
+def _on_link(scale: Scale, argument: Argument, link: str) -> Scale:
+    """A family gives its Scale for the usual link. This is the same stretch under another."""
+    if link == argument.links[0]:
+        return scale
+    points = LINKS[argument.links[0]].invert(scale.centre + np.array([0, scale.spread]))
+    with np.errstate(all="ignore"):
+        centre, above = map(float, LINKS[link].apply(points))
+    if not isfinite(above - centre):
+        raise DataError(f"The {link} link needs an outcome whose mean is above zero.")
+    return Scale(centre, above - centre)
+
+
+class _Parts:
+    """The unknowns of a model, gathered as its predictors are made."""
+
+    def __init__(self, table: Table, overrides: Overrides, reserved: set[str]) -> None:
+        self.table, self.overrides, self._reserved = table, overrides, reserved
+        self.parameters: list[Parameter] = []
+        self.groups: list[Group] = []
+        self.derived: list[Derived] = []
+
+    def prior(self, default: Prior, *keys: str) -> Prior:
+        call = self.overrides.find(*keys)
+        return fixed_prior(call, keys[0], default.lower, default.upper) if call else default
+
+    def _parameter(self, default: Prior, name: str, *keys: str) -> Reference:
+        self.parameters.append(Parameter(name, self.prior(default, name, *keys)))
+        return Reference(name)
+
+    def _label(self, prefix: str, name: str) -> str:
+        """A column called `sigma` or `Intercept` is told from the parameter by its backticks."""
+        return f"{prefix}`{name}`" if name in self._reserved else prefix + name
+
+    def _measure(self, terms: tuple[Term, ...]) -> Geometry:
+        geometry = measure(terms, self.table.frame)
+        self.table = self.table.noting(*geometry.notes)
+        return geometry
+
+    def argument(
+        self, argument: Argument, regression: Regression | None, y: Floats, scale: Scale
+    ) -> Predictor:
+        assert argument.default_prior is not None
+        default = argument.default_prior(y, scale)
+        if regression is None:
+            call = self.overrides.find(argument.name)
+            bounds = argument.lower, argument.upper
+            prior = fixed_prior(call, argument.name, *bounds) if call else default
+            self.parameters.append(Parameter(argument.name, prior))
+            return Predictor(Reference(argument.name))
+        link = argument.links[0]
+        typical = Scale(float(LINKS[link].apply(default.quantile(0.5))), 1.0)
+        return Predictor(self.regression(regression, typical, f"{argument.name}_")[0], link)
+
+    def regression(
+        self, regression: Regression, scale: Scale, prefix: str, *, intercept: bool = True
+    ) -> tuple[Expression, float]:
+        """The linear predictor, and how much wider thresholds must range for lack of an intercept."""
+        check_population_size(sum(len(term.columns) for term in regression.terms))
+        terms = regression.terms if intercept else (INTERCEPT, *regression.terms)
+        geometry = self._measure(terms)
+        centre = scale.centre - float(np.mean(evaluate(regression.offset, self.table.frame)))
+        spread = _WIDTH * hypot(scale.spread, centre * geometry.level_miss)
+        summands = []
+        means: dict[str, float] = {}
+        if intercept and geometry.has_intercept:
+            reference, means = self._intercept(Prior("dnorm", (centre, spread)), prefix, geometry)
+            summands.append(reference)
+        for column in geometry.regressors:
+            name = self._label(prefix, column.label)
+            default = Prior("dnorm", (centre * column.level + 0.0, spread * column.reach))
+            slope = self._parameter(default, name, self._label(prefix, column.term), f"{prefix}b")
+            summands.append(multiply(slope, add(column.expression, Number(-means.get(name, 0.0)))))
+        for group in regression.groups:
+            summands += self._group(group, scale.spread, prefix)
+        stretch = 1.0 if intercept else hypot(geometry.intercept_reach, centre / _WIDTH)
+        return add(*summands, regression.offset), stretch
+
+    def _intercept(
+        self, default: Prior, prefix: str, geometry: Geometry
+    ) -> tuple[Expression, dict[str, float]]:
+        """With the means to centre on: the default prior is for the outcome at those means."""
+        name = prefix + INTERCEPT.name
+        means = {
+            self._label(prefix, column.label): column.mean
+            for column in geometry.regressors
+            if abs(column.mean * column.reach) > 1e-12
+        }
+        if self.overrides.find(name) or not means:
+            return self._parameter(default, name), {}
+        centred = Reference(name + CENTRED)
+        self.parameters.append(Parameter(centred.name, default, shown=False))
+        shifts = (multiply(Number(-mean), Reference(slope)) for slope, mean in means.items())
+        self.derived.append(Derived(name, add(centred, *shifts)))
+        return centred, means
+
+    def _group(self, group: GroupTerms, spread: float, prefix: str) -> list[Expression]:
+        by, count = group.factor.name, sum(len(term.columns) for term in group.terms)
+        check_effects_per_level(count, by)
+        advice = "Let fewer terms vary by group."
+        limits.check(count * group.factor.size, limits.PARAMETERS, "parameters", advice)
+        geometry = self._measure(group.terms)
+        columns = [
+            (self._label(prefix, c.term), self._label(prefix, c.label), c.expression, c.reach)
+            for c in geometry.regressors
+        ]
+        if geometry.has_intercept:
+            name = prefix + INTERCEPT.name
+            columns.insert(0, (name, name, Number(1.0), geometry.intercept_reach))
+        taken = {effect.name for earlier in self.groups for effect in earlier.effects}
+        effects, summands, sds = [], [], {}
+        for term, label, expression, reach in columns:
+            if (name := f"{label}|{by}") in taken:
+                raise ModelError(
+                    f"'{label}' varies by '{by}' in two group terms. Each term has an intercept "
+                    f"unless it starts with 0, so write (x|{by}), or (1|{by}) + (0 + x|{by})."
+                )
+            sd = f"sd({term if group.shared_sd else label}|{by})"
+            if sd not in sds:
+                default = Prior("dstudent", (3, 0, spread * reach), lower=0.0)
+                sds[sd] = self._parameter(default, sd, f"sd({term}|{by})", f"{prefix}sd")
+            effects.append(Effect(name, sds[sd]))
+            summands.append(multiply(Reference(name), expression))
+        labels = [label for _, label, _, _ in columns]
+        correlation = self._correlation(labels, by) if group.correlated else None
+        if effects:
+            self.groups.append(Group(group.factor, tuple(effects), correlation))
+        return summands
+
+    def _correlation(self, labels: list[str], by: str) -> Correlation | None:
+        names = [f"cor({a},{b}|{by})" for at, b in enumerate(labels) for a in labels[:at]]
+        if not names:
+            return None
+        call = self.overrides.find(*names, "cor")
+        return Correlation(tuple(names), lkj_shape(call) if call else _LKJ_SHAPE)

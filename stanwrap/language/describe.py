@@ -1,0 +1,54 @@
+"""A model's priors, a line each, for printing."""
+
+from stanwrap.language.assemble import CENTRED
+from stanwrap.language.priors import range_in_words
+from stanwrap.model.expression import Call, Expression, Number
+from stanwrap.model.factor import Factor
+from stanwrap.model.model import Model
+from stanwrap.model.priors import Prior
+
+
+def priors_in_words(model: Model) -> list[str]:
+    lines = []
+    for parameter in model.parameters:
+        name = parameter.name.removesuffix(CENTRED)
+        where = ", at the predictors' means" if name != parameter.name else ""
+        lines.append(f"{_indexed(name, parameter.factor)} ~ {_prior(parameter.prior)}{where}")
+    if cuts := model.thresholds:
+        lines.append(f"{cuts.name} ~ {_prior(cuts.prior)}, in increasing order")
+    for group in model.groups:
+        for effect in group.effects:
+            distribution = f"dnorm({_arithmetic(effect.mean)}, {_arithmetic(effect.sd)})"
+            if f"|{group.factor.name})" not in distribution:  # sd(x|g) says it all
+                lines.append(f"{_indexed(effect.name, group.factor)} ~ {distribution}")
+        if lkj := group.correlation:
+            names = lkj.names[0] + (f" and {len(lkj.names) - 1} more" if lkj.names[1:] else "")
+            lines.append(f"{names} ~ dlkjcorr({lkj.eta:g})")
+    return lines
+
+
+def _indexed(name: str, factor: Factor) -> str:
+    return f"{name}[{', '.join(factor.columns)}]" if factor.columns else name
+
+
+def _prior(prior: Prior) -> str:
+    text = f"{prior.distribution}({', '.join(map(_number, prior.arguments))})"
+    is_cut = prior.bounds != Prior(prior.distribution, prior.arguments).bounds
+    return f"{text}, {range_in_words(*prior.bounds)}" if is_cut else text
+
+
+def _number(value: float) -> str:
+    """Four figures, but never fewer than the whole part has."""
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _arithmetic(expression: Expression) -> str:
+    if isinstance(expression, Number):
+        return _number(expression.value)
+    if not isinstance(expression, Call):
+        return expression.name
+    operator = {"add": " + ", "multiply": "*", "divide": "/"}[expression.function]
+    return operator.join(
+        f"({_arithmetic(a)})" if isinstance(a, Call) and operator != " + " else _arithmetic(a)
+        for a in expression.arguments
+    )

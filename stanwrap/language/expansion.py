@@ -1,0 +1,140 @@
+"""The right side of a formula, multiplied out by R's rules.
+
+`a*b + (1|s)` has the terms (), (a,), (b,) and (a, b), where () is the intercept, and one bar.
+While they are being combined, terms are bit sets of variables.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+
+from stanwrap import limits
+from stanwrap.language.arithmetic import constant
+from stanwrap.language.checks import check_population_size
+from stanwrap.language.syntax import Node, bind
+
+type Variables = tuple[Node, ...]  # one term: columns or calls, such as `log(x)`
+type _Terms = dict[int, None]  # a set that keeps its order
+
+_INTERCEPT = 0
+_MOST_PRODUCTS = 500 * limits.POPULATION_PARAMETERS  # of terms, most of which may be repeats
+
+
+@dataclass(frozen=True)
+class Bar:
+    """(terms | factor)"""
+
+    terms: tuple[Variables, ...]
+    factor: Variables
+    correlated: bool
+
+
+@dataclass(frozen=True)
+class Expansion:
+    terms: tuple[Variables, ...]  # by their number of variables, then as written
+    bars: tuple[Bar, ...]
+    offsets: tuple[Node, ...]
+
+
+def expand(right: Node) -> Expansion:
+    return _Expander().whole(right)
+
+
+class _Expander:
+    def __init__(self) -> None:
+        self._bits: dict[Node, int] = {}
+        self._bars: list[Bar] = []
+        self._offsets: list[Node] = []
+        self._products = 0
+
+    def whole(self, right: Node) -> Expansion:
+        terms = self._listed(self._sum(right, {_INTERCEPT: None}, outermost=True))
+        return Expansion(terms, tuple(dict.fromkeys(self._bars)), tuple(self._offsets))
+
+    def _listed(self, terms: _Terms) -> tuple[Variables, ...]:
+        variables = list(self._bits)
+        return tuple(
+            tuple(variables[at] for at, bit in enumerate(reversed(f"{term:b}")) if bit == "1")
+            for term in sorted(terms, key=int.bit_count)
+        )
+
+    def _sum(
+        self, node: Node, terms: _Terms, adding: bool = True, outermost: bool = False
+    ) -> _Terms:
+        """`terms` with those of `node` added or taken away."""
+        if node.is_chain("+", "-"):
+            for sign, part in zip(("+", *node.operators), node.children, strict=True):
+                self._sum(part, terms, adding == (sign == "+"), outermost)
+        elif node.kind == "negative":
+            self._sum(node.children[0], terms, not adding, outermost)
+        elif node.kind == "brackets" and adding:
+            self._sum(node.children[0], terms, adding, outermost)
+        elif node.is_chain("|", "||") and outermost and adding:
+            self._bar(node)
+        elif node.is_call("offset") and outermost and adding:
+            self._offsets.append(bind(node, ("x",))["x"])
+        elif node.kind == "number" and float(node.text) == 0:
+            self._sum(Node("number", "1", node.place), terms, not adding)
+        else:
+            for term in self._terms(node):
+                terms.setdefault(term) if adding else terms.pop(term, None)
+            check_population_size(len(terms))
+        return terms
+
+    def _bar(self, node: Node) -> None:
+        if len(node.children) > 2:
+            raise node.children[1].error("A group term has one bar, as in (Days|Subject).")
+        terms = self._listed(self._sum(node.children[0], {_INTERCEPT: None}))
+        factors = self._listed(self._terms(node.children[1]))
+        if not terms or not factors or not all(factors):
+            raise node.error("A group term needs a term before its bar and a column after it.")
+        self._bars += [Bar(terms, factor, node.operators[0] == "|") for factor in factors]
+
+    def _terms(self, node: Node) -> _Terms:
+        if node.is_chain("|", "||") or node.is_call("offset"):
+            raise node.error(f"'{node}' can only be added to the formula, with +.")
+        if node.kind in ("name", "call"):
+            check_population_size(len(self._bits))
+            return {self._bits.setdefault(node, 1 << len(self._bits)): None}
+        if node.kind == "number" and float(node.text) == 1:
+            return {_INTERCEPT: None}
+        if node.kind == "brackets":
+            return self._terms(node.children[0])
+        if node.is_chain("+", "-"):
+            return self._sum(node, {})
+        if node.is_chain("^"):
+            return self._power(*node.children)
+        if node.kind != "chain":
+            raise node.error(f"'{node}' is not a term. Arithmetic goes inside I(), as in I(2*x).")
+        terms = self._terms(node.children[0])
+        for operator, part in zip(node.operators, node.children[1:], strict=True):
+            right = self._terms(part)
+            if operator == ":":
+                terms = self._cross(terms, right)
+            elif operator == "*":
+                terms = terms | right | self._cross(terms, right)
+            else:
+                terms = terms | self._cross({reduce(or_, terms, _INTERCEPT): None}, right)
+            check_population_size(len(terms))
+        return terms
+
+    def _power(self, base: Node, exponent: Node) -> _Terms:
+        terms = single = self._terms(base)
+        order = constant(exponent)
+        if order < 1 or order % 1:
+            raise exponent.error("This must be a whole number. For a power of x, write I(x^0.5).")
+        if len(single) == 1 and order > 1:
+            # R reads x^2 as plain x, which nobody who writes it means.
+            raise base.error(
+                f"In a formula ^ crosses terms. For a power, write I({base}^{exponent})."
+            )
+        for _ in range(min(int(order), len(single)) - 1):
+            terms = terms | self._cross(terms, single)
+        return terms
+
+    def _cross(self, left: _Terms, right: _Terms) -> _Terms:
+        self._products += len(left) * len(right)
+        limits.check(self._products, _MOST_PRODUCTS, "products of terms", "Use fewer interactions.")
+        terms = dict.fromkeys(a | b for a in left for b in right)
+        check_population_size(len(terms))
+        return terms

@@ -1,0 +1,155 @@
+"""What a regression's columns are like in the data: which are redundant, and how far each varies.
+
+A coefficient's default prior is in units of the outcome's spread over its column's. The spread
+that counts is what the other columns leave of it. For unrelated columns that is the sd. But in
+`year*group`, the column `year:group` has an sd near 1,000 and says only as much as `year` varies,
+and a prior by its sd would force its coefficient to zero.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from stanwrap.arrays import Floats, chunks
+from stanwrap.errors import DataError, listing
+from stanwrap.language.regression import INTERCEPT, Term
+from stanwrap.model.expression import Coding, Column, Expression, evaluate, leaves
+
+_REDUNDANT = 1e-8  # the share of a column's length that earlier columns must leave
+
+
+@dataclass(frozen=True)
+class Regressor:
+    """One column of a term, other than the intercept."""
+
+    term: str
+    label: str
+    expression: Expression
+    mean: float
+    reach: float  # the coefficient that moves the outcome by one, given the other columns
+    level: float  # without an intercept: the coefficient with which the columns best add up to one
+
+
+@dataclass(frozen=True)
+class Geometry:
+    has_intercept: bool
+    regressors: tuple[Regressor, ...]
+    intercept_reach: float  # 1 if zero is the mean of every column, and more the further it is
+    level_miss: float  # the root mean square by which the `level`s miss one
+    notes: tuple[str, ...]
+
+
+def measure(terms: Sequence[Term], data: pd.DataFrame) -> Geometry:
+    has_intercept = INTERCEPT in terms
+    columns = [(t, *column) for t in terms if t != INTERCEPT for column in t.columns.items()]
+    labels, expressions = [c[1] for c in columns], [c[2] for c in columns]
+    triangle, origin = _triangle(expressions, data)
+    if not (usable := (np.abs(triangle[:, 1:]) < 1e150).all(axis=0)).all():
+        raise DataError(f"The values of '{labels[usable.argmin()]}' are too large. Rescale them.")
+    ones = triangle[:, 0]
+    means = origin + triangle[0, 1:] / ones[0]
+    matrix = triangle[1:, 1:] if has_intercept else triangle[:, 1:] + np.outer(ones, origin)
+    lengths = np.linalg.norm(matrix, axis=0)
+    matrix = matrix / np.where(lengths > 0, lengths, 1)
+
+    kept = _independent(matrix)
+    dropped = sorted(set(range(len(columns))) - set(kept))
+    for at in dropped:
+        if not _is_interaction_with_factor(expressions[at]):
+            raise _collinear(at, [k for k in kept if k < at], matrix, labels)
+    note = (
+        f"{listing(labels[at] for at in dropped)} cannot be estimated, as when a combination of "
+        "levels has no rows, and so was left out of the model."
+    )
+
+    basis, upper = np.linalg.qr(matrix[:, kept])
+    inverse = np.linalg.inv(upper) / lengths[kept, None]
+    reach = np.linalg.norm(inverse, axis=1)
+    levels, miss = np.zeros(len(kept)), 0.0
+    if not has_intercept:
+        levels = inverse @ (basis.T @ ones)
+        levels[np.abs(levels) < 1e-12 * reach] = 0
+        miss = float(np.linalg.norm(ones - basis @ (basis.T @ ones)))
+    # Contrasts of one term share a reach, so that the order of the levels does not matter.
+    owners = np.array([id(columns[at][0]) for at in kept])
+    for term in terms:
+        if (own := owners == id(term)).any() and all(map(_is_categorical, term.columns.values())):
+            reach[own] = np.sqrt(np.mean(reach[own] ** 2))
+    regressors = (
+        Regressor(columns[at][0].name, labels[at], expressions[at], *map(float, numbers))
+        for at, *numbers in zip(kept, means[kept], reach, levels, strict=True)
+    )
+    intercept_reach = float(np.hypot(1, np.linalg.norm(means[kept] @ inverse)))
+    return Geometry(
+        has_intercept, tuple(regressors), intercept_reach, miss, (note,) * bool(dropped)
+    )
+
+
+def _triangle(expressions: list[Expression], data: pd.DataFrame) -> tuple[Floats, Floats]:
+    """R of the QR of [1, columns - origin] / sqrt(rows), without ever holding that matrix.
+
+    The origin is one row's values. Taking it away first keeps large values from cancelling.
+    """
+    names = list(dict.fromkeys(name for e in expressions for name in _columns_in(e)))
+    weights, distinct = np.ones(1), data.iloc[:1]
+    if names:
+        counts = data.groupby(names, observed=True).size()
+        weights, distinct = np.sqrt(counts.to_numpy() / len(data)), counts.index.to_frame()
+    width = len(expressions) + 1
+    triangle, origin = np.zeros((width, width)), np.zeros(width)
+    for rows in chunks(len(distinct), width):
+        part = distinct.iloc[rows]
+        block = np.ones((len(part), width), order="F")
+        for at, expression in enumerate(expressions, 1):
+            block[:, at] = evaluate(expression, part)
+        if not rows.start:
+            origin[1:] = block[0, 1:]
+        with np.errstate(all="ignore"):
+            block = (block - origin) * weights[rows, None]
+            triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+    return triangle, origin[1:]
+
+
+def _independent(matrix: Floats) -> list[int]:
+    """The columns, of length one or zero, that the ones before them do not add up to."""
+    count = matrix.shape[1]
+    if (np.abs(np.diag(np.linalg.qr(matrix, mode="r"))) > _REDUNDANT).all():
+        return list(range(count))
+    basis = np.zeros((count, len(matrix)))
+    kept: list[int] = []
+    for at, rest in enumerate(matrix.T):
+        for _ in range(2):  # once leaves rounding errors that would pass for a new direction
+            rest = rest - basis[: len(kept)] @ rest @ basis[: len(kept)]
+        if (length := np.linalg.norm(rest)) > _REDUNDANT:
+            basis[len(kept)] = rest / length
+            kept.append(at)
+    return kept
+
+
+def _collinear(at: int, earlier: list[int], matrix: Floats, labels: list[str]) -> DataError:
+    if not matrix[:, at].any():
+        return DataError(
+            f"The predictor '{labels[at]}' is constant in the rows used, so its effect cannot be "
+            "estimated. Take it out of the model, or check the data."
+        )
+    weights = np.abs(np.linalg.lstsq(matrix[:, earlier], matrix[:, at])[0])
+    partners = (repr(labels[k]) for k, w in zip(earlier, weights, strict=True) if w > 1e-6)
+    return DataError(
+        f"The predictors are collinear: '{labels[at]}' follows exactly from {listing(partners)}, "
+        "so their effects cannot be told apart. Take one of them out of the model."
+    )
+
+
+def _columns_in(expression: Expression) -> list[str]:
+    return [leaf.name for leaf in leaves(expression) if isinstance(leaf, Column | Coding)]
+
+
+def _is_categorical(expression: Expression) -> bool:
+    return not any(isinstance(leaf, Column) for leaf in leaves(expression))
+
+
+def _is_interaction_with_factor(expression: Expression) -> bool:
+    has_factor = any(isinstance(leaf, Coding) for leaf in leaves(expression))
+    return has_factor and len(set(_columns_in(expression))) > 1

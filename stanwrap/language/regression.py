@@ -1,0 +1,34 @@
+"""A regression as plain records: what formulas and designs both hand to `assemble`."""
+
+from dataclasses import dataclass, field
+
+from stanwrap.model.expression import Expression, Number
+from stanwrap.model.factor import Factor
+
+
+@dataclass(frozen=True)
+class Term:
+    """Such as `temp`, with the one column `temp[warm]`. Each column gets a coefficient."""
+
+    name: str
+    columns: dict[str, Expression]
+
+
+INTERCEPT = Term("Intercept", {"Intercept": Number(1.0)})
+
+
+@dataclass(frozen=True)
+class GroupTerms:
+    """Terms whose coefficients vary by a factor."""
+
+    factor: Factor
+    terms: tuple[Term, ...]
+    correlated: bool = True
+    shared_sd: bool = False  # one sd for all the columns of a term, and not one for each
+
+
+@dataclass(frozen=True)
+class Regression:
+    terms: tuple[Term, ...]
+    groups: tuple[GroupTerms, ...] = ()
+    offset: Expression = field(default=Number(0.0))
