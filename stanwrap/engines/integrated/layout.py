@@ -1,0 +1,156 @@
+"""Which of a model's unknowns are integrated, and which are left to Stan."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from stanwrap.arrays import Floats, Ints
+from stanwrap.model.expression import Expression, evaluate, linear_form, references
+from stanwrap.model.factor import NO_INDEX, Factor
+from stanwrap.model.model import Model, Parameter
+from stanwrap.model.predictors import design
+
+# Past these sizes a gradient costs more than sampling everything does.
+_MOST_SIGMAS = 64
+_MOST_SHARED_COLUMNS = 400
+_MOST_SHARED_CELLS = 150_000_000
+
+
+class NotIntegrable(Exception):
+    """The model is better left to the joint engine."""
+
+
+@dataclass(frozen=True)
+class Affine:
+    """offset + matrix @ theta"""
+
+    offset: Floats
+    matrix: Floats
+
+    def __call__(self, theta: Floats) -> Floats:
+        return self.offset + theta @ self.matrix.T
+
+
+class Layout:
+    """The model in terms of *deviations*: each normal unknown minus its prior mean."""
+
+    def __init__(self, model: Model, block: Factor | None = None) -> None:
+        self.model = model
+        if (
+            model.family not in ("gaussian", "lognormal")
+            or model.predictors["mu"].link != "identity"
+        ):
+            raise NotIntegrable
+        self.y = np.log(model.y) if model.family == "lognormal" else model.y
+        self.log_jacobians = -self.y if model.family == "lognormal" else np.zeros(len(self.y))
+
+        effects = [effect for group in model.groups for effect in group.effects]
+        in_sigma = references(model.predictors["sigma"].expression)
+        if in_sigma & {effect.name for effect in effects}:
+            raise NotIntegrable
+        in_scales = in_sigma.union(*(references(effect.sd) for effect in effects))
+        normal = [p for p in model.parameters if _is_normal(p) and p.name not in in_scales]
+        self.sampled = [p for p in model.parameters if p not in normal]
+        self.theta_columns = model.columns(p.name for p in self.sampled)
+
+        self.block = block or _largest_factor(model, normal)
+        self.in_block = [group.factor == self.block for group in model.groups]
+        self.block_parameters = [p for p in normal if p.factor.columns and p.factor == self.block]
+        self.block_names = [
+            *(e.name for g in model.groups if g.factor == self.block for e in g.effects),
+            *(parameter.name for parameter in self.block_parameters),
+        ]
+        fixed = [p for p in normal if p not in self.block_parameters]
+        self.fixed_sds = np.array([p.prior.arguments[1] for p in fixed for _ in p.factor.levels])
+        crossed = [e.name for g in model.groups if g.factor != self.block for e in g.effects]
+        self.integrated_columns = model.columns([*(p.name for p in fixed), *crossed])
+
+        self.prior_means, self.add_means = self._means(normal)
+        offset, matrix = self._linear(model.predictors["mu"].expression, model.data)
+        self.offset = offset + matrix @ self.prior_means
+        self.matrix = sparse.csc_array(matrix @ self.add_means)
+        self.theta_in_mu = np.flatnonzero(np.diff(self.matrix.indptr)[self.theta_columns])
+        self.n_shared = len(self.integrated_columns) + len(self.theta_in_mu) + 1
+        too_many_cells = self.n_shared * len(self.y) > _MOST_SHARED_CELLS
+        if max(self.n_shared, len(self.theta_columns)) > _MOST_SHARED_COLUMNS or too_many_cells:
+            raise NotIntegrable
+
+        self.sigma_link = model.predictors["sigma"].link
+        self.sigma_class, self.sigma = self._sigma_classes()
+        sds = [self._in_theta(*self._linear(e.sd, model.data.iloc[:1])) for e in effects]
+        stacked = np.reshape(sds, (len(effects), len(self.theta_columns) + 1))
+        self.sd = Affine(stacked[:, 0], stacked[:, 1:])
+
+    @cached_property
+    def level(self) -> Ints:
+        return self.block.codes(self.model.data)
+
+    def block_design(self) -> Floats:
+        """(rows, effects): what multiplies each of the row's own level's effects."""
+        sums = [self.matrix[:, self.model.slices[name]].sum(axis=1) for name in self.block_names]
+        return np.reshape(sums, (len(sums), len(self.y))).T
+
+    def shared_design(self) -> Floats:
+        """(rows, shared): the integrated columns, the sampled ones, and the outcome."""
+        columns = [*self.integrated_columns, *(self.theta_columns[k] for k in self.theta_in_mu)]
+        return np.column_stack([self.matrix[:, columns].toarray(), self.y - self.offset])
+
+    def _linear(
+        self, expression: Expression, data: pd.DataFrame
+    ) -> tuple[Floats, sparse.csr_array]:
+        if (form := linear_form(expression)) is None:
+            raise NotIntegrable
+        return design(self.model, form, data)
+
+    def _in_theta(self, offset: Floats, matrix: sparse.csr_array) -> Floats:
+        return np.column_stack([offset, matrix[:, self.theta_columns].toarray()])
+
+    def _means(self, normal: list[Parameter]) -> tuple[Floats, sparse.csr_array]:
+        """The vector and matrix for which values = vector + matrix @ deviations."""
+        model = self.model
+        means = np.zeros(len(model.labels))
+        for parameter in normal:
+            means[model.slices[parameter.name]] = parameter.prior.arguments[0]
+        matrix = sparse.eye_array(len(means), format="csr")
+        for effect in (effect for group in model.groups for effect in group.effects):
+            form = linear_form(effect.mean)
+            if form is None:
+                raise NotIntegrable
+            own = model.columns([effect.name])
+            means[own] = evaluate(form.offset, model.data)
+            for name, multiplier in form.multipliers.items():
+                column, weight = model.slices[name].start, evaluate(multiplier, model.data)
+                means[own] += weight * means[column]
+                entries = np.full(len(own), weight), (own, [column] * len(own))
+                matrix = matrix + sparse.csr_array(entries, shape=matrix.shape)
+        return means, matrix
+
+    def _sigma_classes(self) -> tuple[Ints, Affine]:
+        """Rows whose sigma is the same function of theta form one class."""
+        offset, matrix = self._linear(self.model.predictors["sigma"].expression, self.model.data)
+        # Distinct rows have distinct projections on irrational weights, and sorting those is quick.
+        key = offset + matrix @ np.cos(np.arange(1.0, matrix.shape[1] + 1))
+        _, first, sigma_class = np.unique(key, return_index=True, return_inverse=True)
+        if len(first) > _MOST_SIGMAS:
+            raise NotIntegrable
+        distinct = self._in_theta(offset[first], matrix[first])
+        return sigma_class, Affine(distinct[:, 0], distinct[:, 1:])
+
+
+def _is_normal(parameter: Parameter) -> bool:
+    return parameter.prior.distribution == "dnorm" and parameter.prior.bounds == (-inf, inf)
+
+
+def _largest_factor(model: Model, normal: list[Parameter]) -> Factor:
+    unknowns: Counter[Factor] = Counter()
+    for group in model.groups:
+        unknowns[group.factor] += group.factor.size * len(group.effects)
+    for parameter in normal:
+        if parameter.factor.columns:
+            unknowns[parameter.factor] += parameter.factor.size
+    return max(unknowns, key=unknowns.__getitem__, default=NO_INDEX)
