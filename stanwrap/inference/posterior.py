@@ -30,3 +30,17 @@ class Posterior:
     sampler: dict[str, Floats] = field(default_factory=dict)  # NUTS: (chains, draws per chain)
     importance_ess: float | None = None  # Laplace: what the resampled draws are worth
     quadratic: Quadratic | None = None  # quap
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What one method found. The fields are those of Posterior."""
+
+    method: str
+    values: Floats
+    problems: tuple[str, ...]
+    checks: dict[str, float]
+    chains: int = 1
+    sampler: dict[str, Floats] = field(default_factory=dict)
+    importance_ess: float | None = None
+    quadratic: Quadratic | None = None

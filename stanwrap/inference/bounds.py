@@ -1,0 +1,51 @@
+"""Finding parameters that the data press against a bound."""
+
+import numpy as np
+
+from stanwrap.arrays import Floats
+from stanwrap.errors import listing
+from stanwrap.inference.posterior import Quadratic
+from stanwrap.model.model import Model, Parameter
+
+# The median is this many sds from a bound: 0.7 for an exponential, 1.1 for a half-normal, whose
+# modes are on it, and 1.7 for a uniform, which has no mode.
+_PILED_UP = 1.25
+
+
+def draws_against_bounds(model: Model, values: Floats) -> list[str]:
+    """Only the prior's own bounds count: an sd near zero is a finding, not a fault."""
+    problems = []
+    for parameter in model.parameters:
+        prior = parameter.prior
+        if prior.distribution != "dunif":
+            continue
+        own = values[:, model.slices[parameter.name]]
+        for bound in sorted(set(prior.bounds) - {prior.lower, prior.upper}):
+            is_against = np.abs(np.median(own, axis=0) - bound) < _PILED_UP * own.std(axis=0)
+            problems += _describe(parameter, bound, is_against)
+    return problems
+
+
+def mode_on_bounds(model: Model, quadratic: Quadratic) -> list[str]:
+    """For quap every bound counts, since a mode there is not the top of a parabola."""
+    problems = []
+    for parameter in model.parameters:
+        own = model.slices[parameter.name]
+        for bound in filter(np.isfinite, parameter.prior.bounds):
+            slack = 0.05 * quadratic.sd[own] + 1e-9 * abs(bound)
+            problems += _describe(parameter, bound, np.abs(quadratic.mode[own] - bound) <= slack)
+    return problems
+
+
+def _describe(parameter: Parameter, bound: float, is_against: np.ndarray) -> list[str]:
+    if not is_against.any():
+        return []
+    prior, labels = parameter.prior, np.array(parameter.factor.labels(parameter.name))
+    advice = (
+        "The data ask for values beyond it, so the estimates are distorted. Widen the prior."
+        if prior.distribution == "dunif" and bound not in (prior.lower, prior.upper)
+        else 'quap cannot describe a mode there. Use the default method="auto".'
+    )
+    return [
+        f"{listing(labels[is_against])} is against its prior's bound of {bound:g} in {prior}. {advice}"
+    ]

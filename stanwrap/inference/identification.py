@@ -1,0 +1,119 @@
+"""What the design alone shows: parameters the data cannot separate, and a fit with no error."""
+
+import numpy as np
+from scipy import sparse
+
+from stanwrap import limits
+from stanwrap.arrays import Floats
+from stanwrap.errors import ModelError, listing
+from stanwrap.families import FAMILIES
+from stanwrap.model.expression import linear_form, references
+from stanwrap.model.factor import NO_INDEX
+from stanwrap.model.model import Model
+from stanwrap.model.predictors import design
+from stanwrap.model.projection import Projection, project_within
+
+_MOST_CELLS = 50_000_000  # of the dense matrix; past it these checks would cost more than the fit
+_ROUNDING = 1e-9
+
+
+def redundancies(model: Model) -> list[str]:
+    """Group effects are left out: their learnt distribution is what separates them."""
+    problems = []
+    for predictor in model.predictors.values():
+        if (form := linear_form(predictor.expression)) is None:
+            continue
+        others = (p.expression for p in model.predictors.values() if p is not predictor)
+        elsewhere = set().union(*map(references, others))
+        names = [p.name for p in model.parameters if p.name in set(form.multipliers) - elsewhere]
+        if names and (tied := _tied(model, design(model, form, model.data)[1], names)):
+            problems.append(_describe(model, *tied))
+    return problems
+
+
+def require_noise(model: Model) -> None:
+    """With no residual at all, the likelihood grows without limit as sigma goes to zero."""
+    sigma, mu = (
+        model.predictors.get("sigma"),
+        model.predictors[FAMILIES[model.family].arguments[0].name],
+    )
+    if sigma is None or not references(sigma.expression) or mu.link != "identity":
+        return
+    if (form := linear_form(mu.expression)) is None:
+        return
+    offset, matrix = design(model, form, model.data)
+    y = np.log(model.y) if model.family.endswith("lognormal") else model.y
+    if (split := _split(model, matrix, list(form.multipliers), y - offset)) is None:
+        return
+    projection, _, _, lengths = split
+    x, outcome = projection.residuals[:, :-1] / lengths[:-1], projection.residuals[:, -1]
+    x = x[:, np.linalg.norm(x, axis=0) > _ROUNDING]
+    coefficients, _, rank, _ = np.linalg.lstsq(x, outcome, rcond=_ROUNDING)
+    is_exact = np.abs(outcome - x @ coefficients).max() <= 1e-13 * np.abs(y).max()
+    if is_exact and rank + projection.has_row.sum() < len(y):
+        raise ModelError(
+            f"The predictors reproduce '{model.outcome.name}' exactly, as when every subject has "
+            "the same difference between conditions, so there is no noise from which to estimate "
+            "sigma. Check that no column is a copy of the outcome or computed from it."
+        )
+
+
+def _split(
+    model: Model, matrix: sparse.csr_array, names: list[str], *extra: Floats
+) -> tuple[Projection, list[str], list[str], Floats] | None:
+    """Project the unknowns that share the largest index out of the other columns."""
+    factor = max((model.factors[name] for name in names), key=lambda f: f.size, default=NO_INDEX)
+    inner = [name for name in names if factor.columns and model.factors[name] == factor]
+    outer = [name for name in names if name not in inner]
+    columns = model.columns(outer)
+    if len(columns) > limits.POPULATION_PARAMETERS or len(columns) * len(model.y) > _MOST_CELLS:
+        return None
+    sums = [matrix[:, model.slices[name]].sum(axis=1) for name in inner]
+    dense = np.column_stack([*sums, matrix[:, columns].toarray(), *extra])
+    lengths = np.linalg.norm(dense[:, len(inner) :], axis=0)
+    projection = project_within(factor.codes(model.data), dense, len(inner))
+    return projection, inner, outer, np.where(lengths > 0, lengths, 1.0)
+
+
+def _tied(model: Model, matrix: sparse.csr_array, names: list[str]) -> tuple[list[str], int] | None:
+    """The parameters that can move together with no effect on the fit, and in how many ways."""
+    if (split := _split(model, matrix, names)) is None:
+        return None
+    projection, inner, outer, lengths = split
+    q = len(inner)
+    triangle = np.linalg.qr(projection.residuals / lengths, mode="r")
+    _, sizes, directions = np.linalg.svd(triangle)
+    free = directions[np.sum(sizes > _ROUNDING) :]
+    moves = np.abs(free).max(axis=0, initial=0) > 1e-6
+    owners = np.repeat(outer, [model.factors[name].size for name in outer])
+    tied = set(owners[moves])
+    # What the free directions add to the predictor, the inner parameters take back.
+    taken_back = np.abs(projection.triangles[:, :, q:] / lengths @ free.T).max(
+        axis=(0, 2), initial=0
+    )
+    tied |= {name for name, size in zip(inner, taken_back, strict=True) if size > 1e-6}
+    unseen = ~projection.has_row
+    if unseen.any():
+        tied |= set(inner[: np.flatnonzero(unseen.any(axis=0))[-1] + 1])
+    count = len(free) + int(unseen.sum())
+    return ([name for name in names if name in tied], count) if count else None
+
+
+def _describe(model: Model, names: list[str], count: int) -> str:
+    shown = [f"{n}[{model.factors[n].name}]" if model.factors[n].columns else n for n in names]
+    if not any(model.priors[name].is_proper for name in names):
+        raise ModelError(
+            f"The data cannot tell {listing(shown)} apart, and their priors are flat, so there "
+            "is no posterior. Remove one of them, or give them proper priors."
+        )
+    if len(shown) == 1:
+        return (
+            f"{shown[0]} is redundant: at {count} of its values it multiplies zero in every row, "
+            "so only its prior speaks there. Remove it, or check the column it multiplies."
+        )
+    return (
+        f"The model has {count} redundant parameter{'s' * (count > 1)}: a constant can move between "
+        f"{', '.join(shown[:-1])} and {shown[-1]} without changing any prediction, so the data "
+        "cannot tell them apart, and only the priors set their separate values. Means and "
+        "contrasts are not affected. To mend it, fix one level at zero, as with a 0/1 dummy."
+    )

@@ -1,0 +1,132 @@
+"""From a Model to a Posterior, by the method asked for."""
+
+import secrets
+import textwrap
+from functools import cache
+from importlib import metadata
+from numbers import Integral
+
+import numpy as np
+
+from stanwrap import limits
+from stanwrap.engines.choose import engine_for
+from stanwrap.engines.engine import Engine
+from stanwrap.engines.joint import JointEngine
+from stanwrap.errors import ModelError, StanError, StanwrapError, suggest
+from stanwrap.inference import laplace
+from stanwrap.inference.bounds import draws_against_bounds
+from stanwrap.inference.identification import redundancies, require_noise
+from stanwrap.inference.nuts import sample_nuts
+from stanwrap.inference.peak import MOST_PARAMETERS, Peak, find_peak
+from stanwrap.inference.posterior import Posterior, Sample
+from stanwrap.inference.quap import require_joint_mode, sample_quap
+from stanwrap.model.model import Model
+from stanwrap.stan import run
+
+METHODS = ("auto", "laplace", "nuts", "quap")
+LEAST_DRAWS = 100
+_MOST_FOR_A_PEAK = 200  # parameters; past it "auto" and "nuts" do not wait for a Hessian
+
+
+def infer(
+    model: Model,
+    *,
+    method: str = "auto",
+    draws: int = 4000,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Posterior:
+    check_options(method, draws)
+    seed = checked_seed(seed)
+    stored = draws * len(model.labels)
+    limits.check(stored, limits.STORED_VALUES, "draws times parameters", "Ask for fewer draws.")
+    require_noise(model)
+    problems = redundancies(model)
+    if method == "quap":
+        require_joint_mode(model)
+        engine: Engine = JointEngine(model)
+        sample = sample_quap(engine, int(draws), seed)
+    else:
+        engine = engine_for(model)
+        sample = sample_posterior(engine, method, int(draws), seed)
+        problems += draws_against_bounds(model, sample.values)
+    return Posterior(
+        model=model,
+        name=textwrap.shorten(model.text, 60, placeholder=" ...") if name is None else str(name),
+        seed=seed,
+        stan_code=engine.program.source,
+        versions=_library_versions() | {"cmdstan": run.version()},
+        **vars(sample) | {"problems": (*problems, *sample.problems)},
+    )
+
+
+def check_options(method: str, draws: int) -> None:
+    if method not in METHODS:
+        raise StanwrapError(f"There is no method '{method}'. {suggest(str(method), METHODS)}")
+    if not isinstance(draws, Integral) or draws < LEAST_DRAWS:
+        raise StanwrapError(
+            f"draws must be a whole number of at least {LEAST_DRAWS}, not {draws!r}."
+        )
+
+
+def checked_seed(seed: int | None) -> int:
+    """The user's seed, or a fresh one to record."""
+    if seed is None:
+        return secrets.randbelow(2**31)
+    if not isinstance(seed, Integral) or seed < 0:
+        raise StanwrapError(f"seed must be a whole number, zero or more, not {seed!r}.")
+    return int(seed)
+
+
+def sample_posterior(engine: Engine, method: str, draws: int, seed: int) -> Sample:
+    if method == "laplace":
+        return _insist_on_laplace(engine, draws, seed)
+    groups = engine.model.groups
+    try_laplace = method == "auto" and all(g.factor.size >= laplace.FEW_LEVELS for g in groups)
+    peak = _useful_peak(engine, laplace.proposal_count(draws) if try_laplace else 0, seed)
+    if peak and try_laplace and (sample := _laplace_if_accurate(engine, peak, draws, seed)):
+        return sample
+    return sample_nuts(engine, peak, draws, seed)
+
+
+def _useful_peak(engine: Engine, draws: int, seed: int) -> Peak | None:
+    # With group effects among the parameters, the mode is far from where the mass is.
+    if engine.size > _MOST_FOR_A_PEAK or (isinstance(engine, JointEngine) and engine.model.groups):
+        return None
+    try:
+        peak = find_peak(engine, jacobian=True, draws=draws, seed=seed)
+    except StanError:  # NUTS needs no peak, and will meet and report any fault of the machine
+        return None
+    return peak if peak.is_maximum else None
+
+
+def _laplace_if_accurate(engine: Engine, peak: Peak, draws: int, seed: int) -> Sample | None:
+    rng = np.random.default_rng(seed)
+    try:
+        weighted = laplace.weigh(engine, peak, rng)
+    except np.linalg.LinAlgError:  # the approximation reaches absurd values
+        return None
+    if not laplace.is_as_good_as_nuts(weighted, draws):
+        return None
+    sample = laplace.resample(engine, weighted, draws, rng)
+    return None if laplace.has_sd_near_zero(engine.model, sample.values) else sample
+
+
+def _insist_on_laplace(engine: Engine, draws: int, seed: int) -> Sample:
+    advice = 'Use method="nuts", or the default "auto".'
+    limits.check(engine.size, MOST_PARAMETERS, "parameters for a Laplace approximation", advice)
+    peak = find_peak(engine, jacobian=True, draws=laplace.proposal_count(draws), seed=seed)
+    failure = ModelError(f"The posterior has no clear maximum for Laplace to start from. {advice}")
+    if not peak.is_maximum:
+        raise failure
+    rng = np.random.default_rng(seed)
+    try:
+        return laplace.resample(engine, laplace.weigh(engine, peak, rng), draws, rng)
+    except np.linalg.LinAlgError:
+        raise failure from None
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    names = ("stanwrap", "cmdstanpy", "arviz-stats", "numpy", "scipy", "pandas")
+    return {name: metadata.version(name) for name in names}

@@ -1,0 +1,97 @@
+"""Stan's Laplace sample, corrected by importance sampling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stanwrap import arviz_calls
+from stanwrap.arrays import Floats, Ints
+from stanwrap.engines.engine import Engine
+from stanwrap.inference.peak import Peak
+from stanwrap.inference.posterior import Sample
+from stanwrap.model.expression import Reference
+from stanwrap.model.model import Model
+
+FEW_LEVELS = 12  # below this, an sd's posterior has a long tail that no mode describes
+_NEAR_ZERO = 0.25  # an sd's 1% quantile, as a share of its median
+_TAIL = 0.05
+_ADVICE = 'Use method="nuts", or the default "auto".'
+
+
+@dataclass(frozen=True)
+class Weighted:
+    positions: Floats
+    weights: Floats
+    pareto_k: float
+
+    @property
+    def ess(self) -> float:
+        return _effective_size(self.weights)
+
+    def tail_ess(self) -> float:
+        """The ESS of a plain sample whose thinnest 5% tail would be as well known as ours."""
+        sizes = []
+        for order in np.argsort(self.positions, axis=0).T:
+            for weights in (self.weights[order], self.weights[order[::-1]]):
+                sizes.append(
+                    _effective_size(weights[: np.searchsorted(weights.cumsum(), _TAIL) + 1])
+                )
+        return min(sizes) / _TAIL
+
+
+def proposal_count(draws: int) -> int:
+    return max(2 * draws, 4000)
+
+
+def weigh(engine: Engine, peak: Peak, rng: np.random.Generator) -> Weighted:
+    """Stretch the normal draws into Student's t, whose tails cover a skewed sd's, and weigh them."""
+    freedom = max(5, engine.size)
+    stretch = np.sqrt(freedom / rng.chisquare(freedom, len(peak.draws)))
+    offsets = (peak.draws - peak.mode) * stretch[:, None]
+    distances = np.sum(np.linalg.solve(peak.root, offsets.T) ** 2, axis=0)
+    log_proposal = -(freedom + engine.size) / 2 * np.log1p(distances / freedom)
+    with np.errstate(all="ignore"):
+        log_ratios = engine.log_density(peak.mode + offsets) - log_proposal
+    is_possible = np.isfinite(log_ratios)
+    [log_weights], [k] = arviz_calls.smooth_weights(log_ratios[None, is_possible])
+    return Weighted(peak.mode + offsets[is_possible], np.exp(log_weights), float(k))
+
+
+def is_as_good_as_nuts(weighted: Weighted, draws: int) -> bool:
+    wanted = proposal_count(draws) / 4  # NUTS gets about half its draws for an sd
+    return weighted.pareto_k < 0.5 and weighted.ess > wanted and weighted.tail_ess() > wanted / 2
+
+
+def has_sd_near_zero(model: Model, values: Floats) -> bool:
+    names = {e.sd.name for g in model.groups for e in g.effects if isinstance(e.sd, Reference)}
+    low, median = np.quantile(values[:, model.columns(names)], [0.01, 0.5], axis=0)
+    return bool((low < _NEAR_ZERO * median).any())
+
+
+def resample(engine: Engine, weighted: Weighted, draws: int, rng: np.random.Generator) -> Sample:
+    chosen = _systematic(weighted.weights, draws, rng)
+    ess = min(weighted.ess, _effective_size(np.bincount(chosen)))
+    problems = []
+    if weighted.pareto_k > arviz_calls.FAILING_PARETO_K:
+        problems.append(
+            "The Laplace approximation is too far from the posterior to be corrected "
+            f"(Pareto k = {weighted.pareto_k:.2f}). {_ADVICE}"
+        )
+    elif weighted.ess < 400:
+        problems.append(
+            f"After correction, the Laplace draws are worth only {weighted.ess:.0f} independent "
+            f"ones. {_ADVICE}"
+        )
+    values = engine.values(weighted.positions[chosen], rng)
+    checks = {"pareto_k": weighted.pareto_k, "ess": ess}
+    return Sample("laplace", values, tuple(problems), checks, importance_ess=ess)
+
+
+def _systematic(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
+    """Resample with as few repeats as the weights allow, in random order."""
+    marks = (rng.random() + np.arange(draws)) / draws * weights.sum()
+    return rng.permutation(np.minimum(np.searchsorted(weights.cumsum(), marks), len(weights) - 1))
+
+
+def _effective_size(weights: Floats | Ints) -> float:
+    return float(weights.sum() ** 2 / np.sum(weights**2))

@@ -1,0 +1,58 @@
+"""Stan's mode and the curvature there, checked: Stan itself does not look for a true maximum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stanwrap.arrays import Floats
+from stanwrap.engines.engine import Engine
+from stanwrap.errors import ModelError
+from stanwrap.stan import run
+
+MOST_PARAMETERS = 2_000  # the Hessian takes four gradients, and one row, for each
+_NEAR_ENOUGH = 0.02  # posterior sds between the last point and the top of its parabola
+
+
+@dataclass(frozen=True)
+class Peak:
+    mode: Floats
+    root: Floats  # of the covariance; only a stand-in unless is_maximum
+    log_density: float
+    draws: Floats  # Stan's Laplace sample
+    is_maximum: bool
+
+
+def find_peak(engine: Engine, *, jacobian: bool, draws: int, seed: int) -> Peak:
+    peak = _climb(engine, possible_start(engine, seed), jacobian, draws, seed)
+    if not peak.is_maximum:  # a saddle or a stalled search: step off it, and begin again
+        start = peak.mode + np.random.default_rng(seed).normal(0, 0.1, engine.size)
+        if is_possible(engine, start[None])[0]:
+            return _climb(engine, start, jacobian, draws, seed)
+    return peak
+
+
+def possible_start(engine: Engine, seed: int) -> Floats:
+    """The engine's first guess or, if the data are impossible there, a point nearby."""
+    rng = np.random.default_rng(seed)
+    for width in (0.0, 1.0, 3.0, 10.0):
+        candidates = rng.normal(0, width, (50 if width else 1, engine.size))
+        if (possible := is_possible(engine, candidates)).any():
+            return candidates[np.argmax(possible)]
+    raise ModelError(
+        "No values of the parameters were found under which these data are possible. Check that "
+        "an sd or a rate cannot be zero or negative in any row, and that a probability stays "
+        "between 0 and 1. A link, such as `log(sigma) <- ...` or `logit(p) <- ...`, ensures it."
+    )
+
+
+def is_possible(engine: Engine, positions: Floats) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return np.isfinite(engine.log_density(positions))
+
+
+def _climb(engine: Engine, start: Floats, jacobian: bool, draws: int, seed: int) -> Peak:
+    found = run.laplace(engine.program, start, jacobian=jacobian, draws=draws, seed=seed)
+    curvatures, axes = np.linalg.eigh(-np.nan_to_num(found.hessian + found.hessian.T) / 2)
+    root = axes / np.sqrt(np.maximum(np.abs(curvatures), 1e-12))
+    is_maximum = curvatures.min() > 1e-12 and np.linalg.norm(found.gradient @ root) < _NEAR_ENOUGH
+    return Peak(found.mode, root, found.log_density, found.draws, bool(is_maximum))

@@ -1,0 +1,97 @@
+"""rethinking's quadratic approximation: a normal at the joint mode, on the natural scale."""
+
+import numpy as np
+
+from stanwrap import arviz_calls, limits
+from stanwrap.arrays import Floats
+from stanwrap.engines.engine import Engine
+from stanwrap.errors import ModelError
+from stanwrap.families.likelihood import log_likelihood
+from stanwrap.inference.bounds import mode_on_bounds
+from stanwrap.inference.peak import MOST_PARAMETERS, find_peak
+from stanwrap.inference.posterior import Quadratic, Sample
+from stanwrap.model.expression import Reference
+from stanwrap.model.model import Model
+from stanwrap.model.prior_density import log_prior, log_top_prior
+
+_CHECK_DRAWS = 4000
+_ADVICE = 'Use the default method="auto", which does not make this approximation.'
+# How far the approximation may be from the posterior before a user would be misled.
+_WORST_SHIFT = 1.0  # in sds
+_WORST_SD_RATIO = 1.3
+_LEAST_OVERLAP = 0.02  # importance ESS per draw
+
+
+def require_joint_mode(model: Model) -> None:
+    for effect in (effect for group in model.groups for effect in group.effects):
+        if isinstance(effect.sd, Reference):
+            raise ModelError(
+                f"quap cannot fit a multilevel model: the joint density grows without limit as "
+                f"{effect.sd.name} goes to zero, so there is no mode to approximate. {_ADVICE}"
+            )
+    limits.check(len(model.labels), MOST_PARAMETERS, "parameters for quap", _ADVICE)
+
+
+def sample_quap(engine: Engine, draws: int, seed: int) -> Sample:
+    model, rng = engine.model, np.random.default_rng(seed)
+    peak = find_peak(engine, jacobian=False, draws=0, seed=seed)
+    mode = engine.values(peak.mode[None], rng)[0]
+    # Where the gradient is zero, the curvature changes scale by the slopes alone.
+    step = 1e-3 * np.eye(engine.size)
+    slopes = (engine.values(peak.mode + step, rng) - engine.values(peak.mode - step, rng)) / 2e-3
+    root = slopes.T @ peak.root
+    quadratic = Quadratic(
+        mode, np.linalg.norm(root, axis=1), float(log_likelihood(model, mode[None])[0])
+    )
+
+    checks: dict[str, float] = {}
+    problems = mode_on_bounds(model, quadratic)
+    if not problems and not peak.is_maximum:
+        problems = [f"The optimizer did not reach a true maximum, so quap is wrong. {_ADVICE}"]
+    if not problems:
+        checks, problems = _check_against_posterior(model, quadratic, root, rng)
+    values = _draw_within_bounds(model, mode, root, draws, rng)
+    return Sample("quap", values, tuple(problems), checks, quadratic=quadratic)
+
+
+def _draw_within_bounds(
+    model: Model, mode: Floats, root: Floats, draws: int, rng: np.random.Generator
+) -> Floats:
+    """The normal's tails may pass a bound, such as sigma's zero. Those draws are drawn again."""
+    values, outside = np.empty((draws, len(mode))), np.arange(draws)
+    for _ in range(100):
+        values[outside] = fresh = mode + rng.standard_normal((len(outside), len(mode))) @ root.T
+        outside = outside[np.isneginf(log_top_prior(model, fresh))]
+        if not len(outside):
+            break
+    values[outside] = mode  # with many modes on bounds, which the fit reports
+    return values
+
+
+def _check_against_posterior(
+    model: Model, quadratic: Quadratic, root: Floats, rng: np.random.Generator
+) -> tuple[dict[str, float], list[str]]:
+    """Weigh draws of the approximation by the true density, and see how much that changes."""
+    standard = rng.standard_normal((_CHECK_DRAWS, len(root)))
+    values = quadratic.mode + standard @ root.T
+    log_ratios = log_prior(model, values) + log_likelihood(model, values)
+    [log_weights], [k] = arviz_calls.smooth_weights(
+        log_ratios[None] + (standard**2).sum(axis=1) / 2
+    )
+    weights = np.exp(log_weights)
+    ess = 1 / np.sum(weights**2)
+    checks = {"pareto_k": float(k), "importance_ess": float(ess)}
+
+    z = (values - quadratic.mode) / quadratic.sd
+    shifts = weights @ z
+    ratios = np.sqrt(weights @ (z - shifts) ** 2)
+    errors = np.maximum(
+        np.abs(shifts) / _WORST_SHIFT, np.abs(np.log(ratios)) / np.log(_WORST_SD_RATIO)
+    )
+    if errors.max() < 1 and ess > _LEAST_OVERLAP * _CHECK_DRAWS:
+        return checks, []
+    return checks, [
+        f"The quadratic approximation is far from the true posterior (Pareto k = {k:.2f}; worst "
+        f"for {model.labels[int(np.argmax(errors))]}), so its intervals and probabilities are "
+        f"probably overconfident. That happens with few rows for each parameter. {_ADVICE}"
+    ]

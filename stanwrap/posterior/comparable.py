@@ -1,0 +1,97 @@
+"""Whether two models describe the same observations, and on which scale."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from stanwrap.arrays import Floats
+from stanwrap.errors import ModelError
+from stanwrap.families import FAMILIES
+from stanwrap.inference.posterior import Posterior
+from stanwrap.model.expression import Coding, Column, evaluate, leaves
+from stanwrap.model.model import Model
+from stanwrap.tables.levels import as_level
+
+
+def require_comparable(posteriors: Sequence[Posterior]) -> None:
+    first = posteriors[0]
+    for other in posteriors[1:]:
+        if reason := _difference(first.model, other.model):
+            raise ModelError(f"'{first.name}' and '{other.name}' cannot be compared: {reason}")
+
+
+def log_jacobians(model: Model) -> Floats:
+    """What takes each row's log density from a transformed outcome, log(RT), back to RT's scale."""
+    if not model.outcome.is_transformed or FAMILIES[model.family].is_discrete:
+        return np.zeros(len(model.y))
+    name = _outcome_column(model)
+    raw = model.data[name].to_numpy(dtype=float)
+    step = 1e-6 * np.where(raw == 0, raw.std(), np.abs(raw))
+    above, below = (
+        evaluate(model.outcome.expression, pd.DataFrame({name: raw + s})) for s in (step, -step)
+    )
+    with np.errstate(all="ignore"):
+        jacobians = np.log(np.abs(above - below) / (2 * step))
+    order = np.diff(model.y[np.argsort(raw)])
+    if not np.isfinite(jacobians).all() or (order > 0).any() == (order < 0).any():
+        raise ModelError(
+            f"{model.outcome.name} cannot be put back on the scale of '{name}', because the "
+            "transform is not smooth and one-to-one on these data. Compare models of one outcome."
+        )
+    return jacobians
+
+
+def _difference(a: Model, b: Model) -> str | None:
+    if not _same_rows(a, b):
+        if "binomial" in (a.family, b.family) and len(a.y) != len(b.y) and _total(a) != _total(b):
+            return (
+                "their units differ: one predicts counts and the other single trials. Fit both "
+                "to the data in the same form."
+            )
+        return (
+            f"they were fitted to different rows ({len(a.y):,} and {len(b.y):,} of them). A row is "
+            "left out when a column that the model uses is missing there. Drop the rows that "
+            "either model cannot use, as with data.dropna(subset=[...]), and fit both again."
+        )
+    if not _same_outcome(a, b):
+        return (
+            f"their outcomes, '{a.outcome.name}' and '{b.outcome.name}', hold different values. "
+            "Fit both to the same rows, in the same order. To compare an outcome with its log, "
+            'write log(...) in the model or use family="lognormal", which puts both on one scale.'
+        )
+    if _measure(a) != _measure(b):
+        return (
+            f"{a.family} gives {_measure(a)} and {b.family} gives {_measure(b)}, which are not "
+            "on one scale. Compare families of the same kind, or look at their predictive checks."
+        )
+    return None
+
+
+def _total(model: Model) -> int:
+    return len(model.y) + sum(exclusion.count for exclusion in model.table.exclusions)
+
+
+def _same_rows(a: Model, b: Model) -> bool:
+    # Row numbers mean the same only where both began with the same table.
+    return a.data.index.equals(b.data.index) if _total(a) == _total(b) else len(a.y) == len(b.y)
+
+
+def _outcome_column(model: Model) -> str:
+    found = leaves(model.outcome.expression)
+    return next(leaf.name for leaf in found if isinstance(leaf, Column | Coding))
+
+
+def _same_outcome(a: Model, b: Model) -> bool:
+    if FAMILIES[a.family].is_discrete and (a.outcome.is_transformed or b.outcome.is_transformed):
+        return np.array_equal(a.y, b.y)
+    first, second = (list(map(as_level, m.data[_outcome_column(m)])) for m in (a, b))
+    return first == second
+
+
+def _measure(model: Model) -> str:
+    if FAMILIES[model.family].is_discrete:
+        return "a probability mass"
+    if model.outcome.bounds and np.isin(model.y, model.outcome.bounds).any():
+        return "a probability mass at the ends of the scale"
+    return "a density"
