@@ -104,8 +104,8 @@ class Fit:
         table = self.posterior.model.table
         reasons = {row: own.reason for own in table.exclusions for row in own.rows}
         rows = pd.Index(sorted(reasons), dtype=int, name="row")
-        columns = {"where": map(table.origin.name, rows), "reason": map(reasons.get, rows)}
-        return pd.DataFrame({name: list(own) for name, own in columns.items()}, rows, dtype=str)
+        records = [(table.origin.name(row), reasons[row]) for row in rows]
+        return pd.DataFrame(records, rows, ["where", "reason"])
 
     @property
     def mode(self) -> pd.Series:

@@ -1,6 +1,7 @@
 """A posterior as ArviZ's DataTree, and ArviZ's power-scaling check."""
 
 import re
+import warnings
 from collections.abc import Collection
 
 import numpy as np
@@ -13,6 +14,7 @@ from stanwrap.families.likelihood import log_likelihood, row_log_likelihood
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
 from stanwrap.model.prior_density import log_top_prior
+from stanwrap.posterior.predictions import on_own_scale
 from stanwrap.posterior.quantities import quantities
 
 POINTWISE_VALUES = 125_000_000  # draws times rows: 1 GB
@@ -40,10 +42,11 @@ def to_arviz(posterior: Posterior) -> xr.DataTree:
 def data_tree(posterior: Posterior, *, pointwise: bool) -> xr.DataTree:
     model = posterior.model
     outcome, rows = _free_name(model.outcome.name, [*_SAMPLE, "row"]), model.data.index.to_numpy()
+    observed = on_own_scale(model.outcome, model.y.copy())
     groups = {
         "posterior": _posterior_group(posterior),
         "sample_stats": _dataset(posterior, _sampler_columns(posterior)),
-        "observed_data": xr.Dataset({outcome: ("row", model.y.copy())}, {"row": rows}),
+        "observed_data": xr.Dataset({outcome: ("row", observed)}, {"row": rows}),
         "log_prior": _dataset(posterior, {"priors": log_top_prior(model, posterior.values)}),
     }
     if pointwise:
@@ -51,7 +54,7 @@ def data_tree(posterior: Posterior, *, pointwise: bool) -> xr.DataTree:
         for part in chunks(len(rows), len(density)):
             density[:, part] = row_log_likelihood(model, posterior.values, part)
         by_chain = (*_SAMPLE, "row"), _by_chain(posterior, density)
-        groups["log_likelihood"] = _dataset(posterior, {}).assign({outcome: by_chain}, row=rows)
+        groups["log_likelihood"] = _dataset(posterior, {}).assign({outcome: by_chain, "row": rows})
     return xr.DataTree.from_dict(groups)
 
 
@@ -67,13 +70,14 @@ def power_scaling(posterior: Posterior) -> pd.DataFrame:
     # The quadratic approximation can stray outside a prior's bounds.
     possible = np.isfinite(prior + likelihood)
     draws = np.hstack([quantity.values for quantity in shown])[possible]
-    groups = {
-        "posterior": {"value": ((*_SAMPLE, "label"), draws[np.newaxis])},
+    groups: dict[str, dict] = {
+        "posterior": {"draws": ((*_SAMPLE, "quantity"), draws[np.newaxis])},
         "log_prior": {"total": (_SAMPLE, prior[np.newaxis, possible])},
         "log_likelihood": {"total": (_SAMPLE, likelihood[np.newaxis, possible])},
     }
     tree = xr.DataTree.from_dict({name: xr.Dataset(own) for name, own in groups.items()})
-    return psense_summary(tree, round_to=15).set_axis(labels)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # xarray's, to ArviZ
+        return psense_summary(tree, round_to=15).set_axis(labels)
 
 
 def _posterior_group(posterior: Posterior) -> xr.Dataset:
@@ -111,7 +115,7 @@ def _free_name(name: str, taken: Collection[str]) -> str:
     return name
 
 
-def _sampler_columns(posterior: Posterior) -> dict[str, Floats]:
+def _sampler_columns(posterior: Posterior) -> dict[str, np.ndarray]:
     columns = {name.removesuffix("__"): own.flatten() for name, own in posterior.sampler.items()}
     columns = {_ARVIZ_NAMES.get(name, name): own for name, own in columns.items()}
     return columns | {"diverging": columns.get("diverging", np.zeros(len(posterior.values))) != 0}

@@ -45,7 +45,8 @@ def contrasts_of(means: Means, within: Sequence[str] = (), weights: Weights = No
             "draws of pairwise contrasts",
             "Compare fewer levels, with `weights`, or with `at` for a numeric column.",
         )
-    keys, entries = [], []
+    keys: list[tuple[Level, ...]] = []
+    entries = []
     for stratum, cells in strata.items():
         chosen = _pairs(list(cells)) if weights is None else _custom(weights, list(cells))
         for name, own in chosen:

@@ -1,4 +1,4 @@
-"""A fit as text and as HTML for a notebook. This is the only place where its numbers are rounded."""
+"""A fit as text and as HTML for a notebook. Only here are its numbers rounded."""
 
 from html import escape
 from math import floor, isfinite, log10

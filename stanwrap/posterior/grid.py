@@ -12,7 +12,7 @@ A between-subject column falls in its subjects' block, so each group averages it
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations, permutations
+from itertools import combinations
 from math import prod
 
 import numpy as np
@@ -83,7 +83,6 @@ def linked_columns(
     numbers = [column for column in inputs.numbers if column not in inputs.labels]
     dummies = [column for column in numbers if layout.count(column) == 2]
     factors = list(dict.fromkeys((*by, *inputs.labels, *dummies)))
-    conditions = [column for column in factors if column not in units]
     covariates = [column for column in numbers if column not in factors]
 
     def is_repeated(causes: Sequence[str]) -> bool:
@@ -91,32 +90,34 @@ def linked_columns(
         chances = layout.count(*causes, *units) if units else len(layout.data)
         return chances >= 2 * layout.count(*causes)
 
-    links = [list(factor.columns) for factor in inputs.indexes]
-    links += [list(pair) for pair in combinations(dummies, 2) if layout.exclude_each_other(*pair)]
     causes = [c for c in factors if c in dummies or c not in numbers or is_repeated([c])]
-    links += [
-        [cause, column]
-        for cause, column in permutations([*factors, *covariates], 2)
-        if cause in causes
-        and (column in factors or cause in by or cause in conditions)
-        and layout.determines([cause], column)
-    ]
+    conditions = [column for column in causes if column not in units]
+    sets = [[column] for column in factors]
+    for factor in inputs.indexes:
+        sets = _joined(sets, factor.columns)
+    for pair in combinations(dummies, 2):
+        if layout.exclude_each_other(*pair):
+            sets = _joined(sets, pair)
+    for cause in causes:
+        # A subject's own age is held at the mean age, unless the means are by subject.
+        reach = [*factors, *covariates] if cause in (*by, *conditions) else factors
+        sets = _joined(sets, [cause, *(c for c in reach if layout.determines([cause], c))])
+
     # A column such as the product of two others follows from them together, but from neither alone.
     for column in dict.fromkeys((*numbers, *(c for c in by if c not in inputs.columns))):
         needed = [other for other in conditions if other != column]
-        if len(needed) > 1 and layout.determines(needed, column):
-            for other in reversed(needed.copy()):
-                if layout.determines(fewer := [c for c in needed if c != other], column):
+        if len(needed) > 1 and is_repeated(needed) and layout.determines(needed, column):
+            for own in reversed(sets):
+                if layout.determines(fewer := [c for c in needed if c not in own], column):
                     needed = fewer
-            if is_repeated(needed):
-                links.append([column, *needed])
-
-    sets = [[column] for column in factors]
-    for link in links:
-        touched = [own for own in sets if not set(own).isdisjoint(link)]
-        merged = list(dict.fromkeys(column for own in (*touched, link) for column in own))
-        sets = [own for own in sets if own not in touched] + [merged]
+            sets = _joined(sets, [column, *needed])
     return sets
+
+
+def _joined(sets: list[list[str]], link: Sequence[str]) -> list[list[str]]:
+    touched = [own for own in sets if not set(own).isdisjoint(link)]
+    merged = list(dict.fromkeys(column for own in (*touched, link) for column in own))
+    return [own for own in sets if own not in touched] + [merged]
 
 
 def observed_block(
@@ -147,7 +148,8 @@ def cross(blocks: Sequence[Block], by: Sequence[str]) -> Grid:
         "combinations of subjects, items and conditions to average over",
         "Hold some columns at one value with `at`, or fit fewer factors.",
     )
-    weights, columns, each = np.ones(prod(sizes)), {}, np.arange(prod(sizes))
+    weights, each = np.ones(prod(sizes)), np.arange(prod(sizes))
+    columns: dict[str, object] = {}
     for place, block in enumerate(blocks):
         picks = each // prod(sizes[place + 1 :]) % sizes[place]
         weights *= block.weights[picks]

@@ -11,7 +11,9 @@ from stanwrap.model.model import Model
 # `a[Subject]` and `b[Condition]` are written alike, so only the index's name and size tell them
 # apart. Both are averaged over; they differ in whether a level that was not seen can be predicted.
 _UNIT_NAME = re.compile(
-    r"subj|partic|person|patient|observer|judge|actor|item|stimul|^(p|s|pp|sub)?_?id$", re.I
+    r"(sub|subj|subject|participant|person|pp|observer|judge|actor|item|p(?=.?id)|(?=id))"
+    r"s?[ ._]?(id|nr|no|num|number|code)?",
+    re.IGNORECASE,
 )
 _MOST_CONDITIONS = 9
 
@@ -46,6 +48,10 @@ def all_inputs(model: Model) -> Inputs:
     return inputs_of(model, (predictor.expression for predictor in model.predictors.values()))
 
 
+def names_a_unit(column: str) -> bool:
+    return bool(_UNIT_NAME.fullmatch(column))
+
+
 def unit_columns(model: Model) -> tuple[str, ...]:
     """The columns that name subjects or items, as opposed to conditions."""
     inputs = all_inputs(model)
@@ -56,7 +62,7 @@ def unit_columns(model: Model) -> tuple[str, ...]:
         if column not in (*inputs.coded, *inputs.numbers)
         and (
             column in pooled
-            or _UNIT_NAME.search(column)
+            or names_a_unit(column)
             or model.data[column].nunique() > _MOST_CONDITIONS
         )
     )

@@ -12,6 +12,7 @@ from scipy import sparse
 from stanwrap import limits
 from stanwrap.arrays import Floats, chunks
 from stanwrap.errors import DataError, StanwrapError, listing, suggest, warn
+from stanwrap.families import FAMILIES
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import LinearForm, Number, Reference, linear_form
 from stanwrap.model.model import Group, Model
@@ -26,7 +27,7 @@ from stanwrap.posterior.grid import (
     linked_columns,
     observed_block,
 )
-from stanwrap.posterior.inputs import Inputs, all_inputs, inputs_of, unit_columns
+from stanwrap.posterior.inputs import Inputs, all_inputs, inputs_of, names_a_unit, unit_columns
 from stanwrap.posterior.summary import summarise
 from stanwrap.tables.columns import find_column, labels
 from stanwrap.tables.levels import Level, as_level
@@ -103,7 +104,7 @@ def condition_means(
     model, values = posterior.model, posterior.values
     names, units = column_names(model, by), unit_columns(model)
     layout = Layout(_data_with(model, names))
-    chosen = _chosen_values(model, at)
+    chosen = _mean_trials(model, names) | _chosen_values(model, at)
     free = [name for name in names if name not in chosen]
 
     averaged = [] if sample else _groups_to_average(model, layout, free, units)
@@ -136,7 +137,8 @@ def condition_means(
             "with `at`, or use sample=True if the sd between subjects is barely known."
         )
     levels = tuple(tuple(map(as_level, row)) for row in cells.to_numpy(dtype=object))
-    describes = POPULATION if set(units).isdisjoint(inputs.labels) else SAMPLE
+    own_effects = any(name in units or names_a_unit(name) for name in inputs.labels)
+    describes = SAMPLE if own_effects else POPULATION
     return Means(model.outcome.name, names, levels, result, describes)
 
 
@@ -151,6 +153,18 @@ def _data_with(model: Model, by: Sequence[str]) -> pd.DataFrame:
     if not len(data):
         raise DataError(f"None of the fitted rows has a value for {listing(by)}.")
     return data
+
+
+def _mean_of(model: Model, column: str) -> Floats:
+    return model.data[column].to_numpy(dtype=float).mean(keepdims=True)
+
+
+def _mean_trials(model: Model, by: Sequence[str]) -> dict[str, Floats]:
+    """One number of trials for every cell, or a condition with more would seem to do better."""
+    given = (model.predictors[a.name] for a in FAMILIES[model.family].arguments if a.is_data)
+    columns = inputs_of(model, (predictor.expression for predictor in given)).numbers
+    factors = (*by, *all_inputs(model).labels)
+    return {name: _mean_of(model, name) for name in columns if name not in factors}
 
 
 def _chosen_values(model: Model, at: At) -> dict[str, Floats]:
@@ -184,7 +198,7 @@ def _blocks(
     free = replace(inputs, numbers=tuple(name for name in inputs.numbers if name not in chosen))
     linked = linked_columns(layout, free, [name for name in by if name not in chosen], units)
     covariates = [name for name in free.numbers if not any(name in own for own in linked)]
-    held = {name: model.data[name].to_numpy(dtype=float).mean(keepdims=True) for name in covariates}
+    held = {name: _mean_of(model, name) for name in covariates}
     return [
         *(observed_block(layout, columns, by, units) for columns in linked),
         *(held_block(name, values, by) for name, values in {**held, **chosen}.items()),
@@ -204,6 +218,7 @@ def _groups_to_average(
     def is_picked(columns: tuple[str, ...]) -> bool:
         return (
             set(columns) <= set(by)
+            or set() < set(columns) & set(units) <= set(by)
             or any(layout.determines([name], *columns) for name in naming)
             # Only the subjects' own effects can show a difference that the model has no term for.
             or any(name not in units and layout.determines(columns, name) for name in unseen)

@@ -1,7 +1,7 @@
 """Expected and simulated outcomes, for the fitted rows or for new ones."""
 
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,10 +9,11 @@ import pandas as pd
 
 from stanwrap import limits
 from stanwrap.arrays import Floats, chunks
-from stanwrap.errors import DataError, ModelError, StanwrapError
+from stanwrap.errors import DataError, ModelError, StanwrapError, warn
 from stanwrap.families import FAMILIES
 from stanwrap.inference.posterior import Posterior
-from stanwrap.model.model import Model
+from stanwrap.model.expression import Coding
+from stanwrap.model.model import Model, Outcome
 from stanwrap.model.predictors import arguments_of
 from stanwrap.model.prior_density import draw_prior
 from stanwrap.posterior.expectation import Expectation
@@ -90,8 +91,17 @@ def simulate(
                 f"{model.family} likelihood outside its range ({error}). Use narrower priors, "
                 "or a link such as log(sigma) <- ... that keeps the argument in range."
             ) from error
+        result[:, part] = on_own_scale(model.outcome, result[:, part])
     coords = {"row": rows.index.to_flat_index().to_numpy()}
     return xr.DataArray(result, coords, ("draw", "row"), name=model.outcome.name)
+
+
+def on_own_scale(outcome: Outcome, y: Floats) -> Floats:
+    """Ratings such as 0 to 4 in place of their ranks, as in the means. Words stay ranks, or 0/1."""
+    coding = outcome.expression
+    if isinstance(coding, Coding) and all(isinstance(level, Real) for level in coding.levels):
+        return np.array(coding.levels, dtype=float)[np.searchsorted(coding.weights, y)]
+    return y
 
 
 def row_labels(table: Table) -> pd.Index:
@@ -105,6 +115,8 @@ def _rows(model: Model, data: Data | None, inputs: Inputs) -> _Rows:
     if data is None:
         return _Rows(model.table, model.data, row_labels(model.table))
     table = as_table(data)
+    for note in table.notes:
+        warn(note)
     index = data.index if isinstance(data, pd.DataFrame) else row_labels(table)
     return _Rows(table, clean_rows(model, table, inputs), index)
 
