@@ -53,7 +53,8 @@ class Arithmetic:
         limits.check(self._steps, limits.MODEL_CHARACTERS, what, "Simplify the model.")
         check_depth(self._depth)
         self._depth += 1
-        expression = self._translate(node)
+        with np.errstate(all="ignore"):  # `checked` says where
+            expression = self._translate(node)
         self._depth -= 1
         return self.checked(expression, node) if node.kind in ("call", "chain") else expression
 

@@ -9,11 +9,15 @@ from math import hypot, isfinite
 
 import numpy as np
 
-from stanwrap import limits
 from stanwrap.arrays import Floats
 from stanwrap.errors import DataError, ModelError
 from stanwrap.families.family import Argument, Family, Scale
-from stanwrap.language.checks import check_effects_per_level, check_population_size, checked
+from stanwrap.language.checks import (
+    check_effects_per_level,
+    check_parameters,
+    check_population_size,
+    checked,
+)
 from stanwrap.language.geometry import Geometry, measure
 from stanwrap.language.outcome import (
     checked_values,
@@ -89,7 +93,7 @@ def assemble(
     if cuts := family.cutpoints:
         *shape, width = cuts.default_prior.arguments
         default = replace(cuts.default_prior, arguments=(*shape, width * stretch))
-        prior = parts.prior(default, _CUTPOINTS, "thresholds")
+        prior = parts.prior(default, _CUTPOINTS)
         own_link = link if is_ordinal(family) else cuts.links[0]
         thresholds = Thresholds(_CUTPOINTS, cuts.levels(outcome), prior, own_link)
     parts.overrides.refuse_unknown()
@@ -141,6 +145,7 @@ class _Parts:
         self.parameters: list[Parameter] = []
         self.groups: list[Group] = []
         self.derived: list[Derived] = []
+        self._terms: set[str] = set()
 
     def prior(self, default: Prior, *keys: str) -> Prior:
         call = self.overrides.find(*keys)
@@ -153,6 +158,10 @@ class _Parts:
     def _label(self, prefix: str, name: str) -> str:
         """A column called `sigma` or `Intercept` is told from the parameter by its backticks."""
         return f"{prefix}`{name}`" if name in self._reserved else prefix + name
+
+    def _class(self, key: str) -> tuple[str, ...]:
+        """A key for a whole class of parameters, unless a column has taken that name."""
+        return () if key in self._terms else (key,)
 
     def _measure(self, terms: tuple[Term, ...]) -> Geometry:
         geometry = measure(terms, self.table.frame)
@@ -177,10 +186,11 @@ class _Parts:
     def regression(
         self, regression: Regression, scale: Scale, prefix: str, *, intercept: bool = True
     ) -> tuple[Expression, float]:
-        """The linear predictor, and how much wider thresholds must range for lack of an intercept."""
+        """The linear predictor, and how much wider thresholds must be if they are its intercept."""
         check_population_size(sum(len(term.columns) for term in regression.terms))
         terms = regression.terms if intercept else (INTERCEPT, *regression.terms)
         geometry = self._measure(terms)
+        self._terms.update(term.name for term in terms)
         centre = scale.centre - float(np.mean(evaluate(regression.offset, self.table.frame)))
         spread = _WIDTH * hypot(scale.spread, centre * geometry.level_miss)
         summands = []
@@ -191,7 +201,7 @@ class _Parts:
         for column in geometry.regressors:
             name = self._label(prefix, column.label)
             default = Prior("dnorm", (centre * column.level + 0.0, spread * column.reach))
-            slope = self._parameter(default, name, self._label(prefix, column.term), f"{prefix}b")
+            slope = self._parameter(default, name, self._label(prefix, column.term))
             summands.append(multiply(slope, add(column.expression, Number(-means.get(name, 0.0)))))
         for group in regression.groups:
             summands += self._group(group, scale.spread, prefix)
@@ -219,8 +229,7 @@ class _Parts:
     def _group(self, group: GroupTerms, spread: float, prefix: str) -> list[Expression]:
         by, count = group.factor.name, sum(len(term.columns) for term in group.terms)
         check_effects_per_level(count, by)
-        advice = "Let fewer terms vary by group."
-        limits.check(count * group.factor.size, limits.PARAMETERS, "parameters", advice)
+        check_parameters(count * group.factor.size)
         geometry = self._measure(group.terms)
         columns = [
             (self._label(prefix, c.term), self._label(prefix, c.label), c.expression, c.reach)
@@ -240,7 +249,9 @@ class _Parts:
             sd = f"sd({term if group.shared_sd else label}|{by})"
             if sd not in sds:
                 default = Prior("dstudent", (3, 0, spread * reach), lower=0.0)
-                sds[sd] = self._parameter(default, sd, f"sd({term}|{by})", f"{prefix}sd")
+                sds[sd] = self._parameter(
+                    default, sd, f"sd({term}|{by})", *self._class(f"{prefix}sd")
+                )
             effects.append(Effect(name, sds[sd]))
             summands.append(multiply(Reference(name), expression))
         labels = [label for _, label, _, _ in columns]
@@ -253,5 +264,5 @@ class _Parts:
         names = [f"cor({a},{b}|{by})" for at, b in enumerate(labels) for a in labels[:at]]
         if not names:
             return None
-        call = self.overrides.find(*names, "cor")
+        call = self.overrides.find(*names, *self._class("cor"))
         return Correlation(tuple(names), lkj_shape(call) if call else _LKJ_SHAPE)

@@ -12,6 +12,11 @@ def check_population_size(count: int) -> None:
     limits.check(count, limits.POPULATION_PARAMETERS, "population-level parameters", advice)
 
 
+def check_parameters(count: int) -> None:
+    advice = "Let fewer terms vary by group, or check that each grouping is the right column."
+    limits.check(count, limits.PARAMETERS, "parameters", advice)
+
+
 def check_effects_per_level(count: int, factor: str) -> None:
     what = f"effects for each level of '{factor}'"
     limits.check(count, limits.EFFECTS_PER_LEVEL, what, "Let fewer terms vary.")
@@ -31,12 +36,14 @@ def checked(model: Model) -> Model:
     for factor, count in effects.items():
         check_effects_per_level(count, factor)
     sizes = [factor.size for factor in model.factors.values()]
-    check_population_size(sum(not factor.columns for factor in model.factors.values()))
-    limits.check(sum(sizes), limits.PARAMETERS, "parameters", "Let fewer terms vary by group.")
+    check_population_size(sum(not parameter.factor.columns for parameter in model.parameters))
+    check_parameters(sum(sizes))
     if not sizes:
         raise ModelError("The model has no parameter to estimate.")
+    every_effect = [effect for group in model.groups for effect in group.effects]
     labels = Counter([*model.labels, *(derived.name for derived in model.derived)])
-    if repeated := [label for label, count in labels.items() if count > 1]:
+    names = Counter(unknown.name for unknown in (*model.parameters, *every_effect))
+    if repeated := [label for label, count in (labels | names).items() if count > 1]:
         raise ModelError(
             f"More than one parameter would be called {listing(map(repr, repeated))}. "
             "Rename the column, level or parameter that makes the name ambiguous."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from stanwrap.errors import ModelError
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Family, Spelling
-from stanwrap.language.priors import STAN_NAMES, Overrides
+from stanwrap.language.priors import STAN_NAMES, Overrides, distribution_of
 from stanwrap.language.rows import column_of
 from stanwrap.language.syntax import Node, Statement, unknown
 from stanwrap.tables.cells import fold
@@ -83,6 +83,7 @@ def _likelihood(statements: list[Statement], table: Table) -> Statement:
 def _declared(statement: Statement, given: Overrides) -> list[Declaration]:
     left, right = statement.left, statement.right
     if statement.operator == "~":
+        distribution_of(right)  # a misspelling is named before the trouble that it causes
         targets = map(_target, left.children if left.is_call("c") else [left])
         return [Declaration(t, given.find(t.text, str(t)) or right) for t in targets]
     if left.kind == "call" and len(left.children) == 1:

@@ -11,7 +11,7 @@ from stanwrap import limits
 from stanwrap.errors import ModelError
 from stanwrap.language.syntax import Kind, Node, Place, Statement, check_depth
 
-# Slides and word processors change minus signs, tildes, arrows and quotes: each has its look-alikes.
+# Slides and word processors turn minus signs, tildes, arrows and quotes into look-alikes.
 _GRAMMAR = r"""
     statement: sum (TILDE | ARROW | EQUALS) sum
     ?sum: product ((PLUS | MINUS) product)*

@@ -13,7 +13,7 @@ from stanwrap.families.family import Argument, Arguments, Family
 from stanwrap.language.arithmetic import Arithmetic
 from stanwrap.language.rows import Rows, column_of, with_numbers
 from stanwrap.language.syntax import Node
-from stanwrap.model.expression import Coding, Column, Expression, evaluate
+from stanwrap.model.expression import Coding, Column, Expression, Number, evaluate
 from stanwrap.model.links import Linked
 from stanwrap.model.model import Outcome
 from stanwrap.tables.cells import fold
@@ -60,6 +60,8 @@ def outcome_from_text(node: Node, rows: Rows, family: Family, bounds: Bounds) ->
         allowed = "a column" if family.is_discrete else "one column or a transform of one"
         raise node.error(f"The outcome must be {allowed}. Add '{node}' to the data as a column.")
     expression = Arithmetic(rows.number, rows).translate(node)
+    if isinstance(expression, Number):
+        raise node.error(f"'{node}' is one number, but the outcome needs a value for each row.")
     return Outcome(str(node), expression, _checked_bounds(family, bounds))
 
 

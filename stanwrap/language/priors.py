@@ -1,6 +1,7 @@
 """Priors as the user writes them, in equations or as values of `priors=`."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from math import inf, isfinite
 
@@ -31,6 +32,8 @@ def distribution_of(call: Node) -> str:
     if call.kind != "call":
         raise call.error("A distribution is needed here, such as dnorm(0, 10).")
     name = STAN_NAMES.get(call.text, call.text)
+    if name.startswith(("dmvnorm", "multi_normal")):
+        raise call.error("For correlated effects use a formula, with a term like (Days|Subject).")
     if name not in (*DISTRIBUTIONS, FLAT):
         raise unknown(call, "prior distribution", [*DISTRIBUTIONS, FLAT])
     return name
@@ -89,27 +92,24 @@ def lkj_shape(call: Node) -> float:
 
 
 class Overrides:
-    """The user's `priors=`. Keys are compared without their spaces."""
+    """The user's `priors=`. Spaces around a key's bars and commas do not count."""
 
     def __init__(self, priors: Priors) -> None:
         if not isinstance(priors, Mapping | None):
             raise ModelError('priors must be a dictionary, such as {"Days": "dnorm(0, 20)"}.')
-        self._calls = {str(key): _parse(str(key), text) for key, text in (priors or {}).items()}
-        self._keys = {_squeezed(key): key for key in self._calls}
+        self._texts = {str(key): text for key, text in (priors or {}).items()}
+        self._calls = {_squeezed(key): _parse(key, text) for key, text in self._texts.items()}
         self._offered: dict[str, None] = {}
 
     def find(self, *keys: str) -> Node | None:
         """The prior under the first of these keys that has one."""
         self._offered.update(dict.fromkeys(keys))
-        for key in keys:
-            if key in self._calls or (key := self._keys.get(_squeezed(key), "")):
-                return self._calls[key]
-        return None
+        return next(filter(None, (self._calls.get(_squeezed(key)) for key in keys)), None)
 
     def refuse_unknown(self) -> None:
         """Call once every parameter has had its turn to `find`."""
-        offered: Collection[str] = {_squeezed(key) for key in self._offered}
-        for key in self._calls:
+        offered = {_squeezed(key) for key in self._offered}
+        for key in self._texts:
             if _squeezed(key) not in offered:
                 raise ModelError(
                     f"priors has '{key}', but nothing in this model takes a prior by that name. "
@@ -118,7 +118,7 @@ class Overrides:
 
 
 def _squeezed(key: str) -> str:
-    return "".join(key.split())
+    return re.sub(r"\s*([|,])\s*", r"\1", key.strip())
 
 
 def _parse(key: str, text: object) -> Node:

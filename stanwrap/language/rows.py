@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from stanwrap.errors import DataError
+from stanwrap.language.checks import check_parameters
 from stanwrap.language.syntax import Node
 from stanwrap.model.expression import Column
 from stanwrap.model.factor import Factor
@@ -41,6 +42,7 @@ class Rows:
 
     def factor(self, nodes: Iterable[Node], *, ids: bool) -> Factor:
         names = list(dict.fromkeys(column_of(self.table, node) for node in nodes))
+        check_parameters(len(self.table.frame[names].drop_duplicates()))
         self.table = with_labels(self.table, [n for n in names if n not in self._clean], ids=ids)
         self._clean.update(names)
         return Factor.of(self.table.frame, *names)

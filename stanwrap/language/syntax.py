@@ -1,4 +1,4 @@
-"""The tree that equations and formulas are both read into. Each node knows its place in the text."""
+"""The tree that equations and formulas are both read into. Nodes know their place in the text."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
