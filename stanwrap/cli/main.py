@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from stanwrap.errors import StanwrapError
 
 _COMMANDS = [
+    "test",
     "doctor",
 ]
 

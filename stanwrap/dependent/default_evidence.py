@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from stanwrap.arrays import Floats
-from stanwrap.dependent import gprior, integrate, jzs
+from stanwrap.dependent import gprior, jzs
 from stanwrap.dependent.classical import paired_t
 from stanwrap.dependent.design import Design
 from stanwrap.dependent.inclusion import Evidence, Terms, candidate_models
@@ -28,6 +28,10 @@ class Hypothesis:
     location: float = 0.0
     df: float = 1.0
 
+    def __post_init__(self) -> None:
+        if isinstance(self.null, list | np.ndarray):  # a hypothesis is used as a key
+            object.__setattr__(self, "null", tuple(self.null))
+
 
 def default_scale(design: Design) -> float:
     return jzs.DEFAULT_SCALE if design.is_paired else FIXED_SCALE
@@ -41,14 +45,18 @@ def default_evidence(design: Design, hypothesis: Hypothesis, seed: int) -> Evide
         factor = jzs.jzs_bayes_factor(test.t, test.n, **{**vars(hypothesis), "scale": scale})
         return {design.effects: (factor.log_bf10, factor.error), (): (0.0, 0.0)}
     jzs.check_scale(scale)
-    if (hypothesis.null, hypothesis.location, hypothesis.df) != (None, 0, 1):
-        raise ModelError(
-            "An interval null or an informed prior needs two conditions with one row each. "
-            "Here, use a ROPE in contrasts, or state your own priors."
-        )
+    require_point_null(hypothesis)
     sign = one_sided_sign(design, hypothesis.alternative)
     with threadpool_limits(1):  # the matrices are tiny, and threads only fight over them
         return _g_prior_evidence(design, scale, sign, seed)
+
+
+def require_point_null(hypothesis: Hypothesis) -> None:
+    if (hypothesis.null, hypothesis.location, hypothesis.df) != (None, 0, 1):
+        raise ModelError(
+            "null, location and df are for the default paired test: two conditions, one row each, "
+            "normal noise. Here, use rope in contrasts, or state your own priors."
+        )
 
 
 def one_sided_sign(design: Design, alternative: str) -> int:
@@ -62,6 +70,8 @@ def one_sided_sign(design: Design, alternative: str) -> int:
 
 
 def _g_prior_evidence(design: Design, scale: float, sign: int, seed: int) -> Evidence:
+    from stanwrap.dependent import integrate  # slow to import, and the paired test does without
+
     sums = gprior.cross_products(design)
     costly = sums.random_count
     models = candidate_models(design)

@@ -59,6 +59,11 @@ class Design:
         return crossings([factor.name for factor in self.factors])[1:]
 
     @property
+    def terms(self) -> tuple[Term, ...]:
+        """Those of the full model: covariates, then effects."""
+        return (*((name,) for name in self.covariates), *self.effects)
+
+    @property
     def is_paired(self) -> bool:
         """Two conditions, one row each, and nothing else: the design of a paired t-test."""
         plain = self.item is None and not self.covariates
@@ -68,11 +73,14 @@ class Design:
     def has_two_conditions(self) -> bool:
         return [factor.size for factor in self.factors] == [2]
 
+    def factors_in(self, term: Term) -> list[Factor]:
+        return [factor for factor in self.factors if factor.name in term]
+
     def columns(self, term: Term) -> Floats:
         """A term's orthonormal contrasts, one row for each row of the table."""
         if term and term[0] in self.covariates:
             return self.covariates[term[0]][:, None]
-        factors = [factor for factor in self.factors if factor.name in term]
+        factors = self.factors_in(term)
         coding = reduce(np.kron, [orthonormal(factor.size) for factor in factors], np.ones((1, 1)))
         return coding[cells_of(factors, len(self.y))]
 

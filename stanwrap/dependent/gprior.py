@@ -44,8 +44,7 @@ class CrossProducts:
 
 def cross_products(design: Design) -> CrossProducts:
     y = design.y - design.y.mean()
-    covariates = tuple((name,) for name in design.covariates)
-    terms = (*covariates, *design.effects)
+    terms = design.terms
     blocks = [design.columns(term) for term in ((), *terms)]
     ends = np.cumsum([block.shape[1] for block in blocks])
     d = np.column_stack([*blocks, y / y.std()])
@@ -85,7 +84,7 @@ def cross_products(design: Design) -> CrossProducts:
         block_g=block_g,
         dense_g=dense_g,
         fixed={term: np.arange(*ends[i : i + 2]) for i, term in enumerate(terms)},
-        covariates=covariates,
+        covariates=terms[: len(design.covariates)],
     )
     _check_noise(sums, design)
     return sums

@@ -15,13 +15,9 @@ type Evidence = Mapping[Terms, tuple[float, float]]  # log marginal likelihood a
 MOST_FACTORS_FOR_ALL_MODELS = 3  # 19 models; four factors would make 167, and five 7,580
 
 
-def full_model(design: Design) -> Terms:
-    return (*((name,) for name in design.covariates), *design.effects)
-
-
 def top_down_models(design: Design) -> list[Terms]:
     """The full model, and the full model less each term in turn."""
-    full = full_model(design)
+    full = design.terms
     return [full, *(_without(full, term) for term in full)]
 
 
@@ -29,7 +25,7 @@ def candidate_models(design: Design) -> list[Terms]:
     """The full model first. Covariates are in every model but the one that tests them."""
     if len(design.factors) > MOST_FACTORS_FOR_ALL_MODELS:
         return top_down_models(design)
-    full, count = full_model(design), len(design.covariates)
+    full, count = design.terms, len(design.covariates)
     marginal = [
         (*full[:count], *chosen)
         for size in range(len(design.effects), -1, -1)
@@ -53,7 +49,7 @@ def inclusion_table(design: Design, evidence: Evidence) -> pd.DataFrame:
 
 def model_table(design: Design, evidence: Evidence) -> pd.DataFrame:
     """Every model against the null, or against the full model where the null is not among them."""
-    full = full_model(design)
+    full = design.terms
     null = full[: len(design.covariates)]
     reference = null if null in evidence else full
     base, base_error = evidence[reference]

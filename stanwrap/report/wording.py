@@ -1,0 +1,159 @@
+"""An analysis in sentences, for the screen and for the report. The words follow the numbers."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.default_evidence import default_scale
+from stanwrap.dependent.design import Design, Factor, Grouping, label
+from stanwrap.dependent.estimates import effect_scale
+from stanwrap.dependent.inclusion import MOST_FACTORS_FOR_ALL_MODELS
+from stanwrap.dependent.sensitivity import prior_text
+from stanwrap.dependent.study import Study
+from stanwrap.dependent.terms import coefficient_names
+from stanwrap.errors import listing
+from stanwrap.model.priors import Prior
+from stanwrap.posterior.evidence import WORST_ERROR
+
+_STRENGTHS = {100: "extreme", 30: "very strong", 10: "strong", 3: "moderate"}  # Jeffreys' steps
+
+
+def evidence_in_words(log_bf10: float, error: float = 0.0, claim: str = "an effect") -> str:
+    """From 1/3 to 3 no side is named: weak evidence is neither an effect nor its absence."""
+    if not (error < WORST_ERROR and math.isfinite(log_bf10)):
+        return "could not be estimated well"
+    for bound, strength in _STRENGTHS.items():
+        if abs(log_bf10) >= math.log(bound):
+            return f"{strength} evidence {'for' if log_bf10 > 0 else 'against'} {claim}"
+    return "inconclusive"
+
+
+def claim_of(analysis: Analysis) -> str:
+    """What BF10 is evidence for."""
+    hypothesis, levels = analysis.hypothesis, analysis.study.design.factors[0].levels
+    size = " beyond the null interval" if hypothesis.null else ""
+    if hypothesis.alternative == "two-sided":
+        return f"an effect{size}"
+    return f"{levels[1]} {'>' if hypothesis.alternative == 'greater' else '<'} {levels[0]}{size}"
+
+
+def bayes_factor_text(log_bf10: float) -> str:
+    """Three figures, also past the largest float."""
+    exponent = log_bf10 / math.log(10)
+    if not math.isfinite(exponent):
+        return "unknown"
+    if -3 < exponent < 4:
+        return f"{10**exponent:#.3g}" if exponent < 1.9997 else f"{10**exponent:.0f}"
+    mantissa, carry = f"{10 ** (exponent % 1):.1e}".split("e")
+    return f"{mantissa}e{math.floor(exponent) + int(carry):+d}"
+
+
+def p_text(p: float) -> str:
+    if p > 0.999:
+        return "p > .999"
+    return "p < .001" if p < 0.001 else f"p = {p:.3f}".replace("0.", ".")
+
+
+def design_in_words(study: Study) -> list[str]:
+    design = study.design
+
+    def named(factors: tuple[Factor, ...]) -> str:
+        return " x ".join(f"{f.name} ({listing(f.levels, most=4)})" for f in factors)
+
+    counts = design.counts()
+    least, most = counts[counts > 0].min(), counts.max()
+    rows = (
+        "1 row"
+        if most == 1
+        else f"{most:,} rows"
+        if least == most
+        else f"{least:,} to {most:,} rows"
+    )
+    items = f", {design.item.size:,} items ({design.item.name})" if design.item else ""
+    between = f"; {named(design.between)} between" if design.between else ""
+    sentences = [
+        f"{design.subject.size:,} subjects ({design.subject.name}){items}; "
+        f"{named(design.within)} within{between}.",
+        f"{len(design.y):,} rows: {rows} per subject and condition.",
+    ]
+    if empty := np.count_nonzero(counts == 0):
+        incomplete = np.count_nonzero((counts == 0).any(axis=1))
+        sentences.append(
+            f"{empty:,} of {counts.size:,} cells are empty, in {incomplete:,} of the subjects; "
+            "the model uses all the rest."
+        )
+    return sentences + [f"{exclusion}." for exclusion in study.model.table.exclusions]
+
+
+def model_in_words(analysis: Analysis) -> str:
+    study = analysis.study
+    design = study.design
+
+    def own(units: Grouping, noun: str) -> str:
+        slopes = listing(map(label, units.terms[1:]), most=3)
+        return (
+            f" Each {noun} has its own mean{f' and its own effect of {slopes}' if slopes else ''}."
+        )
+
+    adjusted = f", adjusted for {listing(design.covariates)}" if design.covariates else ""
+    link = effect_scale(study.model)
+    scale = f"on the {link} scale" if link else f"in the units of {design.outcome}"
+    return (
+        f"{study.model.family}, with effects {scale}{adjusted}."
+        + own(design.subject, "subject")
+        + (own(design.item, "item") if design.item else "")
+    )
+
+
+def priors_in_words(analysis: Analysis) -> list[str]:
+    """One sentence on the estimates' priors, and one on the Bayes factors'."""
+    study, hypothesis = analysis.study, analysis.hypothesis
+    design = study.design
+
+    def on_differences(priors: Mapping[str, Prior]) -> str:
+        texts = {
+            factor.name: prior_text(
+                priors[coefficient_names(study.model, design, (factor.name,))[0]]
+            )
+            for factor in design.factors
+        }
+        if len(set(texts.values())) == 1:
+            return f"{texts[design.factors[0].name]} on each difference"
+        return ", ".join(f"{text} on {name}" for name, text in texts.items())
+
+    origin = f"yours on {listing(study.own_priors, most=3)}" if study.own_priors else "wide"
+    estimates = f"For estimates, {on_differences(study.model.priors)} ({origin})."
+    scale = hypothesis.scale or default_scale(design)
+    if not study.uses_g_priors:
+        prior = on_differences(analysis.refits.test_priors(hypothesis))
+    elif design.is_paired:
+        prior = f"Cauchy({scale:.3g}) on the effect size (JZS)"
+    else:
+        prior = f"g-priors with scale {scale:.3g}"
+    side = "" if hypothesis.alternative == "two-sided" else ", one-sided"
+    null = f", against effect sizes in {hypothesis.null}" if hypothesis.null else ""
+    return [estimates, f"For Bayes factors, {prior}{side}{null}."]
+
+
+def comparison_in_words(study: Study) -> str:
+    """Which models and rows a Bayes factor rests on; empty where that is plain."""
+    design = study.design
+    if study.uses_g_priors and design.is_paired:
+        return _pairs_in_words(design)
+    if len(design.effects) == 1:
+        return ""
+    if study.has_normal_noise and len(design.factors) <= MOST_FACTORS_FOR_ALL_MODELS:
+        return "Each Bayes factor compares matched models with and without the effect."
+    return "Each Bayes factor compares the full model with and without the effect."
+
+
+def notes_of(study: Study) -> list[str]:
+    synthetic = "The data are synthetic: draw no scientific conclusion from them."
+    return [synthetic] * bool(study.model.data.attrs.get("synthetic")) + [*study.model.table.notes]
+
+
+def _pairs_in_words(design: Design) -> str:
+    pairs = np.count_nonzero(design.counts().all(axis=1))
+    return f"The Bayes factor uses the {pairs:,} complete pairs." * int(pairs < design.subject.size)

@@ -1,0 +1,185 @@
+"""`dependent_test` and the `Result` that it returns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from stanwrap.dependent import estimates
+from stanwrap.dependent.analysis import Analysis, analyse
+from stanwrap.dependent.default_evidence import Hypothesis
+from stanwrap.dependent.jzs import Alternative
+from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
+from stanwrap.dependent.study import Cells, Names, read_study
+from stanwrap.errors import warn
+from stanwrap.fitting import Fit
+from stanwrap.posterior.contrasts import Rope, Weights
+from stanwrap.posterior.means import means_table
+from stanwrap.posterior.probability import probability
+from stanwrap.report import text
+from stanwrap.tables.table import Data
+
+
+def dependent_test(
+    data: Data,
+    *,
+    outcome: str,
+    subject: str | None = None,
+    within: str | Sequence[str],
+    between: Names = (),
+    covariates: Names = (),
+    item: str | None = None,
+    family: str = "gaussian",
+    priors: Mapping[str, str] | None = None,
+    seed: int | None = None,
+    where: Names = None,
+    cells: Cells = None,
+    link: str | None = None,
+    bounds: tuple[float, float] | None = None,
+    trials: str | int | None = None,
+    scale: float | None = None,
+    alternative: Alternative = "two-sided",
+    null: tuple[float, float] | None = None,
+    draws: int = 4000,
+) -> "Result":
+    """The Bayesian analysis of a paired, repeated-measures or mixed design, from its column names.
+
+    where: conditions that rows must meet, such as ["acc == 1", "0.2 < rt < 2"].
+    cells: for a wide table, each column's levels, as {"pre": "before", "post": "after"}. Then
+        `outcome` and `within` are new names, and `subject` may be left out.
+    priors: such as {"Prime": "dnorm(0, 50)"}, on the difference between two levels. They are used
+        for the estimates and for the Bayes factors.
+    link, bounds, trials: the link, a slider's ends, and a binomial's column or number of trials.
+    scale, alternative, null: the test that is printed; see `Result.bayes_factors`.
+    """
+    study = read_study(
+        data,
+        outcome=outcome,
+        subject=subject,
+        within=within,
+        between=between,
+        covariates=covariates,
+        item=item,
+        family=family,
+        priors=priors,
+        where=where,
+        cells=cells,
+        link=link,
+        bounds=bounds,
+        trials=trials,
+    )
+    for warning in study.warnings:
+        warn(warning)
+    analysis = analyse(study, Hypothesis(scale, alternative, null), draws=draws, seed=seed)
+    for problem in analysis.problems:
+        warn(problem)
+    return Result(analysis)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The analysis of a design. Print it for the answer."""
+
+    analysis: Analysis
+
+    @property
+    def fit(self) -> Fit:
+        """The model with every effect, from which the estimates come."""
+        return Fit(self.analysis.posterior)
+
+    @property
+    def problems(self) -> list[str]:
+        """Reasons not to trust what has been computed so far. Empty when there are none."""
+        return self.analysis.problems
+
+    def means(self, by: Names = None, prob: float = 0.89) -> pd.DataFrame:
+        """The population's mean in every condition, or for each level of the `by` factors."""
+        study, posterior = self.analysis.study, self.analysis.posterior
+        return means_table(posterior, estimates.means_by(study, posterior, by), prob)
+
+    def contrasts(
+        self,
+        by: Names = None,
+        prob: float = 0.89,
+        *,
+        within: Names = None,
+        weights: Weights = None,
+        rope: Rope = None,
+        standardize: str | None = None,
+    ) -> pd.DataFrame:
+        """Differences between `means`, later level minus earlier, for all pairs.
+
+        `within` gives simple effects, at each level of other factors. `weights` replaces the pairs,
+        as in {"teeth": 1, "lips": -0.5, "none": -0.5}. `rope` adds the share of the posterior in
+        that range. `standardize` divides by an sd: "total", "residual" or "differences".
+        """
+        return estimates.contrasts(
+            self.analysis.study,
+            self.analysis.posterior,
+            by,
+            prob,
+            within=within,
+            weights=weights,
+            rope=rope,
+            standardize=standardize,
+        )
+
+    def probability(self, statement: str, by: Names = None) -> float:
+        """Of a statement on the means, such as "teeth > none > lips"."""
+        study, posterior = self.analysis.study, self.analysis.posterior
+        return probability(statement, estimates.draws_by_condition(study, posterior, by))
+
+    def bayes_factors(
+        self,
+        *,
+        scale: float | None = None,
+        alternative: Alternative | None = None,
+        null: tuple[float, float] | None = None,
+        location: float | None = None,
+        df: float | None = None,
+    ) -> pd.DataFrame:
+        """The evidence for each effect: `bf10`, `log_bf10`, and its relative `error`.
+
+        `scale` is the default prior's width. With two conditions, `alternative` may be "greater"
+        or "less", for the later minus the earlier. With one row each, `null=(-0.1, 0.1)` tests
+        against that interval of effect sizes, and `location` and `df` make an informed t prior.
+        """
+        given = dict(scale=scale, alternative=alternative, null=null, location=location, df=df)
+        changes: dict = {name: value for name, value in given.items() if value is not None}
+        hypothesis = replace(self.analysis.hypothesis, **changes)
+        return self._warning_of_problems(lambda: self.analysis.bayes_factors(hypothesis))
+
+    def models(self) -> pd.DataFrame:
+        """Each model's Bayes factor against the one named in `attrs["against"]`, best first."""
+        return self._warning_of_problems(self.analysis.models)
+
+    def compare(self, criterion: str = "loo") -> pd.DataFrame:
+        """How well the model predicts a new subject, with and without each effect."""
+        return self._warning_of_problems(lambda: self.analysis.compare(criterion))
+
+    def classical(self) -> pd.DataFrame:
+        """The ANOVA, and the paired t for two conditions. `attrs["note"]` says what they used."""
+        return self.analysis.classical()
+
+    def sensitivity(self, widths: Sequence[float] = WIDTHS) -> pd.DataFrame:
+        """Each effect's Bayes factor and estimate, under these multiples of the prior's width."""
+        return self._warning_of_problems(lambda: sensitivity(self.analysis, widths))
+
+    def to_json(self) -> str:
+        """What is printed, unrounded."""
+        return text.as_json(self.analysis)
+
+    def __repr__(self) -> str:
+        return text.as_text(self.analysis)
+
+    def _repr_html_(self) -> str:
+        return text.as_html(self.analysis)
+
+    def _warning_of_problems(self, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        """Refits may bring problems of their own."""
+        before = self.problems
+        table = compute()
+        for problem in self.problems:
+            if problem not in before:
+                warn(problem)
+        return table
