@@ -12,7 +12,7 @@ A between-subject column falls in its subjects' block, so each group averages it
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import compress
 from math import prod
 
 import numpy as np
@@ -60,9 +60,11 @@ class Layout:
             self.count(*causes, *columns) == self.count(*causes)
         )
 
-    def exclude_each_other(self, first: str, second: str) -> bool:
-        a, b = (self.data[column].to_numpy(dtype=float) for column in (first, second))
-        return not ((a == a.max()) & (b == b.max())).any()
+    def exclusions(self, dummies: list[str]) -> dict[str, list[str]]:
+        """For each dummy, those that are never on in the same row."""
+        is_on = (self.data[dummies] == self.data[dummies].max()).to_numpy(dtype=np.float32)
+        together = zip(dummies, is_on.T @ is_on, strict=True)
+        return {dummy: list(compress(dummies, rows == 0)) for dummy, rows in together}
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +97,8 @@ def linked_columns(
     sets = [[column] for column in factors]
     for factor in inputs.indexes:
         sets = _joined(sets, factor.columns)
-    for pair in combinations(dummies, 2):
-        if layout.exclude_each_other(*pair):
-            sets = _joined(sets, pair)
+    for dummy, excluded in layout.exclusions(dummies).items():
+        sets = _joined(sets, [dummy, *excluded])
     for cause in causes:
         # A subject's own age is held at the mean age, unless the means are by subject.
         reach = [*factors, *covariates] if cause in (*by, *conditions) else factors

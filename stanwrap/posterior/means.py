@@ -145,11 +145,8 @@ def condition_means(
 def _data_with(model: Model, by: Sequence[str]) -> pd.DataFrame:
     """The columns that matter, with `by` as clean labels, in the rows where it has a value."""
     read = all_inputs(model).columns
-    data = model.data[list(read)].copy(deep=False)
-    for name in by:
-        if name not in read:
-            data[name] = labels(model.table, name)
-    data = data.dropna(subset=list(by))
+    others = [labels(model.table, name) for name in by if name not in read]
+    data = pd.concat([model.data[list(read)], *others], axis="columns").dropna(subset=list(by))
     if not len(data):
         raise DataError(f"None of the fitted rows has a value for {listing(by)}.")
     return data
