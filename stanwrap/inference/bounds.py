@@ -46,6 +46,5 @@ def _describe(parameter: Parameter, bound: float, is_against: np.ndarray) -> lis
         if prior.distribution == "dunif" and bound not in (prior.lower, prior.upper)
         else 'quap cannot describe a mode there. Use the default method="auto".'
     )
-    return [
-        f"{listing(labels[is_against])} is against its prior's bound of {bound:g} in {prior}. {advice}"
-    ]
+    which = listing(labels[is_against])
+    return [f"{which} is against its prior's bound of {bound:g} in {prior}. {advice}"]

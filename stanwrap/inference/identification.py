@@ -112,8 +112,8 @@ def _describe(model: Model, names: list[str], count: int) -> str:
             "so only its prior speaks there. Remove it, or check the column it multiplies."
         )
     return (
-        f"The model has {count} redundant parameter{'s' * (count > 1)}: a constant can move between "
-        f"{', '.join(shown[:-1])} and {shown[-1]} without changing any prediction, so the data "
-        "cannot tell them apart, and only the priors set their separate values. Means and "
-        "contrasts are not affected. To mend it, fix one level at zero, as with a 0/1 dummy."
+        f"The model has {count} redundant parameter{'s' * (count > 1)}: a constant can move "
+        f"between {', '.join(shown[:-1])} and {shown[-1]} without changing any prediction, so "
+        "the data cannot tell them apart, and only the priors set their separate values. To mend "
+        "it, remove one, or fix one level at zero, as a 0/1 dummy does."
     )

@@ -44,7 +44,7 @@ def proposal_count(draws: int) -> int:
 
 
 def weigh(engine: Engine, peak: Peak, rng: np.random.Generator) -> Weighted:
-    """Stretch the normal draws into Student's t, whose tails cover a skewed sd's, and weigh them."""
+    """Stretch the normal draws into Student's t, whose tails cover a skewed sd's; weigh them."""
     freedom = max(5, engine.size)
     stretch = np.sqrt(freedom / rng.chisquare(freedom, len(peak.draws)))
     offsets = (peak.draws - peak.mode) * stretch[:, None]

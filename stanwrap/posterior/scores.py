@@ -106,7 +106,7 @@ def _draws(posterior: Posterior) -> Floats:
 def _left_out_scores(
     engine: Engine, values: Floats, unit: Factor | None
 ) -> Iterator[tuple[Floats, Floats]]:
-    """Pieces of the (draws, units) scores, each with the log density of the same units in sample."""
+    """Pieces of the (draws, units) scores, each with the same units' log density in sample."""
     if unit is not None:
         scores = engine.unit_scores(values, unit)
         yield scores, _log_mean(scores)

@@ -16,8 +16,6 @@ from stanwrap import limits
 from stanwrap.errors import DataError, listing, suggest
 from stanwrap.tables.table import check_size
 
-FILE_BYTES = 1_000_000_000  # of text, after decompression
-CELLS = 200_000_000
 HEAD_ROWS = 200  # the header, and the habits of the program that wrote the file, are found in these
 
 # Left to choose among every code page, a detector misreads the few accents of a data file.
@@ -86,7 +84,7 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
         with opener(path, "rb") as file:
             while block := file.read(1 << 22):  # measured first: a small .gz can hold anything
                 size += len(block)
-                limits.check(size, FILE_BYTES, "bytes of text", "Save fewer columns, or Parquet.")
+                limits.check(size, limits.FILE_BYTES, "bytes of text", "Save fewer columns, or Parquet.")
             file.seek(0)
             raw = file.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -113,7 +111,7 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
 def _split(
     data: bytes, name: str, delimiter: str, quote: str | None
 ) -> tuple[npt.NDArray[np.object_], npt.NDArray[np.int64], npt.NDArray[np.int64]]:
-    csv.field_size_limit(FILE_BYTES)  # online experiments keep whole recordings in one cell
+    csv.field_size_limit(limits.FILE_BYTES)  # online experiments keep whole recordings in one cell
     reader = csv.reader(
         io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""),
         delimiter=delimiter,
@@ -130,7 +128,7 @@ def _split(
             flat.extend(map(shared, row, row))
             counts.append(len(row))
             ends.append(reader.line_num)
-            if len(flat) > CELLS:
+            if len(flat) > limits.CELLS:
                 _check_cells(len(counts), max(counts))
     except csv.Error as error:
         raise DataError(
@@ -146,7 +144,7 @@ def _split(
 
 def _check_cells(rows: int, columns: int) -> None:
     check_size(rows - HEAD_ROWS, columns)
-    limits.check(rows * columns, CELLS, "cells", "Keep only the columns that the analysis needs.")
+    limits.check(rows * columns, limits.CELLS, "cells", "Keep only the columns that the analysis needs.")
 
 
 def excel_grid(path: Path, sheet: str | None) -> Grid:

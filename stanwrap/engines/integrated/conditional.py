@@ -74,7 +74,7 @@ class Conditional:
 
     @cached_property
     def shared_posterior(self) -> tuple[Floats, Floats]:
-        """The mean of the weights on all shared columns, and a root of the integrated ones' covariance."""
+        """The mean weights on all shared columns, and a root of the integrated ones' covariance."""
         factor, p = self._factor(self.products), self.n_integrated
         root = np.linalg.inv(factor[:, :p, :p]).mT
         return np.hstack([-np.matvec(root, factor[:, p, :p]), self.known_weights]), root
@@ -105,7 +105,7 @@ class Conditional:
         return np.einsum("kasg,absg->kbsg", np.ascontiguousarray(with_slots), self.precisions)
 
     def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """The integrated shared coefficients (draw, column) and block effects (effect, draw, level)."""
+        """Integrated shared coefficients (draw, column) and block effects (effect, draw, level)."""
         reduction, p = self.reduction, self.n_integrated
         weights, root = self.shared_posterior
         weights = weights.copy()
