@@ -40,9 +40,9 @@ def checked(model: Model) -> Model:
     check_parameters(sum(sizes))
     if not sizes:
         raise ModelError("The model has no parameter to estimate.")
-    every_effect = [effect for group in model.groups for effect in group.effects]
+    effect_names = [effect.name for group in model.groups for effect in group.effects]
     labels = Counter([*model.labels, *(derived.name for derived in model.derived)])
-    names = Counter(unknown.name for unknown in (*model.parameters, *every_effect))
+    names = Counter([*(p.name for p in model.parameters), *effect_names])
     if repeated := [label for label, count in (labels | names).items() if count > 1]:
         raise ModelError(
             f"More than one parameter would be called {listing(map(repr, repeated))}. "

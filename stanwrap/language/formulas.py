@@ -110,8 +110,8 @@ def _regressions(
     expansions: dict[str, Expansion], rows: Rows, arithmetic: Arithmetic
 ) -> dict[str, Regression]:
     offsets = {name: add(*map(arithmetic.translate, e.offsets)) for name, e in expansions.items()}
-    parts = [part for e in expansions.values() for part in (e, *e.bars)]
-    coder = Coder((node for p in parts for term in p.terms for node in term), rows, arithmetic)
+    lists = [terms for e in expansions.values() for terms in (e.terms, *(b.terms for b in e.bars))]
+    coder = Coder((node for terms in lists for term in terms for node in term), rows, arithmetic)
     regressions = {}
     for name, expansion in expansions.items():
         groups = []

@@ -6,7 +6,7 @@ from math import inf
 
 import numpy as np
 
-from stanwrap.errors import DataError, suggest
+from stanwrap.errors import suggest
 from stanwrap.families.family import Argument
 from stanwrap.language.arithmetic import Arithmetic
 from stanwrap.language.declarations import (
@@ -67,16 +67,14 @@ class Scope:
                 yield node
 
     def _check_is_column(self, node: Node, table: Table) -> None:
-        try:
-            column_of(table, node)
-        except DataError:
-            if fold(node.text) in map(fold, table.frame.columns):
-                raise
-            nearest = suggest(node.text, [*table.frame.columns, *self._declared])
+        columns = table.frame.columns
+        # Letter case is forgiven, but `a` beside a column `A` is a parameter that lacks its prior.
+        is_alike = len(node.text) > 1 and fold(node.text) in map(fold, columns)
+        if node.text not in columns and not is_alike:
             raise node.error(
                 f"'{node.text}' is not a column of the data, and has no prior or definition. "
-                + nearest
-            ) from None
+                + suggest(node.text, [*columns, *self._declared])
+            )
 
     def _resolve(self, node: Node) -> Expression:
         name = node.text

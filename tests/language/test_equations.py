@@ -52,7 +52,7 @@ def test_likelihood_is_the_one_written(data):
         "\n".join(LINES).replace(" + ", " +\n").replace(", ", ",\n"),
         "\n".join(LINES).replace(" + ", "\n + ").replace("<-", "="),
         ["y ~ dnorm(sd = sigma, a[id] + b*(x - 3))", *LINES[2:]],
-        [*LINES[:1], "mu <- a[ID] + t", "t <- b*u", "u <- X - 6/2", *LINES[2:]],
+        [*LINES[:1], "mu <- a[ID] + t", "t <- b*u", "u <- x - 6/2", *LINES[2:]],
         [*LINES[:3], "b ~ dnorm(sd = w^2 + 1, mean = -1^2)", "w <- sqrt(9)", LINES[4]],
     ],
 )
@@ -217,6 +217,7 @@ def test_an_error_quotes_its_line(data):
         (1, "mu <- a[1] + b", "An index must be a column"),
         (1, "mu <- a[id] + b + c[id]", "has no prior"),
         (1, "mu <- a[id] + b x", "Is an operator or a comma missing"),
+        (1, "mu <- a[id] + b + N", "'N' is not a column of the data, and has no prior"),
         (1, "mu <- a[id] + b*f", "should hold numbers"),
         (1, "mu <- a[id] + b*y", "cannot predict itself"),
         (1, "mu <- a[id] + b*log(x)", r"'log\(x\)' is undefined in row"),
