@@ -1,0 +1,1 @@
+"""Each plot takes `ax=None` and returns its Figure, which pyplot knows nothing of."""

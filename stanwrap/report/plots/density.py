@@ -1,0 +1,81 @@
+"""Draws as a curve, with the highest posterior density interval shaded."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.ndimage import gaussian_filter1d
+
+from stanwrap.arrays import Floats
+from stanwrap.errors import StanwrapError
+from stanwrap.posterior.intervals import hpdi
+from stanwrap.report.plots import style
+from stanwrap.report.plots.estimates import plot_intervals
+from stanwrap.report.rounding import rounder
+
+_BINS = 400
+_LINES = ("-", "--", "-.", ":")
+
+
+def plot_density(
+    values: Any,
+    prob: float = 0.89,
+    *,
+    label: str | None = None,
+    reference: float | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """One quantity's draws, or several as {name: draws}. `reference` marks a value, such as 0.
+
+    More curves than there are colours could not be told apart, and become rows of intervals.
+    """
+    several = isinstance(values, Mapping | pd.DataFrame)
+    named = dict(values.items()) if several else {"": values}
+    if not named:
+        raise StanwrapError("There are no draws to plot.")
+    ends = {name: hpdi(own, prob) for name, own in named.items()}
+    draws = {name: np.ravel(np.asarray(own, dtype=float)) for name, own in named.items()}
+    if label is None:
+        label = "" if several else getattr(values, "name", None) or ""
+    if len(draws) > len(style.COLOURS):
+        rows = [(draws[name].mean(), *ends[name]) for name in draws]
+        table = pd.DataFrame(rows, list(draws), ["mean", "lower", "upper"])
+        return plot_intervals(table, prob, label=label, reference=reference, ax=ax)
+
+    ax = style.axes(ax, 2.8 + 0.2 * len(draws))
+    lines, texts = [], []
+    for k, (name, own) in enumerate(draws.items()):
+        colour, (lower, upper), number = style.COLOURS[k], ends[name], rounder(own.std())
+        x, height = curve(own)
+        lines += ax.plot(x, height, color=colour, linestyle=_LINES[k % len(_LINES)])
+        inside = np.linspace(lower, upper, _BINS)
+        ax.fill_between(inside, np.interp(inside, x, height), color=colour, alpha=0.25, lw=0)
+        summary = f"{number(own.mean())}, {style.percent(prob)} HPDI"
+        prefix = f"{name}: " if several else "mean "
+        texts.append(f"{prefix}{summary} {number(lower)} to {number(upper)}")
+    if reference is not None:
+        style.mark_zero(ax, reference)
+    ax.set_ylim(bottom=0)
+    style.name_axes([ax], label, "Density")
+    style.legend([ax], lines, texts)
+    return style.figure_of(ax)
+
+
+def bulk(values: Floats, tail: float = 0.02) -> tuple[float, float]:
+    """The range of the values, without the far ends of long tails."""
+    low, high = np.quantile(values, [tail, 1 - tail])
+    reach = (high - low) / 2 or np.inf
+    low, high = max(values.min(), low - reach), min(values.max(), high + reach)
+    return (low, high) if low < high else (low - 0.5, high + 0.5)
+
+
+def curve(values: Floats, span: tuple[float, float] | None = None) -> tuple[Floats, Floats]:
+    """A kernel density by Silverman's rule, reflected at the ends so that none spills past 0."""
+    counts, edges = np.histogram(values, _BINS, span or bulk(values))
+    step = edges[1] - edges[0]
+    spread = min(values.std(), np.ptp(np.quantile(values, [0.25, 0.75])) / 1.34)
+    width = np.clip(1.06 * spread * len(values) ** -0.2 / step, 1, _BINS)
+    return edges[:-1] + step / 2, gaussian_filter1d(counts / len(values) / step, width)

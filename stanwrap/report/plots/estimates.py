@@ -1,0 +1,102 @@
+"""Tables of estimates as points with intervals: means, contrasts and model comparisons."""
+
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from stanwrap.errors import StanwrapError
+from stanwrap.report.plots import style
+
+
+def plot_intervals(
+    table: pd.DataFrame,
+    prob: float = 0.89,
+    *,
+    label: str = "",
+    reference: float | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """A row for each of a table's `mean`, `lower` and `upper`. Many rows are sorted by mean."""
+    many = len(table) > style.MOST_ROWS
+    table = table.sort_values("mean", kind="stable") if many else table
+    ax = style.rows_axes(ax, [row_name(key) for key in table.index])
+    rows = np.arange(len(table))
+    ax.hlines(rows, table["lower"], table["upper"], style.BLUE, linewidth=0.7 if many else 2)
+    ax.plot(table["mean"], rows, "o", color=style.BLUE, markersize=1.5 if many else 6)
+    if reference is not None:
+        style.mark_zero(ax, reference)
+    if many:
+        ax.set_ylabel(f"{len(table):,} estimates, in order of size")
+    ax.set_xlabel(f"{style.plain(label, 40)}\nmean and {style.percent(prob)} HPDI".strip())
+    return style.figure_of(ax)
+
+
+def plot_contrasts(
+    table: pd.DataFrame, prob: float = 0.89, *, outcome: str = "", ax: Axes | None = None
+) -> Figure:
+    """A table from `contrasts(prob=prob)`, against zero."""
+    label = f"Difference in {outcome}" if outcome else "Difference"
+    return plot_intervals(table, prob, label=label, reference=0.0, ax=ax)
+
+
+def plot_means(
+    table: pd.DataFrame, prob: float = 0.89, *, outcome: str = "", ax: Axes | None = None
+) -> Figure:
+    """A table from `means(prob=prob)`: a factor along x, one in colours, the rest in panels."""
+    names = ["" if name is None else name for name in table.index.names]
+    keys = pd.DataFrame({k: table.index.get_level_values(k) for k in range(len(names))})
+    places, levels = pd.factorize(keys[0])
+    series, kinds = pd.factorize(keys[1] if len(names) > 1 else np.zeros(len(keys)))
+    titles = [panel_title(names[2:], row[2:]) for row in keys.itertuples(index=False)]
+    panel, headings = pd.factorize(pd.Series(titles))
+    if len(kinds) > len(style.COLOURS) or len(headings) > style.MOST_PANELS:
+        return plot_intervals(table, prob, label=outcome, ax=ax)
+
+    found = style.panels(ax, len(headings), 3.6 if len(headings) == 1 else 2.6, share="y")
+    is_scale = len(levels) > 2 and all(isinstance(level, Real) for level in levels)
+    x = keys[0].to_numpy(float) if is_scale else places
+    gap = np.diff(np.unique(x)).min() if is_scale else 1
+    x = x + gap * (series - (len(kinds) - 1) / 2) * min(0.1, 0.5 / len(kinds))
+    lines = {}
+    for (p, k), rows in keys.groupby([panel, series]).indices.items():
+        own, colour = table.iloc[rows], style.COLOURS[k]
+        found[p].vlines(x[rows], own["lower"], own["upper"], colour, linewidth=2)
+        [lines[k]] = found[p].plot(x[rows], own["mean"], marker=style.MARKERS[k], c=colour, lw=0.7)
+    if not is_scale:
+        for own in found:
+            style.name_levels(own, list(levels), 56 // style.columns_of(found))
+    style.name_panels(found, headings)
+    style.name_axes(found, names[0], f"{outcome} (mean and {style.percent(prob)} HPDI)".strip())
+    if len(kinds) > 1:
+        style.legend(found, [lines[k] for k in range(len(kinds))], kinds, names[1])
+    return style.figure_of(found[0])
+
+
+def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
+    """A table from `compare`: how far each model is behind the best, with the error of that gap."""
+    columns = set(table.columns) if isinstance(table, pd.DataFrame) else set()
+    if columns >= {"elpd_diff", "dse"}:
+        gap, error, label = -table["elpd_diff"].abs(), table["dse"], "elpd (higher is better)"
+    elif columns >= {"dWAIC", "dSE"}:
+        gap, error, label = table["dWAIC"], table["dSE"], "WAIC (lower is better)"
+    else:
+        raise StanwrapError("plot_comparison takes the table that compare() returns.")
+    ax = style.rows_axes(ax, list(table.index))
+    rows = np.arange(len(table))
+    for reach, width in ((1, 3), (2, 1)):
+        ax.hlines(rows, gap - reach * error, gap + reach * error, style.BLUE, linewidth=width)
+    ax.plot(gap, rows, "o", color=style.BLUE, markersize=7)
+    style.mark_zero(ax)
+    ax.set_xlabel(f"Difference from the best in {label}\nwith 1 and 2 standard errors")
+    return style.figure_of(ax)
+
+
+def row_name(key: object) -> str:
+    return ": ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+
+
+def panel_title(names: list[str], levels: tuple) -> str:
+    return ", ".join(f"{name}: {level}" for name, level in zip(names, levels, strict=True))
