@@ -38,7 +38,8 @@ async def fetch(channel: str, package: str, prefix: Path, downloads: Path) -> No
         gateway=rattler.Gateway(cache_dir=downloads / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    progress = _Progress(sum(record.size or 0 for record in records))
+    total = sum(record.size or 0 for record in records)
+    progress = _Progress(total)  # type: ignore[abstract]  # the other hooks do nothing
     await rattler.install(
         records, prefix, cache_dir=downloads / "packages", show_progress=False, reporter=progress
     )
@@ -48,4 +49,5 @@ if __name__ == "__main__":
     try:
         asyncio.run(fetch(sys.argv[1], sys.argv[2], Path(sys.argv[3]), Path(sys.argv[4])))
     except Exception as error:
-        sys.exit(" ".join(str(error).split()))
+        root_cause = str(error).rpartition("Caused by:")[2]
+        sys.exit(" ".join(root_cause.split()))

@@ -125,7 +125,7 @@ def sample(
     from cmdstanpy.cmdstan_args import SamplerArgs
 
     with workspace(program.source, program.data) as space:
-        dense = np.ndim(inverse_metric) == 2
+        dense = inverse_metric is not None and inverse_metric.ndim == 2
         metric_file = None
         if inverse_metric is not None:
             metric = (inverse_metric + inverse_metric.T) / 2  # Stan allows for no rounding

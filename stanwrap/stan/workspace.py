@@ -84,7 +84,7 @@ class Workspace:
                 body = itertools.chain([next(lines)], lines)
                 table = np.loadtxt(body, delimiter=",", usecols=columns, ndmin=2)
         except (FileNotFoundError, StopIteration, KeyError, ValueError):
-            table = np.empty(0)
+            table = np.empty((0, 0))
         if len(table) != rows:
             # Stan does not notice when its writes fail.
             self._raise_if_disk_full()
