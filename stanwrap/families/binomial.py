@@ -25,7 +25,8 @@ def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
     size = a["size"].value
     log_p, log_q = log_chances(a["p"])
     ways = -np.log1p(size) - special.betaln(y + 1, size - y + 1)
-    return ways + y * log_p + (size - y) * log_q
+    chance = np.where(y > 0, y * log_p, 0.0) + np.where(y < size, (size - y) * log_q, 0.0)
+    return np.where(np.isnan(log_p + log_q), -np.inf, ways + chance)
 
 
 def _is_allowed(y: Floats, given: Arguments, outcome: Outcome) -> np.ndarray:

@@ -1,0 +1,321 @@
+{# The program in which nothing is integrated out. A family's template extends it with its
+   likelihood, and lists in `uses` what else that needs. Its data come from
+   stanwrap/engines/joint/. The work is in functions because C++ compiles those twice, and the
+   blocks below them eighteen times. #}
+{% extends "skeleton.stan" %}
+
+{% block description %}
+// {% block family %}{% endblock %}
+
+//
+// Stan samples `position`, which is close to standard normal. It is mapped in turn to the bounded
+// parameters (theta), the correlations, the coefficients and the group effects. The guesses and
+// weights in that map decide how fast the sampler moves, and have no bearing on the posterior.
+{% endblock %}
+
+{% block functions %}
+
+  vector sparse_times(data vector entry, array[] int column, array[] int row_start, vector x) {
+    int n = size(row_start) - 1;
+    if (size(entry) == 0) return zeros_vector(n);
+    return csr_matrix_times_vector(n, size(x), entry, column, row_start, x);
+  }
+
+  vector inverse_link(vector eta, int link) {
+    if (link == {{ links.log }}) return exp(eta);  // log
+    return eta;  // identity
+  }
+
+  vector log_inverse_link(vector eta, int link) {
+    if (link == {{ links.log }}) return eta;  // log
+    return log(eta);  // identity: a negative value gives NaN, which Stan rejects
+  }
+
+  // The Cholesky factor of the covariance of all the groups' effects. An angle is the inverse
+  // tanh of a partial correlation.
+  matrix covariance_factor(vector effect_sd, vector angle, array[] int sizes, array[] int n_pairs) {
+    matrix[size(effect_sd), size(effect_sd)] factor = rep_matrix(0, size(effect_sd), size(effect_sd));
+    int before = 0;
+    int pair = 0;
+    for (g in 1:size(sizes)) {
+      for (a in 1:sizes[g]) {
+        real left = effect_sd[before + a];  // the length that this row has not yet used
+        for (b in 1:(n_pairs[g] > 0 ? a - 1 : 0)) {
+          pair += 1;
+          factor[before + a, before + b] = left * tanh(angle[pair]);
+          left /= cosh(angle[pair]);
+        }
+        factor[before + a, before + a] = left;
+      }
+      before += sizes[g];
+    }
+    return factor;
+  }
+
+  // The inverse of one block of that factor: it makes a level's effects standard normal.
+  matrix whitener(matrix factor, array[] int members) {
+    int K = size(members);
+    matrix[K, K] result = rep_matrix(0, K, K);
+    for (a in 1:K) {
+      for (b in 1:a) {
+        real rest = a == b;
+        for (c in b:(a - 1)) rest -= factor[members[a], members[c]] * result[c, b];
+        result[a, b] = rest / factor[members[a], members[a]];
+      }
+    }
+    return result;
+  }
+
+  // A coefficient is less certain where the group sds are larger. Gives its widened position,
+  // and the log Jacobian.
+  tuple(vector, real) widen(vector position, int before, int n, vector effect_sd,
+                            array[] int widened, data vector base, data matrix share) {
+    vector[n] z;
+    real log_jacobian = 0;
+    for (k in 1:n) z[k] = position[before + k];
+    for (k in 1:size(widened)) {
+      real variance = base[k];
+      for (e in 1:size(effect_sd)) if (share[k, e] > 0) variance += share[k, e] * square(effect_sd[e]);
+      z[widened[k]] *= sqrt(variance);
+      log_jacobian += 0.5 * log(variance);
+    }
+    return (z, log_jacobian);
+  }
+
+  // Gives the thresholds, the log prior of them and the other coefficients, and the log Jacobian.
+  tuple(vector, real, real) coefficients(vector moved, data vector guess, int n_thresholds,
+                                         array[] int kind, data array[] vector prior) {
+    vector[n_thresholds] thresholds;
+    real log_prior = 0;
+    real log_jacobian = 0;
+    for (k in 1:size(guess)) {
+      int t = k - (size(guess) - n_thresholds);
+      real value = guess[k] + moved[k];
+      if (t > 1) {
+        log_jacobian += value;
+        value = thresholds[t - 1] + exp(value);
+      }
+      if (t > 0) thresholds[t] = value;
+      log_prior += prior_lpdf(value | kind[k], prior[k]);
+    }
+    return (thresholds, log_prior, log_jacobian);
+  }
+
+  // Given everything else, a level's K effects are roughly normal, with precision P = the group's
+  // precision + the level's own information, and mean P \ pull. They are made that mean plus
+  // chol(P)' \ position: centred where a level has much data, non-centred where it has little.
+  // Gives the deviations from the groups' means, their log density, and the log Jacobian.
+  tuple(vector, real, real) group_deviations(
+      vector position, vector moved, data vector pull_guess, data vector information,
+      matrix factor, array[] int block_effects, array[] int block_levels, array[] int members) {
+    int n = size(pull_guess);
+    vector[n] deviations;
+    real log_density = -0.5 * n * log(2 * pi());
+    real log_jacobian = 0;
+    int done = 0;
+    int member = 1;
+    int next = 1;
+    for (block in 1:size(block_effects)) {
+      int K = block_effects[block];
+      matrix[K, K] whiten = whitener(factor, segment(members, member, K));
+      array[K, K] real precision;
+      for (a in 1:K) {
+        log_density += block_levels[block] * log(whiten[a, a]);
+        for (b in 1:a) {
+          precision[a, b] = whiten[a, a] * whiten[a, b];
+          for (c in (a + 1):K) precision[a, b] += whiten[c, a] * whiten[c, b];
+        }
+      }
+      array[K, K] real root;
+      array[K] real effect;
+      for (level in 1:block_levels[block]) {
+        for (a in 1:K) {
+          real pull = pull_guess[done + a] + moved[size(moved) - n + done + a];
+          for (b in 1:a) {
+            real rest = precision[a, b] + information[next];
+            next += 1;
+            for (c in 1:(b - 1)) rest -= root[a, c] * root[b, c];
+            root[a, b] = b < a ? rest / root[b, b] : sqrt(rest);
+            if (b < a) pull -= root[a, b] * effect[b];
+          }
+          effect[a] = pull / root[a, a];
+          log_jacobian -= log(root[a, a]);
+        }
+        for (back in 1:K) {
+          int a = K + 1 - back;
+          real rest = effect[a] + position[size(position) - n + done + a];
+          for (c in (a + 1):K) rest -= root[c, a] * effect[c];
+          effect[a] = rest / root[a, a];
+        }
+        for (a in 1:K) {
+          real standard = whiten[a, a] * effect[a];
+          for (b in 1:(a - 1)) standard += whiten[a, b] * effect[b];
+          log_density -= 0.5 * square(standard);
+          deviations[done + a] = effect[a];
+        }
+        done += K;
+      }
+      member += K;
+    }
+    return (deviations, log_density, log_jacobian);
+  }
+
+  // The predictors' linear parts, from how far theta, the coefficients and the effects have moved.
+  vector linear_parts(vector drivers, int n_theta, vector moved, vector deviations, data vector guess,
+                      data vector entry, array[] int column, array[] int row_start) {
+    vector[size(drivers) + size(deviations)] change;
+    for (k in 1:size(drivers)) change[k] = k <= n_theta ? drivers[k] : moved[k - n_theta];
+    for (k in 1:size(deviations)) change[size(drivers) + k] = deviations[k];
+    return guess + sparse_times(entry, column, row_start, change);
+  }
+{% block family_functions %}{% endblock %}
+
+  real log_likelihood(
+      vector linear, vector thresholds,
+{% for name in shapes %}
+      int link_{{ name }}, int n_{{ name }}, int first_{{ name }}, array[] int row_{{ name }},
+{% endfor %}
+{% for used in uses %}
+      data {{ used }},
+{% endfor %}
+      data vector y, data vector weight, array[] int cell, data vector count, data vector sum_y) {
+    int n_y = size(y);
+    int n_cells = size(count);
+
+    // Each argument on its link's scale.
+{% for name, shape in shapes.items() %}
+{% if shape.is_linear %}
+    vector[n_{{ name }}] eta_{{ name }} = segment(linear, first_{{ name }}, n_{{ name }});
+{% else %}
+    vector[n_{{ name }}] eta_{{ name }};
+    for (i in 1:n_{{ name }}) {
+      array[{{ shape.parts }}] real part;
+      for (k in 1:{{ shape.parts }}) part[k] = linear[first_{{ name }} - 1 + (k - 1) * n_{{ name }} + i];
+      eta_{{ name }}[i] = {{ shape.stan }};
+    }
+{% endif %}
+{% endfor %}
+
+{% block likelihood %}{% endblock %}
+  }
+{% endblock %}
+
+{% block data %}
+  int<lower=0> n_correlations;
+  vector[n_correlations] correlation_centre;
+  vector[n_correlations] correlation_spread;
+  vector[n_correlations] lkj_power;  // of sech(angle) in the LKJ density
+  vector[n_correlations] jacobian_power;  // and in its Jacobian
+  vector[sum(group_effects)] fixed_sd;
+  array[sum(group_effects)] int sd_source;  // each effect's sd in theta, or 0 if it is fixed
+
+  // Coefficients: the parameters without bounds. Any thresholds come last, as the lowest one
+  // and the logs of the gaps.
+  int<lower=0> n_coefficients;
+  int<lower=0> n_thresholds;
+  array[n_coefficients] int coefficient_prior_kind;
+  array[n_coefficients] vector[3] coefficient_prior;
+
+  // Blocks: effects that vary by the same factor, and are scaled together.
+  int<lower=0> n_blocks;
+  array[n_blocks] int block_effects;
+  array[n_blocks] int block_levels;
+  array[sum(group_effects)] int block_members;
+  int<lower=0> n_deviations;  // effects times levels, in all
+  int<lower=0> n_information;
+  vector[n_information] information;  // what each level's own rows say about its effects
+
+  // The guess, and a sparse map from (theta - its guess, the coefficients' positions) to the
+  // change in the coefficients and in each level's pull.
+  vector[n_theta] theta_guess;
+  vector[n_coefficients] coefficient_guess;
+  vector[n_deviations] pull_guess;
+  int<lower=0> n_map;
+  vector[n_map] map_entry;
+  array[n_map] int map_column;
+  array[n_coefficients + n_deviations + 1] int map_row_start;
+  // These coefficients have variances in proportion to variance_base + variance_share * sd^2.
+  int<lower=0> n_widened;
+  array[n_widened] int widened;
+  vector[n_widened] variance_base;
+  matrix[n_widened, sum(group_effects)] variance_share;
+
+  // The linear parts of the predictors, once for each distinct row of their design: their values
+  // at the guess, and a sparse design matrix for the change from it.
+  int<lower=0> n_linear;
+  vector[n_linear] linear_guess;
+  int<lower=0> n_design;
+  vector[n_design] design_entry;
+  array[n_design] int design_column;
+  array[n_linear + 1] int design_row_start;
+
+  // Rows with the same predictors form a cell. Those with the same outcome too appear once.
+  int<lower=0> n_cells;
+  int<lower=0> n_y;
+  vector[n_y] y;
+  vector[n_y] weight;
+  array[n_y] int cell;
+{% for name in shapes %}
+  int link_{{ name }};
+  int n_{{ name }};  // distinct rows
+  int first_{{ name }};  // in `linear`
+  array[n_cells] int row_{{ name }};
+{% endfor %}
+{% block family_data %}{% endblock %}
+  real constant;  // the Jacobians that do not depend on the position, and the like
+{% endblock %}
+
+{% block transformed_data %}
+  int n_effects = sum(group_effects);
+  vector[n_cells] count = zeros_vector(n_cells);
+  vector[n_cells] sum_y = zeros_vector(n_cells);
+  for (i in 1:n_y) {
+    count[cell[i]] += weight[i];
+    sum_y[cell[i]] += weight[i] * y[i];
+  }
+{% block family_transformed_data %}{% endblock %}
+{% endblock %}
+
+{% block transformed_parameters %}
+  // The rest of the density. It is found here because Stan takes Jacobians only in this block.
+  real log_joint = constant;
+  {
+    vector[n_effects] effect_sd;
+    for (e in 1:n_effects) effect_sd[e] = sd_source[e] > 0 ? theta[sd_source[e]] : fixed_sd[e];
+    vector[n_correlations] angle;
+    for (k in 1:n_correlations) {
+      angle[k] = correlation_centre[k] + correlation_spread[k] * position[n_theta + k];
+      log_joint -= lkj_power[k] * log(cosh(angle[k]));
+      jacobian += -jacobian_power[k] * log(cosh(angle[k]));
+    }
+
+    tuple(vector[n_coefficients], real) z = widen(
+        position, n_shared, n_coefficients, effect_sd, widened, variance_base, variance_share);
+    vector[n_theta + n_coefficients] drivers;
+    for (k in 1:n_theta) drivers[k] = theta[k] - theta_guess[k];
+    for (k in 1:n_coefficients) drivers[n_theta + k] = z.1[k];
+    vector[n_coefficients + n_deviations] moved
+        = sparse_times(map_entry, map_column, map_row_start, drivers);
+
+    tuple(vector[n_thresholds], real, real) population = coefficients(
+        moved, coefficient_guess, n_thresholds, coefficient_prior_kind, coefficient_prior);
+    tuple(vector[n_deviations], real, real) groups = group_deviations(
+        position, moved, pull_guess, information,
+        covariance_factor(effect_sd, angle, group_effects, n_pairs),
+        block_effects, block_levels, block_members);
+    jacobian += z.2 + population.3 + groups.3;
+
+    log_joint += population.2 + groups.2 + log_likelihood(
+        linear_parts(drivers, n_theta, moved, groups.1, linear_guess,
+                     design_entry, design_column, design_row_start),
+        population.1,
+{% for name in shapes %}
+        link_{{ name }}, n_{{ name }}, first_{{ name }}, row_{{ name }},
+{% endfor %}
+        {% for used in uses %}{{ used.split()[-1] }}, {% endfor %}y, weight, cell, count, sum_y);
+  }
+{% endblock %}
+
+{% block model %}
+  target += log_joint;
+{% endblock %}

@@ -1,0 +1,131 @@
+"""The data with nothing repeated.
+
+Each argument of the likelihood is evaluated once for each distinct row of its own design. Rows
+that agree in every argument form a cell. Rows of a cell with the same outcome are kept once, with
+a weight: 20,000 right-or-wrong trials of 60 people in 2 conditions become at most 240.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from stanwrap.arrays import Floats, Ints, chunks
+from stanwrap.engines.joint.shape import Shape, shape_of
+from stanwrap.engines.joint.unknowns import Unknowns
+from stanwrap.families import FAMILIES
+from stanwrap.families.family import Argument
+from stanwrap.model.expression import Number, Reference, leaves
+from stanwrap.model.links import Linked
+from stanwrap.model.predictors import THRESHOLDS, design
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """One argument. Its linear parts are stacked, each with one row for each distinct row."""
+
+    argument: Argument
+    link: str
+    shape: Shape
+    offset: Floats
+    matrix: sparse.csr_array  # on the plain scale
+    row: Ints  # of each cell
+
+    @property
+    def rows(self) -> int:
+        return len(self.offset) // self.shape.parts
+
+    def parts(self, plain: Floats) -> Floats:
+        """Shaped (parts, rows, draws)."""
+        stacked = self.offset[:, None] + self.matrix @ plain.T
+        return stacked.reshape(self.shape.parts, self.rows, len(plain))
+
+    def eta(self, plain: Floats, cells: Ints) -> Floats:
+        """Shaped (draws, cells), or (draws, 1) if it is the same in all."""
+        eta = self.shape.combine(self.parts(plain))
+        return (eta if self.rows == 1 else eta[self.row[cells]]).T
+
+    def derivative(self, plain_point: Floats) -> sparse.csr_array:
+        """Of each cell's eta, by the plain unknowns."""
+        if self.shape.is_linear:
+            return self.matrix[self.row]
+        slopes = self.shape.slopes(self.parts(plain_point[None])[:, :, 0])
+        summing = sparse.hstack([sparse.diags_array(slope) for slope in slopes], format="csr")
+        return (summing @ self.matrix)[self.row]
+
+
+class Cells:
+    def __init__(
+        self, unknowns: Unknowns, rows: Ints | None = None, apart: Ints | None = None
+    ) -> None:
+        """Of these `rows`, or of all. Rows that differ in `apart` are never merged."""
+        self.unknowns = unknowns
+        self.model = model = unknowns.model
+        self.family = FAMILIES[model.family]
+        rows = np.arange(len(model.data)) if rows is None else rows
+
+        distinct = [_distinct(self._keys(a, rows), len(rows)) for a in self.family.arguments]
+        keys = [codes for codes, _ in distinct] + ([] if apart is None else [apart[rows]])
+        cell_of_row, first_of_cell = _distinct(keys, len(rows))
+        self.size = len(first_of_cell)
+        self.designs = {
+            argument.name: self._design(argument, rows[first], codes[first_of_cell])
+            for argument, (codes, first) in zip(self.family.arguments, distinct, strict=True)
+        }
+        self.estimated = [d for d in self.designs.values() if not d.argument.is_data]
+
+        merged, first = _distinct([cell_of_row, model.y[rows]], len(rows))
+        self.first_rows = rows[first]  # one of the model's rows for each of y, weight and cell
+        self.y = model.y[self.first_rows]
+        self.weight = np.bincount(merged, minlength=len(first)).astype(float)
+        self.cell = cell_of_row[first]
+        self.count = np.bincount(cell_of_row, minlength=self.size).astype(float)
+
+    def arguments(self, plain: Floats, cells: Ints) -> dict[str, Linked]:
+        arguments = {name: Linked(d.link, d.eta(plain, cells)) for name, d in self.designs.items()}
+        if cuts := self.model.thresholds:
+            arguments[THRESHOLDS] = Linked(cuts.link, plain[:, self.unknowns.thresholds])
+        return arguments
+
+    def log_densities(self, plain: Floats) -> Floats:
+        """Of one row for each of `y`, shaped (draws, y)."""
+        with np.errstate(all="ignore"):
+            arguments = self.arguments(plain, self.cell)
+            density = self.family.log_density(self.y, arguments, self.model.outcome)
+        return np.where(np.isnan(density), -np.inf, density)
+
+    def log_likelihood(self, plain: Floats) -> Floats:
+        total = np.empty(len(plain))
+        for draws in chunks(len(plain), len(self.y)):
+            total[draws] = self.log_densities(plain[draws]) @ self.weight
+        return total
+
+    def _keys(self, argument: Argument, rows: Ints) -> list[np.ndarray]:
+        names: dict[str, None] = {}
+        for leaf in leaves(self.model.predictors[argument.name].expression):
+            if isinstance(leaf, Reference):
+                names |= dict.fromkeys(self.model.factors[leaf.name].columns)
+            elif not isinstance(leaf, Number):
+                names[leaf.name] = None
+        return [pd.factorize(self.model.data[name].iloc[rows])[0] for name in names]
+
+    def _design(self, argument: Argument, rows: Ints, row_of_cell: Ints) -> Design:
+        predictor = self.model.predictors[argument.name]
+        shape = shape_of(predictor.expression)
+        data = self.model.data.iloc[rows]
+        offsets, matrices = zip(*(design(self.model, f, data) for f in shape.forms), strict=True)
+        matrix = sparse.vstack(matrices, format="csr")
+        offset = np.concatenate(offsets) + matrix @ self.unknowns.mean_offset
+        matrix = matrix + matrix @ self.unknowns.means
+        return Design(argument, predictor.link, shape, offset, matrix, row_of_cell)
+
+
+def _distinct(keys: Iterable[np.ndarray], count: int) -> tuple[Ints, Ints]:
+    """Each row's number among the distinct combinations of the keys, and the first row of each."""
+    codes = np.zeros(count, dtype=np.intp)
+    for key in keys:
+        own, seen = pd.factorize(key)
+        codes = pd.factorize(codes * len(seen) + own)[0]
+    return codes, np.unique(codes, return_index=True)[1]

@@ -1,0 +1,65 @@
+"""A large, sparse precision matrix, split into a small dense core and the rest.
+
+The core is the population-level unknowns. The rest are those with many levels, each of which
+meets few of the others.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from stanwrap.arrays import Floats, Ints
+from stanwrap.engines.joint.unknowns import Unknowns
+
+_LARGEST_CORE = 300
+_REGRESSION_VALUES = 5_000_000
+_RIDGE = 1e-10  # of the diagonal: keeps a redundant design with flat priors solvable
+
+
+def core_columns(unknowns: Unknowns) -> Ints:
+    """As many of the parameters and thresholds as fit, fewest levels first; bounded ones lead."""
+    model = unknowns.model
+    names = sorted(model.priors, key=lambda name: model.factors[name].size)
+    sizes = np.cumsum([model.factors[name].size for name in names])
+    room = min(_LARGEST_CORE, _REGRESSION_VALUES // unknowns.size)
+    core = np.sort(unknowns.columns(names[: np.searchsorted(sizes, room, side="right")]))
+    return core[np.argsort(~np.isin(core, unknowns.theta), kind="stable")]
+
+
+class Elimination:
+    def __init__(self, unknowns: Unknowns, precision: sparse.csr_array) -> None:
+        self.core = core_columns(unknowns)
+        self.rest = np.setdiff1d(np.arange(unknowns.size), self.core)
+        diagonal = precision.diagonal()
+        self.diagonal = np.where(diagonal > 0, diagonal * (1 + _RIDGE), 1.0)
+        precision = precision + sparse.diags_array(self.diagonal - diagonal)
+
+        of_core = precision[:, self.core].toarray()
+        self._solve_rest = self._solver(precision)
+        # How the rest's conditional mean moves with the core, and the core's own precision.
+        self.regression = -self._solve_rest(of_core[self.rest])
+        marginal = of_core[self.core] + of_core[self.rest].T @ self.regression
+
+        # A lower triangular root of the core's covariance, without forming that.
+        scale = self.diagonal[self.core] ** -0.5
+        values, vectors = np.linalg.eigh(marginal * scale * scale[:, None])
+        root = np.linalg.qr((vectors / np.sqrt(np.maximum(values, _RIDGE))).T, mode="r").T
+        self.core_root = scale[:, None] * root * np.sign(np.diag(root))
+
+    def solve(self, right: Floats) -> Floats:
+        result = np.empty(len(right))
+        on_core = right[self.core] + self.regression.T @ right[self.rest]
+        result[self.core] = core = self.core_root @ (self.core_root.T @ on_core)
+        result[self.rest] = self._solve_rest(right[self.rest, None])[:, 0] + self.regression @ core
+        return result
+
+    def _solver(self, precision: sparse.csr_array) -> Callable[[Floats], Floats]:
+        if not len(self.rest):
+            return np.asarray
+        from scipy.sparse.linalg import splu
+
+        scale = self.diagonal[self.rest, None] ** -0.5
+        scaled = precision[self.rest][:, self.rest] * scale * scale.T
+        factor = splu(scaled.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+        return lambda right: scale * factor.solve(scale * right)

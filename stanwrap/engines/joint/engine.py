@@ -1,0 +1,73 @@
+"""The Engine that gives Stan every unknown."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from stanwrap.arrays import Floats, chunks
+from stanwrap.engines.joint.blocks import blocks_of
+from stanwrap.engines.joint.cells import Cells
+from stanwrap.engines.joint.geometry import Geometry
+from stanwrap.engines.joint.program import program_of
+from stanwrap.engines.joint.sketch import sketch_of
+from stanwrap.engines.joint.units import unit_scores
+from stanwrap.engines.joint.unknowns import Unknowns
+from stanwrap.families.likelihood import row_log_likelihood
+from stanwrap.model.factor import Factor
+from stanwrap.model.model import Model
+from stanwrap.stan.run import Program
+
+
+class JointEngine:
+    """There is one position for each label. Without Jacobians, the target is the joint density of
+    the values themselves, up to a constant, so its maximum is the mode that quap wants."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.size = len(model.labels)
+        self._unknowns = Unknowns(model)
+        self._cells = Cells(self._unknowns)
+        self._blocks = blocks_of(model)
+        self._sketch = sketch_of(self._cells, self._blocks)
+        self._geometry = Geometry(self._unknowns, self._blocks, self._sketch)
+
+    @cached_property
+    def program(self) -> Program:
+        return program_of(self._cells, self._geometry)
+
+    @np.errstate(all="ignore")
+    def log_density(self, positions: Floats) -> Floats:
+        density = np.empty(len(positions))
+        for draws in self._chunks(positions):
+            free, total = self._geometry.free(positions[draws])
+            plain, factor = self._unknowns.plain(free), self._unknowns.effect_factor(free)
+            total += self._unknowns.log_prior(free, plain) + self._cells.log_likelihood(plain)
+            density[draws] = total + sum(block.log_density(free, factor) for block in self._blocks)
+        return np.where(np.isnan(density), -np.inf, density)
+
+    @np.errstate(all="ignore")
+    def values(self, positions: Floats, rng: np.random.Generator) -> Floats:
+        values = np.empty(positions.shape)
+        for draws in self._chunks(positions):
+            free, _ = self._geometry.free(positions[draws])
+            values[draws] = self._unknowns.with_means(self._unknowns.plain(free))
+        return values
+
+    @np.errstate(all="ignore")
+    def positions(self, values: Floats) -> Floats:
+        positions = np.empty(values.shape)
+        for draws in self._chunks(values):
+            free = self._unknowns.free(self._unknowns.without_means(values[draws]))
+            positions[draws] = self._geometry.positions(free)
+        return positions
+
+    def row_scores(self, values: Floats, rows: slice) -> Floats:
+        return row_log_likelihood(self.model, values, rows)
+
+    def unit_scores(self, values: Floats, unit: Factor) -> Floats:
+        return unit_scores(self._cells, self._sketch, values, unit)
+
+    def _chunks(self, array: Floats) -> Iterator[slice]:
+        of_blocks = sum(block.columns.size * len(block.members) for block in self._blocks)
+        return chunks(len(array), self.size + of_blocks + len(self._unknowns.effects) ** 2)

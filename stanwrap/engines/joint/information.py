@@ -1,0 +1,113 @@
+"""The likelihood's gradient and Fisher information at a point, for any family."""
+
+from math import ceil
+
+import numpy as np
+from scipy import sparse
+
+from stanwrap.arrays import Floats, Ints
+from stanwrap.engines.joint.cells import Cells
+from stanwrap.engines.joint.start import typical_eta
+from stanwrap.model.links import LINKS, Linked
+from stanwrap.model.predictors import THRESHOLDS
+
+_STEP = 1e-5
+_SIMULATED_ROWS = (20_000, 400_000)  # fewest and most, at 8 a cell
+
+
+class Information:
+    """Both are found for each cell's arguments, and carried to the plain unknowns from there."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.cells = cells
+        self._widths = {d.argument.name: typical_eta(cells, d)[1] for d in cells.estimated}
+        self._linear = None
+        if all(design.shape.is_linear for design in cells.estimated):
+            self._linear = self._derivative(np.zeros(cells.unknowns.size))
+
+    def gradient(self, plain: Floats) -> Floats:
+        cells = self.cells
+        of_arguments, of_thresholds = self._scores(plain, cells.y, cells.cell)
+        by_cell = [np.bincount(cells.cell, cells.weight * s, cells.size) for s in of_arguments]
+        return np.concatenate([*by_cell, of_thresholds @ cells.weight]) @ self._derivative(plain)
+
+    def matrix(self, plain: Floats) -> sparse.csr_array:
+        exact = self.cells.family.information
+        weights = self._exact_weights(plain) if exact else self._simulated_weights(plain)
+        derivative = self._derivative(plain)
+        return (derivative.T @ (weights @ derivative)).tocsr()
+
+    def _derivative(self, plain: Floats) -> sparse.csr_array:
+        """Of every cell's first argument, then its second, and so on, then of the thresholds."""
+        if self._linear is not None:
+            return self._linear
+        unknowns = self.cells.unknowns
+        thresholds = sparse.eye_array(unknowns.size, format="csr")[unknowns.thresholds]
+        arguments = [design.derivative(plain) for design in self.cells.estimated]
+        return sparse.vstack([*arguments, thresholds], format="csr")
+
+    def _exact_weights(self, plain: Floats) -> sparse.sparray:
+        cells = self.cells
+        assert cells.family.information
+        arguments = cells.arguments(plain[None], np.arange(cells.size))
+        weights = []
+        for name, own in zip(self._widths, cells.family.information(arguments), strict=True):
+            up, down = self._either_side(name, arguments[name])
+            invert = LINKS[arguments[name].link].invert
+            slope = (invert(up) - invert(down)) / (up - down)
+            weights.append((cells.count * own * slope**2)[0])
+        return sparse.diags_array(_finite(np.concatenate(weights)))
+
+    def _simulated_weights(self, plain: Floats) -> sparse.sparray:
+        """The information is the covariance of the score, over outcomes drawn from the model."""
+        cells = self.cells
+        repeats = ceil(np.clip(8 * cells.size, *_SIMULATED_ROWS) / cells.size)
+        cell = np.tile(np.arange(cells.size), repeats)
+        arguments, rng = cells.arguments(plain[None], cell), np.random.default_rng(0)
+        y = cells.family.simulate(arguments, cells.model.outcome, (1, len(cell)), rng)[0]
+        of_arguments, of_thresholds = (
+            scores.reshape(len(scores), repeats, cells.size) * np.sqrt(cells.count / repeats)
+            for scores in self._scores(plain, y, cell)
+        )
+        within = [[sparse.diags_array((a * b).sum(0)) for b in of_arguments] for a in of_arguments]
+        across = np.einsum("arc,trc->act", of_arguments, of_thresholds)
+        across = across.reshape(len(of_arguments) * cells.size, len(of_thresholds))
+        corner = np.tensordot(of_thresholds, of_thresholds, axes=([1, 2], [1, 2]))
+        return sparse.block_array([[sparse.block_array(within), across], [across.T, corner]])
+
+    def _scores(self, plain: Floats, y: Floats, cell: Ints) -> tuple[Floats, Floats]:
+        """The slope of each row's log density: by each argument, and by each threshold."""
+        cells = self.cells
+        arguments = cells.arguments(plain[None], cell)
+
+        def change(name: str, up: Floats, down: Floats) -> Floats:
+            above, below = (
+                cells.family.log_density(
+                    y, arguments | {name: Linked(arguments[name].link, eta)}, cells.model.outcome
+                )
+                for eta in (up, down)
+            )
+            return (above - below)[0]
+
+        of_arguments = np.empty((len(self._widths), len(y)))
+        for index, name in enumerate(self._widths):
+            up, down = self._either_side(name, arguments[name])
+            of_arguments[index] = change(name, up, down) / (up - down)[0]
+        cuts = plain[None, cells.unknowns.thresholds]
+        of_thresholds = np.empty((cuts.size, len(y)))
+        for index, step in enumerate(_STEP * np.eye(cuts.size)):
+            of_thresholds[index] = change(THRESHOLDS, cuts + step, cuts - step) / (2 * _STEP)
+        return _finite(of_arguments), _finite(of_thresholds)
+
+    def _either_side(self, name: str, linked: Linked) -> tuple[Floats, Floats]:
+        width: Floats | float = self._widths[name]
+        if linked.link == "identity":
+            argument = self.cells.designs[name].argument
+            room = np.minimum(linked.eta - argument.lower, argument.upper - linked.eta)
+            width = np.where(np.isfinite(room) & (room > 0), room, width)
+        step = np.maximum(_STEP * width, 16 * np.spacing(np.abs(linked.eta)))
+        return linked.eta + step, linked.eta - step
+
+
+def _finite(numbers: Floats) -> Floats:
+    return np.where(np.isfinite(numbers), numbers, 0.0)

@@ -1,0 +1,182 @@
+"""A model's unknowns on three scales, each with one column for each of its labels.
+
+    free     no bounds: logs and logits of bounded parameters, the lowest threshold and the logs
+             of the gaps, and the inverse tanh of partial correlations
+    plain    the natural scale, but with group effects as deviations from their means
+    values   the natural scale
+
+Every array has a leading axis of draws, unless it is called `point`.
+"""
+
+from collections.abc import Iterable
+from math import lgamma
+
+import numpy as np
+from scipy import sparse
+
+from stanwrap.arrays import Floats, Ints
+from stanwrap.engines.coordinates import Coordinates
+from stanwrap.errors import ModelError
+from stanwrap.families import FAMILIES
+from stanwrap.model import correlations
+from stanwrap.model.expression import Number, Reference, linear_form
+from stanwrap.model.links import LINKS
+from stanwrap.model.model import Model
+from stanwrap.model.predictors import design
+from stanwrap.model.prior_density import correlation_cholesky
+
+
+class Bounded(Coordinates):
+    """The parameters with bounds: their priors', and any that the outcome puts on a shift.
+
+    The outcome's bound is part of the likelihood, so the prior is not scaled up to make up for it.
+    """
+
+    def __init__(self, model: Model) -> None:
+        ceiling = _ceilings(model)
+        parameters = [
+            p
+            for p in model.parameters
+            if np.isfinite([*p.prior.bounds, *ceiling[model.slices[p.name]]]).any()
+        ]
+        super().__init__(model, parameters, np.zeros(len(ceiling)), np.ones(len(ceiling)))
+        self.upper = np.minimum(self.upper, ceiling[self.columns])
+        for at in np.flatnonzero(self.upper <= self.lower)[:1]:
+            raise ModelError(
+                f"{model.labels[self.columns[at]]} must be below the smallest {model.outcome.name}"
+                f", but its prior starts at {self.lower[at]:g}. Give it a prior on smaller values."
+            )
+
+    def constrain(self, free: Floats) -> tuple[Floats, Floats]:
+        return self._constrain(free)
+
+    def unconstrain(self, theta: Floats) -> Floats:
+        return self._unconstrain(theta)
+
+
+def _ceilings(model: Model) -> Floats:
+    ceiling = np.full(len(model.labels), np.inf)
+    for argument in FAMILIES[model.family].arguments:
+        predictor = model.predictors[argument.name]
+        if argument.is_below_outcome and isinstance(predictor.expression, Reference):
+            name = predictor.expression.name
+            columns = model.slices[name].start + model.factors[name].codes(model.data)
+            np.minimum.at(ceiling, columns, LINKS[predictor.link].apply(model.y))
+    return ceiling
+
+
+class Unknowns:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.size = len(model.labels)
+        self.bounded = Bounded(model)
+        self.effects = [effect for group in model.groups for effect in group.effects]
+        self.correlated = [(g, g.correlation) for g in model.groups if g.correlation]
+
+        self.theta = np.array(self.bounded.columns, dtype=np.intp)
+        self.thresholds = self.columns([model.thresholds.name] if model.thresholds else [])
+        self.gaps = self.thresholds[1:]
+        self.pairs = self.columns(name for _, lkj in self.correlated for name in lkj.names)
+        # The column of each effect's sd, or -1 where that is a number.
+        sds = [effect.sd for effect in self.effects]
+        self.sd_columns = np.array(
+            [-1 if isinstance(sd, Number) else model.slices[sd.name].start for sd in sds], np.intp
+        )
+        self.fixed_sds = np.array([sd.value if isinstance(sd, Number) else 0.0 for sd in sds])
+        self.mean_offset, self.means = self._effect_means()
+
+    def columns(self, names: Iterable[str]) -> Ints:
+        return np.array(self.model.columns(names), dtype=np.intp)
+
+    def plain(self, free: Floats) -> Floats:
+        plain = free.copy()
+        plain[:, self.theta] = self.bounded.constrain(free[:, self.theta])[0]
+        plain[:, self.gaps] = np.exp(free[:, self.gaps])
+        plain[:, self.thresholds] = np.cumsum(plain[:, self.thresholds], axis=1)
+        for group, lkj in self.correlated:
+            own = self.columns(lkj.names)
+            factor = correlations.cholesky_from_partials(np.tanh(free[:, own]), len(group.effects))
+            plain[:, own] = correlations.pairs_from_cholesky(factor)
+        return plain
+
+    def free(self, plain: Floats) -> Floats:
+        free = plain.copy()
+        free[:, self.theta] = self.bounded.unconstrain(plain[:, self.theta])
+        free[:, self.gaps] = np.log(np.diff(plain[:, self.thresholds], axis=1))
+        for group, lkj in self.correlated:
+            factor = correlation_cholesky(self.model, group, plain)
+            partials = correlations.partials_from_cholesky(factor)
+            free[:, self.columns(lkj.names)] = np.arctanh(partials)
+        return free
+
+    def with_means(self, plain: Floats) -> Floats:
+        return plain + self._means_of(plain)
+
+    def without_means(self, values: Floats) -> Floats:
+        return values - self._means_of(values)
+
+    def log_slopes(self, free: Floats) -> Floats:
+        """The log Jacobian of the parameters and thresholds, column by column."""
+        slopes = np.zeros(free.shape)
+        slopes[:, self.theta] = self.bounded.constrain(free[:, self.theta])[1]
+        slopes[:, self.gaps] = free[:, self.gaps]
+        return slopes
+
+    def derivative(self, point: Floats) -> sparse.csr_array:
+        """Of the plain parameters, thresholds and effects, by the free ones."""
+        slopes = np.exp(self.log_slopes(point[None])[0])
+        only_above = np.isinf(self.bounded.lower) & np.isfinite(self.bounded.upper)
+        slopes[self.theta[only_above]] *= -1
+        later, earlier = (self.thresholds[i] for i in np.tril_indices(len(self.thresholds), -1))
+        rows, columns = (np.concatenate([np.arange(self.size), i]) for i in (later, earlier))
+        return sparse.csr_array((slopes[columns], (rows, columns)), shape=(self.size, self.size))
+
+    def log_priors(self, plain: Floats) -> Floats:
+        """The priors of the parameters and thresholds, column by column."""
+        densities = np.zeros(plain.shape)
+        for name, prior in self.model.priors.items():
+            own = self.model.slices[name]
+            densities[:, own] = prior.log_density(plain[:, own])
+        return densities
+
+    def log_prior(self, free: Floats, plain: Floats) -> Floats:
+        """The density of all that is free, but for the group effects."""
+        total = (self.log_priors(plain) + self.log_slopes(free)).sum(axis=1)
+        for group, lkj in self.correlated:
+            own = free[:, self.columns(lkj.names)]
+            total += correlations.unconstrained_log_density(own, len(group.effects), lkj.eta)
+        return total + lgamma(len(self.thresholds) + 1)
+
+    def effect_sds(self, free: Floats) -> Floats:
+        theta = self.bounded.constrain(free[:, self.theta])[0]
+        sds, is_learnt = np.tile(self.fixed_sds, (len(free), 1)), self.sd_columns >= 0
+        sds[:, is_learnt] = theta[:, np.searchsorted(self.theta, self.sd_columns[is_learnt])]
+        return sds
+
+    def effect_factor(self, free: Floats) -> Floats:
+        """The Cholesky factor of all the effects' covariance, shaped (effects, effects, draws)."""
+        factor = np.tile(np.eye(len(self.effects)), (len(free), 1, 1))
+        start = 0
+        for group in self.model.groups:
+            size = len(group.effects)
+            own = slice(start, start := start + size)
+            if lkj := group.correlation:
+                partials = np.tanh(free[:, self.columns(lkj.names)])
+                factor[:, own, own] = correlations.cholesky_from_partials(partials, size)
+        return np.moveaxis(factor * self.effect_sds(free)[:, :, None], 0, -1)
+
+    def _means_of(self, plain: Floats) -> Floats:
+        return self.mean_offset + (self.means @ plain.T).T if self.means.nnz else self.mean_offset
+
+    def _effect_means(self) -> tuple[Floats, sparse.csr_array]:
+        """The offset and matrix that give each effect's mean, and zero for any other column."""
+        offsets, rows = [np.zeros(1)], [sparse.csr_array((1, self.size))]
+        source = np.zeros(self.size, dtype=np.intp)
+        for effect in self.effects:
+            form = linear_form(effect.mean)
+            assert form is not None
+            offset, row = design(self.model, form, self.model.data.iloc[:1])
+            source[self.model.slices[effect.name]] = len(rows)
+            offsets.append(offset)
+            rows.append(row)
+        return np.concatenate(offsets)[source], sparse.vstack(rows, format="csr")[source]
