@@ -73,7 +73,7 @@ def anova(design: Design) -> pd.DataFrame:
             tested = coefficients[own]
             explained = np.sum(tested * np.linalg.solve(unscaled[np.ix_(own, own)], tested))
             noise = residuals if np.abs(residuals).max() > _rounding(design) else residuals * np.nan
-            rows[inside + across] = _f_test(explained, noise.T @ noise, own.sum(), residual_df)
+            rows[inside + across] = _f_test(explained, noise.T @ noise, len(tested), residual_df)
     table = pd.DataFrame(
         [rows[effect] for effect in design.effects],
         pd.Index([label(effect) for effect in design.effects], name="effect"),

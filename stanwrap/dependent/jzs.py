@@ -7,6 +7,7 @@ held in logs: t = 50 from 100,000 pairs has a Bayes factor near exp(1230).
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal
 
 import numpy as np
@@ -134,15 +135,16 @@ def sign_of(alternative: str) -> int:
 
 
 def check_scale(scale: float) -> None:
-    if not 1e-4 <= scale <= 1e4:
-        raise ModelError(f"The prior's scale must be between 0.0001 and 10,000, not {scale}.")
+    if not (isinstance(scale, Real) and 1e-4 <= float(scale) <= 1e4):
+        raise ModelError(f"The prior's scale must be between 0.0001 and 10,000, not {scale!r}.")
 
 
 def _check(t: npt.ArrayLike, n: npt.ArrayLike, scale: float) -> None:
     check_scale(scale)
-    if not np.all(np.abs(t) < 1e100):
+    ts, ns = np.asarray(t), np.asarray(n)
+    if ts.dtype.kind not in "iuf" or not np.all(np.abs(ts) < 1e30):
         raise ModelError("t must be a finite number.")
-    if not np.all(np.isfinite(n) & np.greater_equal(n, 2) & np.equal(np.floor(n), n)):
+    if ns.dtype.kind not in "iuf" or not np.all((ns >= 2) & (ns < 1e12) & (np.floor(ns) == ns)):
         raise ModelError("n must be the number of pairs: a whole number, 2 or more.")
 
 

@@ -75,7 +75,8 @@ class Refits:
                 priors[name] = model.priors[name] if name in self.study.own_priors else default
         if sign := one_sided_sign(design, hypothesis.alternative):
             [name] = self._names(design.effects[0])
-            priors[name] = replace(priors[name], **{"lower" if sign > 0 else "upper": 0.0})
+            whole = priors[name]
+            priors[name] = replace(whole, lower=0.0) if sign > 0 else replace(whole, upper=0.0)
             if not priors[name].mass > 1e-9:
                 raise ModelError(f"The prior on {name} has no weight on that side of zero.")
         return priors

@@ -15,7 +15,6 @@ from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.default_evidence import default_evidence, default_scale
 from stanwrap.dependent.design import Term, label
 from stanwrap.dependent.inclusion import Evidence, inclusion_table
-from stanwrap.dependent.jzs import sign_of
 from stanwrap.dependent.terms import coding, coefficient_names
 from stanwrap.errors import ModelError
 from stanwrap.inference.posterior import Posterior
@@ -68,7 +67,7 @@ def sensitivity(analysis: Analysis, widths: Sequence[float] = WIDTHS) -> pd.Data
 
 
 def _default_prior(analysis: Analysis, width: float) -> _Setting:
-    """The main fit's draws, weighted to the Cauchy prior on effects in units of sigma."""
+    """The main fit's draws, weighted to the two-sided Cauchy prior on effects in units of sigma."""
     study, posterior = analysis.study, analysis.posterior
     design, model = study.design, study.model
     scale = width * (analysis.hypothesis.scale or default_scale(design))
@@ -87,8 +86,6 @@ def _default_prior(analysis: Analysis, width: float) -> _Setting:
         log_weights -= (count + 1) / 2 * np.log1p(np.sum(draws**2, axis=1) / spread**2)
         for name, own in zip(coefficient_names(model, design, term), draws.T, strict=True):
             log_weights -= posterior.model.priors[name].log_density(own)
-        if sign := sign_of(hypothesis.alternative):
-            log_weights[sign * draws[:, 0] < 0] -= 700
     priors = dict.fromkeys(design.effects, (f"Cauchy({scale:.3g})", scale))
     return _Setting(width, priors, evidence, posterior, log_weights)
 

@@ -94,16 +94,13 @@ def read_study(
     asked_for = len(table.exclusions)
 
     outcome, subject = find_column(table, outcome), find_column(table, subject)
+    counts = [trials] if isinstance(trials, str) else []
     within, between, covariates, items, counts = (
         [find_column(table, name) for name in names]
-        for names in (
-            within,
-            between,
-            covariates,
-            _listed(item),
-            [trials] * isinstance(trials, str),
-        )
+        for names in (within, between, covariates, _listed(item), counts)
     )
+    if len(items) > 1:
+        raise ModelError("item is one column. Join several into one, or write a formula.")
     used = [outcome, subject, *within, *between, *covariates, *items, *counts]
     if repeated := [name for name in used if used.count(name) > 1]:
         raise DataError(f"'{repeated[0]}' is named twice. Each column can have only one role.")
@@ -130,7 +127,7 @@ def read_study(
         between=between,
         covariates=covariates,
         item=items[0] if items else None,
-        rows_are_counts=family == "poisson" or chances.max() > 1,
+        rows_are_counts=family == "poisson" or bool(chances.max() > 1),
     )
     parts = (model_text(design), table, kind, response, regression_of(design, frame))
     model = default = assemble(*parts, trials=size, link=link)

@@ -25,7 +25,7 @@ _MOST_ROWS = 8
 def as_text(analysis: Analysis) -> str:
     def lines(block: Block) -> str:
         if isinstance(block, str):
-            return textwrap.fill(block, _WIDTH, subsequent_indent="  ")
+            return textwrap.fill(block, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
         rows = [
             [block.index.name, *block.columns],
             *block.reset_index(allow_duplicates=True).to_numpy(),
@@ -121,7 +121,11 @@ def _sections(analysis: Analysis) -> list[list[Block]]:
     evidence = _evidence(analysis)  # first, since it may add problems
     last: list[Block] = [f"Note: {note}" for note in wording.notes_of(study)]
     last += [f"Problem: {problem}" for problem in analysis.problems]
-    last.append(f"Intervals are the 89% most probable values. Seed {analysis.posterior.seed}.")
+    last.append(
+        "Intervals hold the 89% most probable values. BF10 is the evidence for an effect over "
+        "none, and depends on the prior's width: see sensitivity(). "
+        f"Seed {analysis.posterior.seed}."
+    )
     return [design, *estimates, evidence, last]
 
 
@@ -163,7 +167,7 @@ def _evidence(analysis: Analysis) -> list[Block]:
         columns = {
             "BF10": found["log_bf10"].map(wording.bayes_factor_text),
             "error": found["error"].map(lambda error: f"{error:.1%}" if error > 5e-4 else "<0.1%"),
-            "": found["evidence"],
+            "": found["evidence"].str.removesuffix(" an effect"),
         }
         table = pd.DataFrame(columns).rename_axis("Effect")
     if classical is not None:

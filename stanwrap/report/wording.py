@@ -64,13 +64,7 @@ def design_in_words(study: Study) -> list[str]:
 
     counts = design.counts()
     least, most = counts[counts > 0].min(), counts.max()
-    rows = (
-        "1 row"
-        if most == 1
-        else f"{most:,} rows"
-        if least == most
-        else f"{least:,} to {most:,} rows"
-    )
+    rows = f"{most:,}" if least == most else f"{least:,} to {most:,}"
     items = f", {design.item.size:,} items ({design.item.name})" if design.item else ""
     between = f"; {named(design.between)} between" if design.between else ""
     sentences = [

@@ -1,0 +1,59 @@
+import json
+
+import pytest
+
+import stanwrap as sw
+from stanwrap.cli.main import main
+
+PUZZLES = ["--outcome", "RT", "--subject", "ID", "--seed", "1"]
+
+
+@pytest.fixture
+def puzzles(tmp_path):
+    sw.example("puzzles").to_csv(tmp_path / "puzzles.csv", index=False)
+    return str(tmp_path / "puzzles.csv")
+
+
+def test_prints_what_python_prints(puzzles, capsys):
+    assert main(["test", puzzles, *PUZZLES, "--within", "shape", "--within", "color"]) == 0
+    result = sw.dependent_test(
+        puzzles, outcome="RT", subject="ID", within=["shape", "color"], seed=1
+    )
+    assert capsys.readouterr().out == f"{result}\n"
+
+
+def test_json_is_all_there_is_on_stdout(tmp_path, capsys):
+    wide = sw.example("sleep").pivot(index="ID", columns="group", values="extra")
+    wide = wide.add_prefix("drug ").reset_index(drop=True)
+    wide.loc[10] = [1.0, None]
+    wide.to_csv(tmp_path / "wide.csv", sep=";", decimal=",", index=False)
+    options = ["--outcome", "sleep", "--within", "drug", "--alternative", "greater", "--json"]
+    assert (
+        main(["test", str(tmp_path / "wide.csv"), "--cells", "drug 1=A", "drug 2=B", *options]) == 0
+    )
+    printed = capsys.readouterr()
+    record = json.loads(printed.out, parse_constant=pytest.fail)
+    [row] = record["bayes_factors"]
+    assert row["bf10"] == pytest.approx(34.417, rel=1e-4)
+    assert row["evidence"] == "very strong evidence for B > A"
+    assert record["exclusions"] == [{"reason": "sleep is missing", "rows": 1}]
+    assert "The Bayes factor uses the 10 complete pairs." in record["notes"]
+    assert "1 row left out" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--within", "shap"], "Did you mean 'shape'?"),
+        (["--within", "shape", "--between", "color"], "more than one 'color' group"),
+        (["--within", "shape", "--where", "ID == 1"], "only one subject"),
+        (["--within", "shape", "--priors", "dnorm(0, 1)"], "NAME=PRIOR"),
+        (["--within", "shape", "--family", "normal"], "no family 'normal'"),
+    ],
+)
+def test_bad_input_gets_one_line(puzzles, capsys, options, message):
+    assert main(["test", puzzles, *PUZZLES, *options]) != 0
+    printed = capsys.readouterr()
+    assert printed.out == ""
+    [line] = printed.err.splitlines()
+    assert message in line
