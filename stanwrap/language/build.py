@@ -8,6 +8,7 @@ from stanwrap.language.declarations import spellings
 from stanwrap.language.equations import equations_model
 from stanwrap.language.formulas import formula_model
 from stanwrap.language.grammar import Word, parse_equation, split_statements
+from stanwrap.language.options import Options
 from stanwrap.language.outcome import Bounds
 from stanwrap.language.priors import STAN_NAMES, Priors
 from stanwrap.model.model import Model
@@ -32,13 +33,14 @@ def build_model(
     if not statements:
         raise ModelError("The model is empty. Give a formula, such as `y ~ x`, or equations.")
     shown = dedent("\n".join(text.splitlines())).strip()
+    options = Options(family, priors, link, bounds)
     if any(map(_is_equation, statements)):
         equations = [parse_equation(words) for words in statements]
-        return equations_model(shown, equations, as_table(data), family, priors, link, bounds)
+        return equations_model(shown, equations, as_table(data), options)
     from stanwrap.language.formula_syntax import parse_formula  # its parser is slow to import
 
     formulas = [parse_formula(words) for words in statements]
-    return formula_model(shown, formulas, as_table(data), family, priors, link, bounds)
+    return formula_model(shown, formulas, as_table(data), options)
 
 
 def _is_equation(words: list[Word]) -> bool:

@@ -15,8 +15,8 @@ from stanwrap.language.declarations import (
     family_of,
     sort_statements,
 )
+from stanwrap.language.options import Options
 from stanwrap.language.outcome import (
-    Bounds,
     checked_values,
     find_family,
     is_ordinal,
@@ -25,7 +25,6 @@ from stanwrap.language.outcome import (
 )
 from stanwrap.language.priors import (
     Overrides,
-    Priors,
 )
 from stanwrap.language.scope import Scope
 from stanwrap.language.syntax import Statement, bind
@@ -38,28 +37,24 @@ from stanwrap.tables.table import Table
 
 
 def equations_model(
-    text: str,
-    statements: list[Statement],
-    table: Table,
-    family_name: str | None,
-    priors: Priors,
-    link: str | None,
-    bounds: Bounds,
+    text: str, statements: list[Statement], table: Table, options: Options
 ) -> Model:
-    declared = sort_statements(statements, table, Overrides(priors))
+    declared = sort_statements(statements, table, Overrides(options.priors))
     call = declared.likelihood.right
     family, spelling = family_of(call)
-    if family_name is not None and find_family(family_name) is not family:
-        raise call.error(f"{call.text} is the {family.name} family, but family is '{family_name}'.")
+    if options.family is not None and find_family(options.family) is not family:
+        raise call.error(
+            f"{call.text} is the {family.name} family, but family is '{options.family}'."
+        )
     aliases = {alias: a.name for a in family.arguments for alias in a.aliases}
     aliases |= dict.fromkeys(family.cutpoints.aliases if family.cutpoints else (), THRESHOLDS)
     nodes = bind(call, spelling.arguments, aliases)
 
     scope = Scope(declared, table)
-    outcome = outcome_from_text(declared.likelihood.left, scope.rows, family, bounds)
+    outcome = outcome_from_text(declared.likelihood.left, scope.rows, family, options.bounds)
     predictors = {a.name: scope.predictor(a, nodes[a.name]) for a in family.arguments}
     first = predictors[family.arguments[0].name]
-    _check_link(link, spelling.threshold_link if is_ordinal(family) else first.link)
+    _check_link(options.link, spelling.threshold_link if is_ordinal(family) else first.link)
     cutpoints = scope.thresholds_name(nodes[THRESHOLDS]) if THRESHOLDS in nodes else None
     parameters, groups, derived = scope.unknowns()
     thresholds = None

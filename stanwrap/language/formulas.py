@@ -10,8 +10,8 @@ from stanwrap.language.assemble import assemble
 from stanwrap.language.checks import check_effects_per_level, check_population_size
 from stanwrap.language.coding import Coder, factor_column
 from stanwrap.language.expansion import Expansion, expand
-from stanwrap.language.outcome import Bounds, find_family, outcome_from_text, trials_argument
-from stanwrap.language.priors import Priors
+from stanwrap.language.options import Options
+from stanwrap.language.outcome import find_family, outcome_from_text, trials_argument
 from stanwrap.language.regression import GroupTerms, Regression
 from stanwrap.language.rows import Rows, column_of
 from stanwrap.language.syntax import Node, Statement, bind
@@ -20,18 +20,10 @@ from stanwrap.model.model import Model
 from stanwrap.tables.table import Table
 
 
-def formula_model(
-    text: str,
-    statements: list[Statement],
-    table: Table,
-    family_name: str | None,
-    priors: Priors,
-    link: str | None,
-    bounds: Bounds,
-) -> Model:
+def formula_model(text: str, statements: list[Statement], table: Table, options: Options) -> Model:
     main, *further = statements
     response, trials = _response_and_trials(main.left)
-    family = _family(family_name, trials)
+    family = _family(options.family, trials)
     sides = {family.arguments[0].name: main.right}
     for statement in further:
         sides[_argument(statement.left, family, list(sides))] = statement.right
@@ -44,7 +36,7 @@ def formula_model(
     if repeated := [name for name in predictors if column_of(table, name) in taken]:
         raise repeated[0].error(f"The outcome '{repeated[0]}' cannot predict itself.")
 
-    outcome = outcome_from_text(response, rows, family, bounds)
+    outcome = outcome_from_text(response, rows, family, options.bounds)
     arithmetic = Arithmetic(rows.number, rows)
     size = arithmetic.translate(trials) if trials else None
     regressions = _regressions(expansions, rows, arithmetic)
@@ -57,8 +49,8 @@ def formula_model(
         first,
         others=regressions,
         trials=size,
-        priors=priors,
-        link=link,
+        priors=options.priors,
+        link=options.link,
     )
 
 

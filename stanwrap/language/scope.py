@@ -69,8 +69,8 @@ class Scope:
     def _check_is_column(self, node: Node, table: Table) -> None:
         columns = table.frame.columns
         # Letter case is forgiven, but `a` beside a column `A` is a parameter that lacks its prior.
-        is_alike = len(node.text) > 1 and fold(node.text) in map(fold, columns)
-        if node.text not in columns and not is_alike:
+        alike = map(fold, columns) if len(node.text) > 1 else ()
+        if node.text not in columns and fold(node.text) not in alike:
             raise node.error(
                 f"'{node.text}' is not a column of the data, and has no prior or definition. "
                 + suggest(node.text, [*columns, *self._declared])
