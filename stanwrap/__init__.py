@@ -1,9 +1,12 @@
 """Bayesian analysis of paired and repeated-measures experiments."""
 
+from stanwrap.batch import run_study
 from stanwrap.comparison import bayes_factor, compare
 from stanwrap.dependent.jzs import jzs_bayes_factor
+from stanwrap.dependent.planning.stated import plan
 from stanwrap.errors import StanwrapError, StanwrapWarning
 from stanwrap.fitting import Fit, fit, load
+from stanwrap.plotting import plot_comparison, plot_density
 from stanwrap.posterior.intervals import hpdi
 from stanwrap.result import Result, dependent_test
 from stanwrap.tables.examples import example
@@ -22,5 +25,9 @@ __all__ = [
     "hpdi",
     "jzs_bayes_factor",
     "load",
+    "plan",
+    "plot_comparison",
+    "plot_density",
     "read_data",
+    "run_study",
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -13,11 +13,15 @@ from stanwrap.posterior import predictions, quantities, summary
 from stanwrap.posterior.contrasts import Rope, Weights, contrasts_of, contrasts_table
 from stanwrap.posterior.means import At, Names, column_names, condition_means, means_table
 from stanwrap.posterior.probability import probability
+from stanwrap.report.replicas import replicate
+from stanwrap.report.roles import conditions_of, outcome_label
 from stanwrap.tables.filters import keep
 from stanwrap.tables.table import Data, as_table
 
 if TYPE_CHECKING:
     import xarray as xr
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 def fit(
@@ -207,6 +211,74 @@ class Fit:
         from stanwrap.posterior import storage
 
         storage.save(self.posterior, path)
+
+    def report(
+        self,
+        path: str | PathLike[str],
+        *,
+        by: Names = None,
+        prob: float = 0.89,
+        comparison: pd.DataFrame | None = None,
+    ) -> None:
+        """Write one HTML file. `by` names the conditions, and `comparison` is from `compare`."""
+        from stanwrap.report.page import of_fit, render
+
+        render.check_page_path(path)
+        render.write_page(*of_fit.fit_page(self.posterior, by, prob, comparison), path)
+
+    def plot_data(
+        self, by: Names = None, *, subject: str | None = None, ax: "Axes | None" = None
+    ) -> "Figure":
+        """The outcome by the first `by` column, with a line for each subject."""
+        from stanwrap.report.plots import fits, style
+
+        return style.shown(fits.plot_model_data(self.posterior.model, by, subject, ax=ax))
+
+    def plot_posterior(
+        self, names: Names = None, prob: float = 0.89, *, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Densities with their HPDIs shaded: those named on one axis, or else a panel for each."""
+        from stanwrap.report.plots import fits, style
+
+        return style.shown(fits.plot_posterior(self.posterior, names, prob, ax=ax))
+
+    def plot_means(
+        self, by: Names, prob: float = 0.89, *, ax: "Axes | None" = None, **options: Any
+    ) -> "Figure":
+        """Takes the options of `means`."""
+        from stanwrap.report.plots import estimates, style
+
+        table, outcome = self.means(by, prob, **options), outcome_label(self.posterior.model)
+        return style.shown(estimates.plot_means(table, prob, outcome=outcome, ax=ax))
+
+    def plot_contrasts(
+        self, by: Names, prob: float = 0.89, *, ax: "Axes | None" = None, **options: Any
+    ) -> "Figure":
+        """Takes the options of `contrasts`."""
+        from stanwrap.report.plots import estimates, style
+
+        table, outcome = self.contrasts(by, prob, **options), outcome_label(self.posterior.model)
+        return style.shown(estimates.plot_contrasts(table, prob, outcome=outcome, ax=ax))
+
+    def plot_prior_posterior(self, names: Names = None, *, ax: "Axes | None" = None) -> "Figure":
+        from stanwrap.report.plots import priors, style
+
+        return style.shown(priors.plot_prior_posterior(self.posterior, names, ax=ax))
+
+    def plot_predictive(
+        self, by: Names = None, *, prior: bool = False, ax: "Axes | None" = None
+    ) -> "Figure":
+        """In each condition, the data against simulations from the posterior, or the prior."""
+        from stanwrap.report.plots import predictive, style
+
+        replicas = replicate(self.posterior, conditions_of(self.posterior.model, by), prior=prior)
+        return style.shown(predictive.plot_predictive(replicas, ax=ax))
+
+    def plot_chains(self, names: Names = None, *, ax: "Axes | None" = None) -> "Figure":
+        """Traces and ranks of NUTS's chains, by default where the effective sample is smallest."""
+        from stanwrap.report.plots import chains, style
+
+        return style.shown(chains.plot_chains(self.posterior, names, ax=ax))
 
     def __repr__(self) -> str:
         from stanwrap.posterior.display import as_text

@@ -1,14 +1,20 @@
 """`dependent_test` and the `Result` that it returns."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from stanwrap.dependent import estimates
 from stanwrap.dependent.analysis import Analysis, analyse
 from stanwrap.dependent.default_evidence import Hypothesis
+from stanwrap.dependent.individuals.accounts import SCALES, accounts
+from stanwrap.dependent.individuals.contrast import find_contrast
+from stanwrap.dependent.individuals.effects import individuals
 from stanwrap.dependent.jzs import Alternative
+from stanwrap.dependent.planning.options import Counts
 from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
 from stanwrap.dependent.study import Cells, Names, read_study
 from stanwrap.errors import warn
@@ -16,8 +22,13 @@ from stanwrap.fitting import Fit
 from stanwrap.posterior.contrasts import Rope, Weights
 from stanwrap.posterior.means import means_table
 from stanwrap.posterior.probability import probability
-from stanwrap.report import text
+from stanwrap.report import roles, text
+from stanwrap.tables.levels import Level
 from stanwrap.tables.table import Data
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 def dependent_test(
@@ -81,6 +92,7 @@ class Result:
     """The analysis of a design. Print it for the answer."""
 
     analysis: Analysis
+    _plans: list[pd.DataFrame] = field(default_factory=list)  # the last goes into the report
 
     @property
     def fit(self) -> Fit:
@@ -165,6 +177,129 @@ class Result:
         """Each effect's Bayes factor and estimate, under these multiples of the prior's width."""
         return self._warning_of_problems(lambda: sensitivity(self.analysis, widths))
 
+    def individuals(
+        self,
+        effect: str | None = None,
+        prob: float = 0.89,
+        *,
+        levels: Sequence[Level] | None = None,
+        direction: str | None = None,
+    ) -> pd.DataFrame:
+        """Each subject's observed and shrunken effect. It needs several rows per condition.
+
+        `effect` is by default the first within factor, and `levels=(a, b)` gives b - a in place of
+        the last level minus the first. `attrs["share"]` is the share of the population with the
+        mean's sign, and `attrs["reliability"]` that of the effect. `direction` is for `accounts`.
+        """
+        contrast = find_contrast(self.analysis.study.design, effect, levels)
+        return individuals(self.analysis, contrast, prob, direction)
+
+    def accounts(
+        self,
+        effect: str | None = None,
+        *,
+        levels: Sequence[Level] | None = None,
+        direction: str | None = None,
+        scales: tuple[float, float] = SCALES,
+    ) -> pd.DataFrame:
+        """Bayes factors for: nobody has an effect, all the same, all one way, some the other way.
+
+        `direction`, "greater" or "less", says which way was predicted. `scales` are the priors'
+        widths for the mean effect and for its sd across people, in sds of the noise.
+        """
+        study = self.analysis.study
+        contrast = find_contrast(study.design, effect, levels)
+        return accounts(study, contrast, direction, scales, self.analysis.posterior.seed)
+
+    def plan(
+        self,
+        subjects: Counts | None = None,
+        trials: Counts | None = None,
+        *,
+        effect: str | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """How new studies would come out, for each number of subjects and of trials per condition.
+
+        effect: the term to plan for; by default the first within factor.
+        bound=10: the Bayes factor, or its inverse, that counts as compelling.
+        width=None, prob=0.89: adds the chance that this interval is narrower than `width`.
+        goal=0.8: the chance wanted of `compelling` and `narrow`, or a mapping from columns.
+        subject_cost=100, trial_cost=1: they choose `attrs["cheapest"]`, None if no design will do.
+        sequential=False, minimum=10: stop at a bound, with `subjects` as the maximum.
+        studies=1000: how many are simulated for each design, under each hypothesis.
+        seed, workers, executor, progress: the seed is by default this result's.
+        """
+        from stanwrap.dependent.planning.pilot import plan_from_pilot  # slow to import
+
+        table = plan_from_pilot(self.analysis, subjects, trials, effect=effect, **options)
+        self._plans[:] = [table.copy()]
+        return table
+
+    def report(
+        self,
+        path: str | PathLike[str],
+        *,
+        prob: float = 0.89,
+        plan: pd.DataFrame | None = None,
+        comparison: pd.DataFrame | None = None,
+    ) -> None:
+        """Write one HTML file. `plan` is by default the last made; `comparison` is `compare()`."""
+        from stanwrap.report.page import of_result, render
+
+        render.check_page_path(path)
+        plan = next(iter(self._plans), None) if plan is None else plan
+        page = self._warning_of_problems(
+            lambda: of_result.result_page(self.analysis, prob, plan, comparison)
+        )
+        render.write_page(*page, path)
+
+    def plot_data(self, by: Names = None, *, ax: "Axes | None" = None) -> "Figure":
+        """Each subject's means as a line along the first factor, with panels for the others."""
+        design = self.analysis.study.design
+        by = roles.factors_shown(design, along=1) if by is None else by
+        return self.fit.plot_data(by, subject=design.subject.name, ax=ax)
+
+    def plot_means(
+        self, by: Names = None, prob: float = 0.89, *, ax: "Axes | None" = None
+    ) -> "Figure":
+        from stanwrap.report.plots import estimates, style
+
+        table, outcome = self.means(by, prob), roles.measure_of(self.analysis.study)
+        return style.shown(estimates.plot_means(table, prob, outcome=outcome, ax=ax))
+
+    def plot_contrasts(
+        self, by: Names = None, prob: float = 0.89, *, ax: "Axes | None" = None, **options: Any
+    ) -> "Figure":
+        """Takes the options of `contrasts`."""
+        from stanwrap.report.plots import estimates, style
+
+        table, outcome = self.contrasts(by, prob, **options), roles.measure_of(self.analysis.study)
+        return style.shown(estimates.plot_contrasts(table, prob, outcome=outcome, ax=ax))
+
+    def plot_posterior(
+        self, by: Names = None, prob: float = 0.89, *, ax: "Axes | None" = None
+    ) -> "Figure":
+        """The density of each difference between levels, by default of every factor in turn."""
+        from stanwrap.report.plots import fits, style
+
+        return style.shown(fits.plot_differences(self.analysis, by, prob, ax=ax))
+
+    def plot_predictive(
+        self, by: Names = None, *, prior: bool = False, ax: "Axes | None" = None
+    ) -> "Figure":
+        """In each condition, the data against simulations from the posterior, or the prior."""
+        by = roles.factors_shown(self.analysis.study.design) if by is None else by
+        return self.fit.plot_predictive(by, prior=prior, ax=ax)
+
+    def plot_robustness(
+        self, widths: Sequence[float] = WIDTHS, *, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Each effect's Bayes factor against the prior's width."""
+        from stanwrap.report.plots import priors, style
+
+        return style.shown(priors.plot_robustness(self.sensitivity(widths), ax=ax))
+
     def to_json(self) -> str:
         """What is printed, unrounded."""
         return text.as_json(self.analysis)
@@ -175,7 +310,7 @@ class Result:
     def _repr_html_(self) -> str:
         return text.as_html(self.analysis)
 
-    def _warning_of_problems(self, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    def _warning_of_problems[T](self, compute: Callable[[], T]) -> T:
         """Refits may bring problems of their own."""
         before = self.problems
         table = compute()

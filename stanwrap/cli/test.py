@@ -65,12 +65,17 @@ def add_parser(subparsers: Any) -> None:
 
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON, unrounded, in place of the text")
+    add("--report", metavar="FILE.html", help="also write the full report, as one HTML file")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from stanwrap.result import dependent_test
     from stanwrap.tables.read import read_table
 
+    if arguments.report is not None:
+        from stanwrap.report.page.render import check_page_path
+
+        check_page_path(arguments.report)
     options = vars(arguments)
     result = dependent_test(
         read_table(arguments.data, **{name: options[name] for name in _READING}),
@@ -80,6 +85,8 @@ def run(arguments: argparse.Namespace) -> None:
     )
     result.bayes_factors()  # there is no asking for them later
     print(result.to_json() if arguments.json else result)
+    if arguments.report is not None:
+        result.report(arguments.report)
 
 
 def _column_or_number(text: str) -> str | int:

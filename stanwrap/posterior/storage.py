@@ -11,13 +11,10 @@ first, so the HDF5 library is never asked to read damaged data.
 
 import hashlib
 import json
-import os
-import shutil
 from dataclasses import asdict, fields, is_dataclass
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, get_type_hints
 
 import h5py
@@ -26,6 +23,7 @@ import xarray as xr
 from pydantic import TypeAdapter
 
 from stanwrap.errors import DataError
+from stanwrap.files import checked_target, write_bytes
 from stanwrap.inference.posterior import Posterior, Quadratic
 from stanwrap.model.model import Model
 from stanwrap.posterior.arviz_export import data_tree
@@ -41,25 +39,10 @@ _POSTERIOR_APART = ("model", "values", "sampler", "quadratic")
 
 
 def save(posterior: Posterior, path: str | PathLike[str]) -> None:
-    target = _path(path).resolve()
-    if not target.parent.is_dir():
-        raise DataError(f"Cannot save to '{path}': there is no folder '{target.parent}'.")
-    if target.exists() and not target.is_file():
-        raise DataError(f"Cannot save to '{path}', which is not a file. Give a name like fit.nc.")
+    checked_target(path)
     compressed = {"/stanwrap": {"table": {"zlib": True, "complevel": 1}}}
     content = _tree(posterior).to_netcdf(engine="h5netcdf", encoding=compressed)
-    try:
-        with TemporaryDirectory(prefix=".saving-", dir=target.parent) as folder:
-            with open(draft := Path(folder, "fit.nc"), "wb") as file:
-                file.write(content)
-                file.write(_checksum(content))
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
-    except OSError as error:
-        raise DataError(f"Cannot save to '{path}': {error.strerror or error}.") from error
+    write_bytes(b"".join([content, _checksum(content)]), path)
 
 
 def load(path: str | PathLike[str]) -> Posterior:

@@ -1,17 +1,13 @@
-"""Tables, figures and pages as files."""
+"""Tables as CSV and figures as PNG."""
 
-import os
-import shutil
 from io import BytesIO
 from os import PathLike
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from stanwrap.errors import DataError
+from stanwrap.files import write_bytes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,31 +43,3 @@ def png(figure: "Figure", dpi: int = 160) -> bytes:
     with _DRAWING:
         figure.savefig(buffer, format="png", dpi=dpi, facecolor="white", transparent=False)
     return buffer.getvalue()
-
-
-def checked_target(path: str | PathLike[str]) -> Path:
-    """Where a file can be written. Ask before long work."""
-    if not isinstance(path, str | PathLike):
-        raise DataError(f"Expected the name of a file to write, but got {path!r:.60}.")
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise DataError(f"Cannot save to '{path}': there is no folder '{target.parent}'.")
-    if target.exists() and not target.is_file():
-        raise DataError(f"Cannot save to '{path}', which is not a file. Give a file's name.")
-    return target
-
-
-def write_bytes(content: bytes, path: str | PathLike[str]) -> None:
-    """The whole file or none of it: a failure leaves an older file as it was."""
-    target = checked_target(path)
-    try:
-        with TemporaryDirectory(prefix=".saving-", dir=target.parent) as folder:
-            with open(draft := Path(folder, "draft"), "wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
-    except OSError as error:
-        raise DataError(f"Cannot save to '{path}': {error.strerror or error}.") from error

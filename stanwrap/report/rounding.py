@@ -8,3 +8,8 @@ def rounder(sd: float) -> Callable[[float], str]:
     """Writes numbers to two digits of their uncertainty, `sd`."""
     places = max(0, 1 - math.floor(math.log10(sd))) if 0 < sd < math.inf else 2
     return lambda value: f"{value:z.{places}f}" if places < 9 else f"{value:.3g}"
+
+
+def share_text(share: float) -> str:
+    """A few thousand draws cannot show that anything is certain, or impossible."""
+    return "> .999" if share > 0.999 else "< .001" if share < 0.001 else f"{share:.3f}"[1:]

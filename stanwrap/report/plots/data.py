@@ -11,11 +11,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from stanwrap import limits
 from stanwrap.errors import DataError
 from stanwrap.model.factor import Factor
 from stanwrap.report.plots import style
-from stanwrap.report.plots.estimates import panel_title
+from stanwrap.report.roles import condition_name
 
 _MOST_POINTS = 20_000
 _MOST_LEVELS = 30  # a number with more is a measurement, which few subjects share
@@ -35,8 +34,8 @@ def plot_data(
     A subject's line joins their own means. Without a subject, each row is a point.
     """
     along, across = Factor.of(frame, by[0]), Factor.of(frame, *by[1:]) if by[1:] else None
-    titles = [panel_title(list(by[1:]), own) for own in across.combinations] if across else [""]
-    limits.check(len(titles), style.MOST_PANELS, "panels", "Name fewer columns in `by`.")
+    titles = [condition_name(by[1:], own) for own in across.combinations] if across else [""]
+    style.check_panels(len(titles))
     rows = pd.DataFrame(
         {
             "panel": across.codes(frame) if across else 0,

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from scipy.ndimage import gaussian_filter1d
 
 from stanwrap.arrays import Floats
@@ -48,11 +50,8 @@ def plot_density(
     ax = style.axes(ax, 2.8 + 0.2 * len(draws))
     lines, texts = [], []
     for k, (name, own) in enumerate(draws.items()):
-        colour, (lower, upper), number = style.COLOURS[k], ends[name], rounder(own.std())
-        x, height = curve(own)
-        lines += ax.plot(x, height, color=colour, linestyle=_LINES[k % len(_LINES)])
-        inside = np.linspace(lower, upper, _BINS)
-        ax.fill_between(inside, np.interp(inside, x, height), color=colour, alpha=0.25, lw=0)
+        (lower, upper), number = ends[name], rounder(own.std())
+        lines.append(_draw(ax, own, (lower, upper), k))
         summary = f"{number(own.mean())}, {style.percent(prob)} HPDI"
         prefix = f"{name}: " if several else "mean "
         texts.append(f"{prefix}{summary} {number(lower)} to {number(upper)}")
@@ -62,6 +61,30 @@ def plot_density(
     style.name_axes([ax], label, "Density")
     style.legend([ax], lines, texts)
     return style.figure_of(ax)
+
+
+def plot_density_panels(
+    draws: Mapping[str, Floats], prob: float = 0.89, *, ax: Axes | None = None
+) -> Figure:
+    """For quantities on different scales. Too many for panels become rows of intervals."""
+    if len(draws) > style.MOST_PANELS:
+        return plot_density(draws, prob, ax=ax)
+    ends = [hpdi(own, prob) for own in draws.values()]
+    found = style.panels(ax, len(draws), 3.0 if len(draws) == 1 else 1.6)
+    for own, values, interval in zip(found, draws.values(), ends, strict=True):
+        _draw(own, values, interval, 0)
+        style.without_heights(own, found)
+    style.name_panels(found, draws)
+    shade = Patch(color=style.BLUE, alpha=0.25, linewidth=0)
+    style.legend(found, [shade], [f"{style.percent(prob)} HPDI of the posterior density"])
+    return style.figure_of(found[0])
+
+
+def _draw(ax: Axes, draws: Floats, interval: tuple[float, float], kind: int) -> Line2D:
+    x, height = curve(draws)
+    inside, colour = np.linspace(*interval, _BINS), style.COLOURS[kind]
+    ax.fill_between(inside, np.interp(inside, x, height), color=colour, alpha=0.25, linewidth=0)
+    return ax.plot(x, height, color=colour, linestyle=_LINES[kind % len(_LINES)])[0]
 
 
 def bulk(values: Floats, tail: float = 0.02) -> tuple[float, float]:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from stanwrap.errors import StanwrapError
 from stanwrap.report.plots import style
+from stanwrap.report.roles import condition_name
 
 
 def plot_intervals(
@@ -39,6 +40,7 @@ def plot_contrasts(
 ) -> Figure:
     """A table from `contrasts(prob=prob)`, against zero."""
     label = f"Difference in {outcome}" if outcome else "Difference"
+    label = "Standardised difference" if "denominator" in table else label
     return plot_intervals(table, prob, label=label, reference=0.0, ax=ax)
 
 
@@ -50,7 +52,7 @@ def plot_means(
     keys = pd.DataFrame({k: table.index.get_level_values(k) for k in range(len(names))})
     places, levels = pd.factorize(keys[0])
     series, kinds = pd.factorize(keys[1] if len(names) > 1 else np.zeros(len(keys)))
-    titles = [panel_title(names[2:], row[2:]) for row in keys.itertuples(index=False)]
+    titles = [condition_name(names[2:], row[2:]) for row in keys.itertuples(index=False)]
     panel, headings = pd.factorize(pd.Series(titles))
     if len(kinds) > len(style.COLOURS) or len(headings) > style.MOST_PANELS:
         return plot_intervals(table, prob, label=outcome, ax=ax)
@@ -96,7 +98,3 @@ def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
 
 def row_name(key: object) -> str:
     return ": ".join(map(str, key)) if isinstance(key, tuple) else str(key)
-
-
-def panel_title(names: list[str], levels: tuple) -> str:
-    return ", ".join(f"{name}: {level}" for name, level in zip(names, levels, strict=True))

@@ -10,6 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from stanwrap import limits
 from stanwrap.errors import StanwrapError
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow, which is faint on white.
@@ -71,6 +72,18 @@ def panels(
     return found
 
 
+def check_panels(count: int, advice: str = "Name fewer columns in `by`.") -> None:
+    limits.check(count, MOST_PANELS, "panels", advice)
+
+
+def without_heights(ax: Axes, found: Sequence[Axes]) -> None:
+    """For a density among others, whose height says nothing."""
+    ax.set_ylim(bottom=0)
+    ax.set_yticks([])
+    ax.spines["left"].set_visible(False)
+    ax.locator_params(axis="x", nbins=3 if len(found) > 1 else 7)
+
+
 def columns_of(found: Sequence[Axes]) -> int:
     place = found[0].get_subplotspec()
     return place.get_gridspec().ncols if place and len(found) > 1 else 1
@@ -103,7 +116,7 @@ def name_panels(found: Sequence[Axes], titles: Iterable[object]) -> None:
         own.set_title(plain(title, 60 // columns_of(found), 4), fontsize="medium")
 
 
-def name_levels(ax: Axes, levels: Sequence[object], room: int = 56) -> None:
+def name_levels(ax: Axes, levels: Sequence[object], room: int = 56, margin: float = 0.4) -> None:
     """Put the levels at 0, 1, ... on the x axis, which is `room` characters wide."""
     step = math.ceil(len(levels) / (room / 2.5))
     shown = [str(level) for level in levels[::step]]
@@ -115,7 +128,7 @@ def name_levels(ax: Axes, levels: Sequence[object], room: int = 56) -> None:
     else:
         lines = 2 if width > 5 else 1
         ax.set_xticks(places, [plain(text, 18, lines) for text in shown], rotation=90)
-    ax.set_xlim(-0.4, len(levels) - 0.6)
+    ax.set_xlim(-margin, len(levels) - 1 + margin)
 
 
 def rows_axes(ax: Axes | None, labels: Sequence[object]) -> Axes:

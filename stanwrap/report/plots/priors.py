@@ -1,0 +1,95 @@
+"""What the priors do: to each estimate, and to the Bayes factors."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from stanwrap.arrays import Floats
+from stanwrap.inference.posterior import Posterior
+from stanwrap.model.priors import Prior
+from stanwrap.posterior.inputs import unit_columns
+from stanwrap.posterior.means import Names
+from stanwrap.report.plots import style
+from stanwrap.report.plots.density import bulk, curve
+from stanwrap.report.roles import labels_named
+
+_FARTHEST = 2.5  # posterior widths that a panel reaches out to show the prior
+_STEPS = np.log10([1 / 100, 1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30, 100])
+
+
+def plot_prior_posterior(
+    posterior: Posterior, names: Names = None, *, ax: Axes | None = None
+) -> Figure:
+    """A panel for each parameter that has a prior of its own, or for those named."""
+    model = posterior.model
+    units = set(unit_columns(model))
+    columns = dict(zip(model.labels, posterior.values.T, strict=True))
+    priors = {label: p.prior for p in model.parameters for label in p.factor.labels(p.name)}
+    if names is None:
+        shared = [p for p in model.parameters if units.isdisjoint(p.factor.columns)]
+        labels = [label for p in shared or model.parameters for label in p.factor.labels(p.name)]
+        labels = labels[: style.MOST_PANELS]
+    else:
+        labels = labels_named(names, list(priors), "parameter with a prior of its own")
+    style.check_panels(len(labels), f"Name fewer, such as '{labels[0]}'.")
+    found = style.panels(ax, len(labels), 3.0 if len(labels) == 1 else 1.6)
+    for own, label in zip(found, labels, strict=True):
+        _draw_update(own, priors[label], columns[label])
+        style.without_heights(own, found)
+    style.name_panels(found, [n + " (flat prior)" * (not priors[n].is_proper) for n in labels])
+    handles = [Line2D([], [], color=style.ORANGE, ls="--"), Line2D([], [], color=style.BLUE)]
+    style.legend(found, handles, ["Prior density", "Posterior density"])
+    return style.figure_of(found[0])
+
+
+def _draw_update(ax: Axes, prior: Prior, draws: Floats) -> None:
+    x, height = curve(draws)
+    ax.plot(x, height, color=style.BLUE)
+    ax.fill_between(x, height, color=style.BLUE, alpha=0.25, linewidth=0)
+    if prior.is_proper:
+        low, high = bulk(draws)
+        reach = _FARTHEST * (high - low)
+        start, stop = np.clip(prior.quantile(np.array([0.01, 0.99])), low - reach, high + reach)
+        grid = np.linspace(min(low, start), max(high, stop), 400)
+        density = np.exp(prior.log_density(grid))
+        ax.plot(grid, density, "--", color=style.ORANGE, zorder=3, clip_on=False)
+
+
+def plot_robustness(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
+    """A table from `sensitivity()`: each effect's Bayes factor against the prior's width."""
+    table = table[table["width"].notna()]
+    effects = list(dict.fromkeys(table.index))[: style.MOST_PANELS]
+    found = style.panels(ax, len(effects), 3.2 if len(effects) == 1 else 2.2)
+    for own, effect in zip(found, effects, strict=True):
+        rows = table.loc[[effect]].sort_values("width")
+        x, y = np.log2(rows["width"].to_numpy()), rows["log_bf10"].to_numpy() / math.log(10)
+        weak = own.axhspan(*_STEPS[[3, 5]], color="#E4E4E4", linewidth=0)
+        own.axhline(0, color=style.GREY, linewidth=0.8)
+        own.plot(x, y, "o-", color=style.BLUE, markersize=4)
+        [used] = own.plot(x[x == 0], y[x == 0], "D", color=style.ORANGE, markersize=7)
+        own.xaxis.set_major_locator(MaxNLocator(8 // style.columns_of(found) + 1, integer=True))
+        own.xaxis.set_major_formatter(FuncFormatter(lambda power, _: _ratio(2.0**power)))
+        low, high = own.get_ylim()
+        if _STEPS[0] - 0.4 < low and high < _STEPS[-1] + 0.4:
+            own.set_yticks(_STEPS[(low <= _STEPS) & (high >= _STEPS)])
+        else:
+            own.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        own.yaxis.set_major_formatter(FuncFormatter(lambda power, _: _power_of_ten(power)))
+    style.name_panels(found, effects)
+    style.name_axes(found, "Prior width, as a multiple of the one used", "Bayes factor, BF₁₀")
+    style.legend(found, [used, weak], ["The prior used", "Inconclusive: 1/3 to 3"])
+    return style.figure_of(found[0])
+
+
+def _ratio(value: float) -> str:
+    return f"{value:.4g}" if value >= 1 else f"1/{1 / value:.4g}"
+
+
+def _power_of_ten(power: float) -> str:
+    raised = f"{power:.0f}".translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return _ratio(10**power) if abs(power) <= 3 else f"10{raised}"

@@ -1,0 +1,104 @@
+"""Which of a fit's columns and quantities to show, where the user does not say."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from stanwrap.dependent.design import Design, cell_count
+from stanwrap.dependent.study import Study
+from stanwrap.errors import StanwrapError, suggest
+from stanwrap.inference.posterior import Posterior
+from stanwrap.model.factor import Factor
+from stanwrap.model.model import Model
+from stanwrap.posterior.inputs import inputs_of, names_a_unit, unit_columns
+from stanwrap.posterior.means import Names, column_names
+from stanwrap.posterior.quantities import Quantity, quantities
+
+MOST_CONDITIONS = 12
+_MOST_VALUES = 6  # a number with more is a measurement
+
+
+def subject_of(model: Model) -> str | None:
+    return min(unit_columns(model), key=lambda name: not names_a_unit(name), default=None)
+
+
+def predictors_of(model: Model) -> tuple[str, ...]:
+    """The columns that the mean depends on, other than subjects and items."""
+    first = next(iter(model.predictors.values()))
+    units = unit_columns(model)
+    names = [name for name in inputs_of(model, [first.expression]).columns if name not in units]
+    return _in_words(model.data, [name for name in names if model.data[name].nunique() > 1])
+
+
+def conditions_of(model: Model, by: Names = None) -> tuple[str, ...]:
+    """`by` if it is given, or else as many of the model's factors as fit in one figure."""
+    if by is not None:
+        return column_names(model, by)
+    data, kept = model.data, list[str]()
+    for name in predictors_of(model):
+        is_measured = _is_number(data[name]) and data[name].nunique() > _MOST_VALUES
+        if not is_measured and math.prod(data[[*kept, name]].nunique()) <= MOST_CONDITIONS:
+            kept.append(name)
+    return tuple(kept)
+
+
+def condition_name(names: Sequence[str], levels: Sequence[object]) -> str:
+    return ", ".join(f"{name}: {level}" for name, level in zip(names, levels, strict=True))
+
+
+def outcome_label(model: Model) -> str:
+    """What a mean of the outcome is a mean of, where the outcome is in words."""
+    name, levels = model.outcome.name, model.outcome.levels
+    if all(isinstance(level, Real) for level in levels):
+        return name
+    return f"{name} (rank, 1 to {len(levels)})" if model.thresholds else f"{name} = {levels[1]}"
+
+
+def measure_of(study: Study) -> str:
+    return outcome_label(study.model) + " per trial" * bool(study.trials)
+
+
+def factors_shown(design: Design, along: int = 0) -> list[str]:
+    """The factors that fit in one figure, where the first `along` of them need no panels."""
+    factors = design.factors
+    sizes = (cell_count(factors[along:end]) for end in range(1, len(factors) + 1))
+    return [f.name for f, size in zip(factors, sizes, strict=True) if size <= MOST_CONDITIONS]
+
+
+def population(posterior: Posterior) -> list[Quantity]:
+    """The quantities that are not one subject's or one item's, unless there are no others."""
+    every = quantities(posterior.model, posterior.values)
+    return [quantity for quantity in every if not quantity.per_unit] or every
+
+
+def labels_named(names: Names, known: list[str], what: str) -> list[str]:
+    """Labels such as `b`, and for a name such as `a` all of `a[1]`, `a[2]`, ..."""
+    labels = []
+    for name in map(str, np.ravel(np.array(names, dtype=object))):
+        own = [name] if name in known else [k for k in known if k.startswith(f"{name}[")]
+        if not own:
+            raise StanwrapError(f"This fit has no {what} called '{name}'. {suggest(name, known)}")
+        labels += own
+    if not labels:
+        raise StanwrapError(f"Name at least one {what}.")
+    return labels
+
+
+def _in_words(data: pd.DataFrame, names: list[str]) -> tuple[str, ...]:
+    """Dummies such as IsWeapon read better as the column of labels that they spell out."""
+    if not names or not all(_is_number(data[name]) for name in names):
+        return tuple(names)
+    cells = Factor.of(data, *names)
+    if cells.size <= MOST_CONDITIONS:
+        codes = pd.factorize(cells.codes(data))[0]
+        for name in data.select_dtypes(["category", "string"]):
+            if (pd.factorize(data[name])[0] == codes).all():
+                return (name,)
+    return tuple(names)
+
+
+def _is_number(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf"
