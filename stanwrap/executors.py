@@ -21,6 +21,8 @@ from stanwrap.errors import StanwrapError
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# loky would take one large fit for a leak, and warn of it.
+_NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 _CONNECT_SECONDS = 10
 
 
@@ -105,7 +107,7 @@ class _LocalProcesses(Executor):
                 1,
                 initializer=_start_worker,
                 initargs=(self._lifeline, self._scratch),
-                env=_ONE_THREAD,
+                env=_ONE_THREAD | _NO_LEAK_CHECK,
             )
             self._pools.append(self._own.pool)
         try:

@@ -17,6 +17,7 @@ from stanwrap.errors import StanwrapError
 
 _COMMANDS = [
     "test",
+    "run",
     "doctor",
 ]
 

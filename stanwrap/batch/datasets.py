@@ -1,0 +1,86 @@
+"""A study's data: read, reshaped, filtered and hashed, with no trace of where the study is kept."""
+
+import glob
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from stanwrap.batch.schema import DataSection, ReaderOptions
+from stanwrap.batch.task import Dataset, file_digest
+from stanwrap.errors import DataError, listing
+from stanwrap.posterior.table_json import dump_table
+from stanwrap.resources import EXAMPLE_DATA
+from stanwrap.tables import examples
+from stanwrap.tables.filters import keep
+from stanwrap.tables.read import matching_files, read_table
+from stanwrap.tables.table import Table, as_table
+from stanwrap.tables.wide import to_long
+
+
+def load_dataset(name: str, section: DataSection, folder: Path) -> Dataset:
+    """`folder` is what the name of a file is relative to."""
+    reading = section.model_dump(include=set(ReaderOptions.model_fields), exclude_none=True)
+    if section.file is not None and section.example is None:
+        table, files = _read_files(section.file, folder, reading)
+    elif section.example is not None and section.file is None:
+        if reading:
+            raise DataError(f"An example needs no options for reading a file: {listing(reading)}.")
+        table = as_table(examples.example(section.example))
+        file = examples.FILES[section.example]
+        files = {file: file_digest(EXAMPLE_DATA / file)}
+    else:
+        raise DataError('Give one of two keys: file = "data.csv", or example = "sleep".')
+    synthetic = section.synthetic or bool(table.frame.attrs.get("synthetic"))
+    table = keep(_long(table, section), section.where) if section.where else _long(table, section)
+    return dataset_of(name, table, files, synthetic)
+
+
+def dataset_of(name: str, table: Table, files: Mapping[str, str], synthetic: bool) -> Dataset:
+    if synthetic:
+        table = replace(table, frame=table.frame.copy(deep=False))
+        table.frame.attrs["synthetic"] = True
+    return Dataset(name, table, hashlib.sha256(dump_table(table)).hexdigest(), files)
+
+
+def _long(table: Table, section: DataSection) -> Table:
+    if section.cells is None:
+        if section.outcome or section.within or section.subject:
+            raise DataError(
+                "outcome, within and subject are for a wide table, and need cells. "
+                "To analyse a long table, name its columns under [designs.NAME]."
+            )
+        return table
+    if not (section.outcome and section.within):
+        raise DataError("With cells, give outcome and within: the names of the new columns.")
+    return to_long(
+        table,
+        section.cells,
+        within=section.within,
+        outcome=section.outcome,
+        subject=section.subject,
+    )
+
+
+def _read_files(
+    pattern: str, folder: Path, options: Mapping[str, object]
+) -> tuple[Table, dict[str, str]]:
+    pattern = os.path.expanduser(pattern)
+    path = os.path.join(folder, pattern)
+    if not os.path.exists(path):  # a glob; brackets in the folder's own name are not part of it
+        path = os.path.join(glob.escape(str(folder)), pattern)
+    table = read_table(path, **options)  # type: ignore[arg-type]
+    files = matching_files(path)
+    root = os.path.commonpath([f.parent for f in files]) if os.path.isabs(pattern) else folder
+
+    def relative(text: str) -> str:
+        return text.replace(f"{root}{os.sep}", "")
+
+    table = replace(
+        table,
+        origin=replace(table.origin, phrases=tuple(map(relative, table.origin.phrases))),
+        notes=tuple(map(relative, table.notes)),
+        ambiguous={column: relative(text) for column, text in table.ambiguous.items()},
+    )
+    return table, {Path(os.path.relpath(f, root)).as_posix(): file_digest(f) for f in files}

@@ -1,0 +1,70 @@
+"""The top folder's pages: an index for people, and a manifest for repeating the run."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from stanwrap.batch.job import ANSWER
+from stanwrap.batch.task import Batch, Outcome, Task
+
+INDEX = "index.html"
+MANIFEST = "manifest.json"
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("stanwrap.batch", "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def pages_of(
+    batch: Batch, folder: Path, outcomes: Mapping[str, Outcome], versions: Mapping[str, str]
+) -> dict[str, str]:
+    """Each page's text by name. Only results with a receipt from this run appear in them."""
+    answers = {
+        name: (folder / name / ANSWER).read_text(encoding="utf-8")
+        for name, outcome in outcomes.items()
+        if outcome.receipt and ANSWER in outcome.receipt.files
+    }
+    index = _TEMPLATES.get_template(INDEX).render(
+        batch=batch, outcomes=outcomes, answers=answers, versions=versions, manifest=MANIFEST
+    )
+    manifest = {
+        "title": batch.title,
+        "seed": batch.seed,
+        "study": batch.sources,
+        "versions": versions,
+        "data": {
+            data.name: {
+                "files": data.files,
+                "rows": len(data.table.frame),
+                "synthetic": data.is_synthetic,
+            }
+            for data in (task.data for task in batch.tasks if task.data)
+        },
+        "analyses": {t.name: _entry(batch, t, outcomes[t.name], versions) for t in batch.tasks},
+    }
+    own = {name: make(folder, outcomes) for name, make in batch.pages.items()}
+    return {INDEX: index, MANIFEST: json.dumps(manifest, indent=2) + "\n", **own}
+
+
+def _entry(
+    batch: Batch, task: Task, outcome: Outcome, versions: Mapping[str, str]
+) -> dict[str, Any]:
+    entry = {
+        "status": "done" if outcome.receipt else outcome.status,
+        "seed": batch.seed_of(task),
+        "data": task.data and task.data.name,
+        "needs": [name for name, _ in task.needs],
+        "settings": task.settings,
+    }
+    if receipt := outcome.receipt:
+        entry |= {"key": receipt.key, "files": receipt.files, "warnings": receipt.warnings}
+        if receipt.versions != versions:
+            entry["versions"] = receipt.versions
+    return entry

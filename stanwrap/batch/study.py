@@ -1,0 +1,190 @@
+"""From a study file to a batch. The whole file is checked first, and every mistake is listed."""
+
+import hashlib
+import os
+import re
+import tomllib
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from stanwrap import limits
+from stanwrap.batch import analyses
+from stanwrap.batch.datasets import load_dataset
+from stanwrap.batch.job import Job
+from stanwrap.batch.schema import (
+    ComparisonSection,
+    DataSection,
+    DesignSection,
+    FitSection,
+    ModelSection,
+    Section,
+    StudySection,
+    read_section,
+)
+from stanwrap.batch.task import Batch, Dataset, Task
+from stanwrap.errors import StanwrapError, listing, suggest
+from stanwrap.inference.infer import check_options
+from stanwrap.model.model import Model
+
+_MOST_BYTES = 5_000_000
+_SAFE_NAME = re.compile(r"\w[\w-]{0,59}")  # with no dot, it cannot be the name of a page
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+
+
+class StudyError(StanwrapError):
+    """A study file has mistakes, and nothing was run."""
+
+
+def read_study_file(path: str | os.PathLike[str]) -> Batch:
+    if not isinstance(path, str | os.PathLike):
+        raise StudyError(f"Expected the path of a study file, not a {type(path).__name__}.")
+    file = Path(path).expanduser()
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(_MOST_BYTES + 1)
+        limits.check(len(content), _MOST_BYTES, "bytes or more of a study file", "Is it the data?")
+        document = tomllib.loads(content.decode("utf-8-sig"))
+    except OSError as error:
+        raise StudyError(f"Cannot read {file}: {error.strerror or error}.") from None
+    except UnicodeDecodeError:
+        raise StudyError(f"{file} is not UTF-8 text. Save it with that encoding.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise StudyError(f"{file} is not a valid TOML file: {error}.") from None
+    checker = _Checker(document, file.absolute().parent)
+    tasks = checker.tasks()
+    if mistakes := checker.mistakes:
+        count = f"{len(mistakes)} mistake{'s' * (len(mistakes) > 1)}"
+        lines = (f"- {text}".replace("\n", "\n    ") for text in mistakes)
+        raise StudyError("\n".join([f"{file} has {count}, so nothing was run:", *lines]))
+    study, sha256 = checker.study, hashlib.sha256(content).hexdigest()
+    return Batch(study.title or file.stem, study.seed, tuple(tasks), {file.name: sha256})
+
+
+class _Checker:
+    """Goes on after a mistake, and leaves out only the checks that rest on the faulty part."""
+
+    def __init__(self, document: dict[str, Any], folder: Path) -> None:
+        self.mistakes: list[str] = []
+        self.study = self._section("At the top:", StudySection, document) or StudySection()
+        self._folder = folder
+        self._datasets: dict[str, Dataset] = {}
+        self._models: dict[str, tuple[Model, Dataset]] = {}
+        self._taken: dict[str, str] = {}
+
+    def tasks(self) -> list[Task]:
+        study = self.study
+        if not (study.models or study.designs):
+            self.mistakes.append("There is nothing to run. Add a [designs.NAME] or [models.NAME].")
+        for name, given in study.data.items():
+            if section := self._section(f"[data.{name}]", DataSection, given):
+                with self._noting(f"[data.{name}]"):
+                    self._datasets[name] = load_dataset(name, section, self._folder)
+        kinds: list[tuple[str, type[Section], Callable[..., Task | None]]] = [
+            ("designs", DesignSection, self._design),
+            ("models", ModelSection, self._model),
+            ("comparisons", ComparisonSection, self._comparison),
+        ]
+        tasks = []
+        for heading, kind, make in kinds:
+            for name, given in getattr(study, heading).items():
+                place = f"[{heading}.{name}]"
+                with self._noting(place):
+                    self._check_name(place, name)
+                if checked := self._section(place, kind, given):
+                    with self._noting(place):
+                        tasks.append(make(place, name, checked))
+        return [task for task in tasks if task]
+
+    def _design(self, place: str, name: str, section: DesignSection) -> Task | None:
+        with self._noting(place):
+            check_options("auto", section.draws)
+        if (data := self._data_of(section)) is None:
+            return None
+        analyses.check_design(section, data.table)
+        return design_task(name, section, data)
+
+    def _model(self, place: str, name: str, section: ModelSection) -> Task | None:
+        with self._noting(place):
+            check_options(section.method, section.draws)
+        if (data := self._data_of(section)) is None:
+            return None
+        model = analyses.check_model(section, data.table)
+        self._models[name] = model, data
+        return _task(name, analyses.run_model, section, data, f"a model of {model.outcome.name}")
+
+    def _comparison(self, place: str, name: str, section: ComparisonSection) -> Task | None:
+        known, names = self.study.models, section.models
+        for other in dict.fromkeys(names):
+            if other not in known:
+                hint = suggest(other, known) if known else ""
+                self.mistakes.append(f"{place} There is no [models.{other}]. {hint}".strip())
+            elif names.count(other) > 1:
+                self.mistakes.append(f"{place} '{other}' is listed twice.")
+        if any(other not in self._models for other in names):
+            return None
+        models, datasets = zip(*(self._models[other] for other in names), strict=True)
+        analyses.check_comparison(section, models)
+        data = max(datasets, key=lambda own: own.is_synthetic)  # for the label
+        about = f"{listing(names)}, compared by {section.criterion.upper()}"
+        needs = tuple((other, analyses.SAVED_FIT) for other in names)
+        return _task(name, analyses.run_comparison, section, data, about, needs)
+
+    def _data_of(self, section: FitSection) -> Dataset | None:
+        """None where the data have a mistake of their own."""
+        known = self.study.data
+        if not known:
+            raise StudyError('It has no data. Add a section [data.NAME] with file = "data.csv".')
+        if section.data is None and len(known) > 1:
+            raise StudyError(f'Say which data it uses, as data = "NAME": {listing(known)}.')
+        name = next(iter(known)) if section.data is None else section.data
+        if name not in known:
+            raise StudyError(f"There is no [data.{name}]. {suggest(name, known)}")
+        return self._datasets.get(name)
+
+    def _check_name(self, place: str, name: str) -> None:
+        if not _SAFE_NAME.fullmatch(name):
+            raise StudyError(
+                "This name becomes a folder's. Use up to 60 letters, digits, _ and -, "
+                "and do not start with -."
+            )
+        if _WINDOWS_DEVICE.fullmatch(name):
+            raise StudyError("Windows allows no folder of this name. Choose another.")
+        folded = unicodedata.normalize("NFKC", name).casefold()
+        if (first := self._taken.setdefault(folded, place)) != place:
+            raise StudyError(
+                f"It would share a folder with {first}. Names must differ by more than case."
+            )
+
+    def _section[S: Section](self, place: str, kind: type[S], given: Any) -> S | None:
+        section, mistakes = read_section(kind, given)
+        self.mistakes += [f"{place} {text}" for text in mistakes]
+        return section
+
+    @contextmanager
+    def _noting(self, place: str) -> Iterator[None]:
+        try:
+            yield
+        except StanwrapError as error:
+            self.mistakes.append(f"{place} {error}")
+
+
+def design_task(name: str, section: DesignSection, data: Dataset) -> Task:
+    within = [section.within] if isinstance(section.within, str) else section.within
+    about = f"a test of {section.outcome} by {' and '.join(within)}"
+    return _task(name, analyses.run_design, section, data, about)
+
+
+def _task(
+    name: str,
+    run: Callable[[Job], None],
+    section: Section,
+    data: Dataset,
+    about: str,
+    needs: tuple[tuple[str, str], ...] = (),
+) -> Task:
+    # Neither renaming the data nor spelling out a default changes a result.
+    settings = section.model_dump(exclude={"data"}, exclude_defaults=True)
+    return Task(name, run, settings, data, needs, about)
