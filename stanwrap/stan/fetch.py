@@ -45,9 +45,17 @@ async def fetch(channel: str, package: str, prefix: Path, downloads: Path) -> No
     )
 
 
-if __name__ == "__main__":
+def main(channel: str, package: str, prefix: str, downloads: str) -> int:
     try:
-        asyncio.run(fetch(sys.argv[1], sys.argv[2], Path(sys.argv[3]), Path(sys.argv[4])))
+        asyncio.run(fetch(channel, package, Path(prefix), Path(downloads)))
     except Exception as error:
         root_cause = str(error).rpartition("Caused by:")[2]
-        sys.exit(" ".join(root_cause.split()))
+        print(*root_cause.split(), flush=True)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    # Skip Python's shutdown: on a busy machine rattler's threads now and then crash during it,
+    # which would make a finished install look like a failed one.
+    os._exit(main(*sys.argv[1:]))
