@@ -6,7 +6,7 @@ from stanwrap.dependent.jzs import jzs_bayes_factor
 from stanwrap.dependent.planning.stated import plan
 from stanwrap.errors import StanwrapError, StanwrapWarning
 from stanwrap.fitting import Fit, fit, load
-from stanwrap.plotting import plot_comparison, plot_density
+from stanwrap.plotting import plot_comparison, plot_density, plot_individuals, plot_plan
 from stanwrap.posterior.intervals import hpdi
 from stanwrap.result import Result, dependent_test
 from stanwrap.tables.examples import example
@@ -28,6 +28,8 @@ __all__ = [
     "plan",
     "plot_comparison",
     "plot_density",
+    "plot_individuals",
+    "plot_plan",
     "read_data",
     "run_study",
 ]

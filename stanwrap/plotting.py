@@ -28,3 +28,19 @@ def plot_comparison(table: pd.DataFrame, *, ax: "Axes | None" = None) -> "Figure
     from stanwrap.report.plots import estimates, style
 
     return style.shown(estimates.plot_comparison(table, ax=ax))
+
+
+def plot_plan(
+    table: pd.DataFrame, chance: str | None = None, *, ax: "Axes | None" = None
+) -> "Figure":
+    """A table from `plan`: a `chance`, by default "compelling", by subjects and trials."""
+    from stanwrap.report.plots import plan, style
+
+    return style.shown(plan.plot_plan(table, chance, ax=ax))
+
+
+def plot_individuals(table: pd.DataFrame, *, ax: "Axes | None" = None) -> "Figure":
+    """A table from `Result.individuals`: each subject's observed and shrunken effect."""
+    from stanwrap.report.plots import individuals, style
+
+    return style.shown(individuals.plot_individuals(table, ax=ax))

@@ -17,6 +17,7 @@ from stanwrap.errors import StanwrapError
 
 _COMMANDS = [
     "test",
+    "plan",
     "run",
     "doctor",
 ]

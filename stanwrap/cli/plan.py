@@ -1,0 +1,112 @@
+"""`stanwrap plan`: how much data a study needs, from a pilot's file or from stated sizes."""
+
+import argparse
+import json
+from typing import Any
+
+from stanwrap.cli.test import _READING, _cells
+from stanwrap.errors import StanwrapError
+
+_PILOT = ("outcome", "subject", "within", "between", "where", "cells", "family")
+_STATED = ("effect_size", "difference", "noise_sd", "difference_sd", "subject_sd")
+_TEST = ("scale", "alternative", "seed")
+_PLAN = (
+    *("subjects", "trials", "bound", "width", "prob", "goal", "subject_cost", "trial_cost"),
+    *("sequential", "minimum", "studies", "workers"),
+)
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "plan",
+        help="find how many subjects and trials a study needs",
+        description="Simulates studies, from a pilot's data or from stated sizes, and counts how "
+        "often their evidence is compelling or misleading.",
+        argument_default=argparse.SUPPRESS,  # the defaults are those of the Python functions
+    )
+    parser.set_defaults(run=run)
+    parser.add_argument("data", nargs="?", default=None, help="the pilot's file, if there is one")
+    several = {"nargs": "+", "action": "extend"}
+
+    add = parser.add_argument_group("the designs to try").add_argument
+    add("--subjects", type=int, metavar="N", help="numbers of subjects, in all groups", **several)
+    add("--trials", type=int, metavar="N", help="numbers of trials per condition", **several)
+    add("--sequential", action="store_true", help="stop at a bound; --subjects is the maximum")
+    add("--minimum", type=int, metavar="N", help="subjects at the first look (default: 10)")
+
+    add = parser.add_argument_group("with a pilot: as for `stanwrap test`").add_argument
+    for name in (*_PILOT, *_READING):
+        is_list = name in ("within", "between", "where", "cells")
+        add(_flag(name), type=int if name == "header" else str, **(several if is_list else {}))
+    add("--effect", help="the term to plan for (default: the first within factor)")
+
+    add = parser.add_argument_group("without a pilot: two conditions").add_argument
+    add("--effect-size", type=float, metavar="DZ", help="with one row per subject and condition")
+    add("--difference", type=float, help="or else the mean difference, with the next two")
+    add("--noise-sd", type=float, metavar="SD", help="from trial to trial")
+    add("--difference-sd", type=float, metavar="SD", help="of subjects' true differences")
+    add("--subject-sd", type=float, metavar="SD", help="of subjects' true means")
+
+    add = parser.add_argument_group("the test and the goal").add_argument
+    add("--scale", type=float, help="of the Bayes factor's prior")
+    add("--alternative", help="two-sided, greater or less")
+    add("--bound", type=float, help="the Bayes factor that counts as compelling (default: 10)")
+    add("--width", type=float, help="the widest interval that counts as narrow")
+    add("--prob", type=float, help="of that interval (default: 0.89)")
+    add("--goal", type=float, help="the chance wanted of both (default: 0.8)")
+    add("--subject-cost", type=float, metavar="COST", help="of one subject (default: 100)")
+    add("--trial-cost", type=float, metavar="COST", help="of one trial (default: 1)")
+
+    add = parser.add_argument_group("simulation and output").add_argument
+    add("--studies", type=int, metavar="N", help="per design and hypothesis (default: 1000)")
+    add("--seed", type=int, help="to get the same numbers again")
+    add("--workers", type=int, metavar="N", help="cores to use (default: all)")
+    add("--json", action="store_true", default=False, help="print JSON in place of the text")
+    add("--plot", metavar="FILE.png", default=None, help="also draw the plan: .png, .svg or .pdf")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from stanwrap.dependent.planning.stated import plan
+    from stanwrap.result import dependent_test
+    from stanwrap.tables.read import read_table
+
+    def given(*names: str) -> dict[str, Any]:
+        return {name: value for name, value in vars(arguments).items() if name in names}
+
+    def check(situation: str, needed: tuple[str, ...], unused: tuple[str, ...]) -> None:
+        if missing := [name for name in needed if name not in arguments]:
+            raise StanwrapError(f"{situation}, {_flag(missing[0])} is needed.")
+        if extra := list(given(*unused)):
+            raise StanwrapError(f"{situation}, {_flag(extra[0])} has no use. Leave it out.")
+
+    if arguments.plot is not None and not arguments.plot.endswith((".png", ".svg", ".pdf")):
+        raise StanwrapError(f"--plot must end in .png, .svg or .pdf, unlike '{arguments.plot}'.")
+    if arguments.data is None:
+        check("Without a pilot's file", ("subjects",), (*_PILOT, *_READING, "effect"))
+        table = plan(**given(*_STATED, *_TEST, *_PLAN))
+    else:
+        check("With a pilot's file", ("outcome", "within"), _STATED)
+        roles = given(*_PILOT, *_TEST)
+        if "cells" in roles:
+            roles["cells"] = _cells(roles["cells"], len(roles["within"]))
+        result = dependent_test(read_table(arguments.data, **given(*_READING)), **roles)
+        table = result.plan(**given("effect", *_PLAN))
+    record = {"designs": table.to_dict("records"), **table.attrs}
+    print(json.dumps(record, indent=2) if arguments.json else table)
+    if arguments.plot is not None:
+        _draw(table, arguments.plot)
+
+
+def _draw(table: Any, path: str) -> None:
+    import io
+
+    from stanwrap.files import write_bytes
+    from stanwrap.report.plots.plan import plot_plan
+
+    picture = io.BytesIO()
+    plot_plan(table).savefig(picture, format=path[-3:], dpi=200)
+    write_bytes(path, picture.getvalue())
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

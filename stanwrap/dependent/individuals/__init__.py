@@ -1,0 +1,1 @@
+"""Whether everyone shows an effect, and how well it measures a person."""

@@ -1,0 +1,138 @@
+"""What a user asks of a plan, checked before anything is simulated."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from stanwrap import limits
+from stanwrap.dependent.planning.strata import Layout
+from stanwrap.errors import ModelError, suggest
+
+type Counts = int | Iterable[int]
+
+CHANCES = ("compelling", "misleading", "compelling_null", "misleading_null", "narrow")
+MOST_DESIGNS = 400
+MOST_STUDIES = 1_000_000  # under each hypothesis, over all designs
+MOST_LOOKS = 10_000
+_SPARE_SUBJECTS = 3  # beyond one for each group; fewer leave the variances all but unknown
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keyword arguments that every plan takes. See `Result.plan`."""
+
+    bound: float = 10.0
+    width: float | None = None
+    prob: float = 0.89
+    goal: float | Mapping[str, float] = 0.8
+    subject_cost: float = 100.0
+    trial_cost: float = 1.0
+    sequential: bool = False
+    minimum: int | None = None
+    studies: int = 1000
+    seed: int | None = None
+    workers: int | None = None
+    executor: Any = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        check_number("bound", self.bound, "a Bayes factor above 1, such as 10", 1, 1e12)
+        check_number("prob", self.prob, "between 0 and 1, such as 0.89", 0, 1)
+        if self.width is not None:
+            check_number("width", self.width, "a number above 0", 0)
+        check_size("subject_cost", self.subject_cost)
+        check_size("trial_cost", self.trial_cost)
+        check_count("studies", self.studies, 10)
+        if self.minimum is not None and not self.sequential:
+            raise ModelError("minimum is the first look of a sequential plan. Add sequential=True.")
+        for name, chance in self.goals.items():
+            if name not in CHANCES:
+                raise ModelError(
+                    f"A goal cannot be set for '{name}'. {suggest(str(name), CHANCES)}"
+                )
+            check_number("goal", chance, "a chance between 0 and 1, such as 0.8", 0, 1)
+        if "narrow" in self.goals and self.width is None:
+            raise ModelError("A goal for 'narrow' needs the width to be narrower than.")
+
+    @property
+    def goals(self) -> dict[str, float]:
+        if isinstance(self.goal, Mapping):
+            return dict(self.goal)
+        return dict.fromkeys(["compelling", "narrow"] if self.width else ["compelling"], self.goal)
+
+    @property
+    def first_look(self) -> int:
+        return 10 if self.minimum is None else int(self.minimum)
+
+
+def options_from(given: Mapping[str, Any]) -> Options:
+    known = Options.__dataclass_fields__
+    for name in given:
+        if name not in known:
+            raise ModelError(f"A plan has no option '{name}'. {suggest(name, known)}")
+    return Options(**given)
+
+
+def checked_designs(
+    layout: Layout, subjects: Counts, trials: Counts, options: Options
+) -> list[tuple[int, int]]:
+    """Every pairing of a number of subjects with a number of trials, smallest first."""
+    people = _counts("subjects", subjects, layout.groups + _SPARE_SUBJECTS)
+    repeats = _counts("trials", trials, 1)
+    if uneven := [count for count in people if count % layout.groups]:
+        raise ModelError(
+            f"{uneven[0]:,} subjects cannot be split into {layout.groups} equal groups. subjects "
+            f"counts all groups together: give multiples of {layout.groups}."
+        )
+    rows = people[-1] * layout.conditions * repeats[-1]
+    limits.check(rows, limits.ROWS, "rows in a planned study", "Plan fewer subjects or trials.")
+    count = len(people) * len(repeats)
+    limits.check(count, MOST_DESIGNS, "designs", "Try a coarser grid first.")
+    advice = "Ask for fewer studies or designs."
+    limits.check(int(options.studies) * count, MOST_STUDIES, "simulated studies", advice)
+    if options.sequential:
+        if not layout.is_paired(repeats[-1]):
+            raise ModelError(
+                "Sequential sampling is covered for paired designs only: two conditions, one row "
+                "each. Plan a fixed number of subjects, or average each subject's trials first."
+            )
+        check_count("minimum", options.first_look, 1 + _SPARE_SUBJECTS)
+        if people[0] < options.first_look:
+            raise ModelError(
+                f"In a sequential plan, subjects is the maximum, and {people[0]} is below the "
+                f"minimum of {options.first_look}."
+            )
+        what = "subjects in a sequential study"
+        limits.check(people[-1], MOST_LOOKS, what, "Lower the maximum.")
+    return [(n, k) for n in people for k in repeats]
+
+
+def check_number(name: str, value: Any, wanted: str, low: float, high: float = 1e100) -> None:
+    if isinstance(value, bool) or not (isinstance(value, Real) and low < float(value) < high):
+        raise ModelError(f"{name} must be {wanted}, not {value!r}.")
+
+
+def check_size(name: str, value: Any) -> None:
+    check_number(name, value, "a number, zero or more", -math.ulp(0))
+
+
+def check_count(name: str, value: Any, least: int) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and least <= value < math.inf and value == int(value)):
+        raise ModelError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+
+
+def _counts(name: str, given: Any, least: int) -> list[int]:
+    found: set[int] = set()
+    for value in given if pd.api.types.is_list_like(given) else [given]:
+        check_count(name, value, least)
+        found.add(int(value))
+        if len(found) > MOST_DESIGNS:  # enough to refuse, however long the range
+            break
+    if not found:
+        raise ModelError(f"{name} is empty. Give at least one number.")
+    return sorted(found)
