@@ -27,6 +27,7 @@ from stanwrap.tables.filters import keep
 from stanwrap.tables.table import Table
 
 SAVED_FIT = "fit.nc"
+REPORT = "report.html"
 
 _MODEL_KEYS = {"family", "priors", "link", "bounds"}
 _DESIGN_KEYS = _MODEL_KEYS | {
@@ -68,6 +69,8 @@ def run_model(job: Job) -> None:
         job.write_table("contrasts", contrasts)
         job.write_figure("means", plot_means(means, outcome=outcome))
         job.write_figure("contrasts", plot_contrasts(contrasts, outcome=outcome))
+    if section.report:
+        fitted.report(job.folder / REPORT, by=section.means or None)
 
 
 def check_design(section: DesignSection, table: Table) -> None:
@@ -104,6 +107,8 @@ def run_design(job: Job) -> None:
         job.write_table("classical", classical)
     job.write_figure("means", plot_means(means, outcome=section.outcome))
     job.write_figure("contrasts", plot_contrasts(contrasts, outcome=section.outcome))
+    if section.report:
+        result.report(job.folder / REPORT)
 
 
 def check_comparison(section: ComparisonSection, models: Sequence[Model]) -> None:

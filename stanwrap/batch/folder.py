@@ -23,7 +23,7 @@ from pydantic import TypeAdapter
 
 from stanwrap.batch.task import Receipt, file_digest
 from stanwrap.errors import StanwrapError, warn
-from stanwrap.report.export import write_bytes
+from stanwrap.files import write_bytes
 from stanwrap.stan.cache import notify
 
 _RECEIPT = ".receipt.json"
