@@ -34,7 +34,8 @@
   // The Cholesky factor of the covariance of all the groups' effects. An angle is the inverse
   // tanh of a partial correlation.
   matrix covariance_factor(vector effect_sd, vector angle, array[] int sizes, array[] int n_pairs) {
-    matrix[size(effect_sd), size(effect_sd)] factor = rep_matrix(0, size(effect_sd), size(effect_sd));
+    int n = size(effect_sd);
+    matrix[n, n] factor = rep_matrix(0, n, n);
     int before = 0;
     int pair = 0;
     for (g in 1:size(sizes)) {
@@ -75,14 +76,16 @@
     for (k in 1:n) z[k] = position[before + k];
     for (k in 1:size(widened)) {
       real variance = base[k];
-      for (e in 1:size(effect_sd)) if (share[k, e] > 0) variance += share[k, e] * square(effect_sd[e]);
+      for (e in 1:size(effect_sd)) {
+        if (share[k, e] > 0) variance += share[k, e] * square(effect_sd[e]);
+      }
       z[widened[k]] *= sqrt(variance);
       log_jacobian += 0.5 * log(variance);
     }
     return (z, log_jacobian);
   }
 
-  // Gives the thresholds, the log prior of them and the other coefficients, and the log Jacobian.
+  // Gives the thresholds, the log prior of all the coefficients, and the log Jacobian.
   tuple(vector, real, real) coefficients(vector moved, data vector guess, int n_thresholds,
                                          array[] int kind, data array[] vector prior) {
     vector[n_thresholds] thresholds;
@@ -107,7 +110,8 @@
   // Gives the deviations from the groups' means, their log density, and the log Jacobian.
   tuple(vector, real, real) group_deviations(
       vector position, vector moved, data vector pull_guess, data vector information,
-      matrix factor, array[] int block_effects, array[] int block_levels, array[] int members) {
+      real sharpness, matrix factor, array[] int block_effects, array[] int block_levels,
+      array[] int members, data vector nesting, array[] int parent, array[] int first_parent) {
     int n = size(pull_guess);
     vector[n] deviations;
     real log_density = -0.5 * n * log(2 * pi());
@@ -131,8 +135,12 @@
       for (level in 1:block_levels[block]) {
         for (a in 1:K) {
           real pull = pull_guess[done + a] + moved[size(moved) - n + done + a];
+          for (k in first_parent[done + a]:(first_parent[done + a + 1] - 1)) {
+            pull -= nesting[k] * deviations[parent[k]];
+          }
+          pull *= sharpness;
           for (b in 1:a) {
-            real rest = precision[a, b] + information[next];
+            real rest = precision[a, b] + sharpness * information[next];
             next += 1;
             for (c in 1:(b - 1)) rest -= root[a, c] * root[b, c];
             root[a, b] = b < a ? rest / root[b, b] : sqrt(rest);
@@ -161,11 +169,14 @@
   }
 
   // The predictors' linear parts, from how far theta, the coefficients and the effects have moved.
-  vector linear_parts(vector drivers, int n_theta, vector moved, vector deviations, data vector guess,
+  vector linear_parts(vector theta_change, vector moved, vector deviations, data vector guess,
                       data vector entry, array[] int column, array[] int row_start) {
-    vector[size(drivers) + size(deviations)] change;
-    for (k in 1:size(drivers)) change[k] = k <= n_theta ? drivers[k] : moved[k - n_theta];
-    for (k in 1:size(deviations)) change[size(drivers) + k] = deviations[k];
+    int n_theta = size(theta_change);
+    int n_coefficients = size(moved) - size(deviations);
+    vector[n_theta + size(moved)] change;
+    for (k in 1:n_theta) change[k] = theta_change[k];
+    for (k in 1:n_coefficients) change[n_theta + k] = moved[k];
+    for (k in 1:size(deviations)) change[n_theta + n_coefficients + k] = deviations[k];
     return guess + sparse_times(entry, column, row_start, change);
   }
 {% block family_functions %}{% endblock %}
@@ -224,10 +235,16 @@
   int<lower=0> n_deviations;  // effects times levels, in all
   int<lower=0> n_information;
   vector[n_information] information;  // what each level's own rows say about its effects
+  vector[n_theta] noise_power;  // which is in proportion to theta^-noise_power
+  int<lower=0> n_nesting;  // a sparse map from outer levels' deviations to inner levels' pulls
+  vector[n_nesting] nesting_entry;
+  array[n_nesting] int nesting_column;
+  array[n_deviations + 1] int nesting_row_start;
 
   // The guess, and a sparse map from (theta - its guess, the coefficients' positions) to the
   // change in the coefficients and in each level's pull.
   vector[n_theta] theta_guess;
+  vector[n_theta] bend;  // for a shift, which acts through log(outcome - shift)
   vector[n_coefficients] coefficient_guess;
   vector[n_deviations] pull_guess;
   int<lower=0> n_map;
@@ -280,6 +297,7 @@
   // The rest of the density. It is found here because Stan takes Jacobians only in this block.
   real log_joint = constant;
   {
+    // The groups' sds and correlations.
     vector[n_effects] effect_sd;
     for (e in 1:n_effects) effect_sd[e] = sd_source[e] > 0 ? theta[sd_source[e]] : fixed_sd[e];
     vector[n_correlations] angle;
@@ -289,30 +307,41 @@
       jacobian += -jacobian_power[k] * log(cosh(angle[k]));
     }
 
+    // How far the coefficients and the effects' pulls are from the guess.
     tuple(vector[n_coefficients], real) z = widen(
         position, n_shared, n_coefficients, effect_sd, widened, variance_base, variance_share);
     vector[n_theta + n_coefficients] drivers;
-    for (k in 1:n_theta) drivers[k] = theta[k] - theta_guess[k];
+    vector[n_theta] theta_change;
+    real sharpness = 1;  // how much more the rows say than they do at the guess
+    for (k in 1:n_theta) {
+      theta_change[k] = theta[k] - theta_guess[k];
+      drivers[k] = bend[k] > 0 ? -log1m(bend[k] * theta_change[k]) / bend[k] : theta_change[k];
+      if (noise_power[k] > 0) sharpness *= (theta_guess[k] / theta[k]) ^ noise_power[k];
+    }
     for (k in 1:n_coefficients) drivers[n_theta + k] = z.1[k];
     vector[n_coefficients + n_deviations] moved
         = sparse_times(map_entry, map_column, map_row_start, drivers);
 
+    // The priors, and then the likelihood.
     tuple(vector[n_thresholds], real, real) population = coefficients(
         moved, coefficient_guess, n_thresholds, coefficient_prior_kind, coefficient_prior);
     tuple(vector[n_deviations], real, real) groups = group_deviations(
-        position, moved, pull_guess, information,
+        position, moved, pull_guess, information, sharpness,
         covariance_factor(effect_sd, angle, group_effects, n_pairs),
-        block_effects, block_levels, block_members);
+        block_effects, block_levels, block_members,
+        nesting_entry, nesting_column, nesting_row_start);
     jacobian += z.2 + population.3 + groups.3;
-
     log_joint += population.2 + groups.2 + log_likelihood(
-        linear_parts(drivers, n_theta, moved, groups.1, linear_guess,
+        linear_parts(theta_change, moved, groups.1, linear_guess,
                      design_entry, design_column, design_row_start),
         population.1,
 {% for name in shapes %}
         link_{{ name }}, n_{{ name }}, first_{{ name }}, row_{{ name }},
 {% endfor %}
-        {% for used in uses %}{{ used.split()[-1] }}, {% endfor %}y, weight, cell, count, sum_y);
+{% for used in uses %}
+        {{ used.split()[-1] }},
+{% endfor %}
+        y, weight, cell, count, sum_y);
   }
 {% endblock %}
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Argument, Arguments, Scale, Spelling
+from stanwrap.families.family import Arguments, Scale, Spelling
 from stanwrap.families.gaussian import GAUSSIAN, MU, SIGMA
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import Prior
@@ -24,14 +24,16 @@ def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
     return np.where(sigma > 0, density, -np.inf)
 
 
+_SIGMA = replace(SIGMA, aliases=(), default_prior=_share_of_spread, noise_power=1.0)
+
 EXGAUSSIAN = replace(
     GAUSSIAN,
     name="exgaussian",
     spellings=(Spelling("dexgauss", ("mu", "sigma", "tau")),),
     arguments=(
         replace(MU, aliases=()),
-        replace(SIGMA, aliases=(), default_prior=_share_of_spread),
-        Argument("tau", ("log", "identity"), lower=0.0, default_prior=_share_of_spread),
+        _SIGMA,
+        replace(_SIGMA, name="tau"),
     ),
     log_density=_log_density,
     mean=lambda a, outcome: a["mu"].value + a["tau"].value,

@@ -32,6 +32,7 @@ class Argument:
     default_prior: Callable[[Floats, Scale], Prior] | None = None  # given y, where it is one number
     is_data: bool = False  # known, not estimated: a binomial's number of trials
     is_location: bool = False  # adding a number to it and to the outcome changes nothing
+    noise_power: float = 0.0  # a row's information on the first argument goes as this one^-power
     is_below_outcome: bool = False  # a row's density is zero unless its outcome is larger
 
 

@@ -17,6 +17,7 @@ SIGMA = Argument(
     ("log", "identity"),
     lower=0.0,
     aliases=("sd",),
+    noise_power=2.0,
     default_prior=lambda y, scale: Prior("dstudent", (3, 0, scale.spread), lower=0.0),
 )
 

@@ -13,6 +13,7 @@ from stanwrap.model.model import Model
 
 # A block's work grows as the cube of its size. Only correlated effects have to stay together.
 _LARGEST = 6
+_NESTED = 0.15  # the share of an outer level's precision that its inner levels can explain away
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,9 @@ class Block:
     @property
     def levels(self) -> int:
         return self.columns.shape[1]
+
+    def mask(self, size: int) -> Floats:
+        return np.bincount(self.columns.ravel(), minlength=size).astype(float)
 
     def within_levels(self, matrix: sparse.csr_array) -> Floats:
         """The entries that join a level's effects, shaped (effects, effects, levels)."""
@@ -52,7 +56,52 @@ class Block:
         return np.broadcast_arrays(self.columns[:, None], self.columns[None])
 
 
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """What the rows say of each level's effects, block by block, as (effects, effects, levels)."""
+
+    information: list[Floats]  # given the earlier blocks, and not knowing those nested in it
+    precision: list[Floats]  # with the group's own added
+    nesting: sparse.csr_array  # the information that joins inner effects (rows) to outer ones
+
+
+def levels_given(blocks: list[Block], information: sparse.csr_array, factor: Floats) -> Levels:
+    """Twenty trials in each of three sessions tell less of a subject than sixty trials would, if
+    sessions vary too. So inner blocks are integrated out of outer ones, the innermost first."""
+    size, scale = information.shape[0], np.sqrt(information.diagonal())
+    informations: list[Floats] = []
+    precisions: list[Floats] = []
+    nesting = sparse.csr_array(information.shape)
+    for index, block in reversed(list(enumerate(blocks))):
+        own = _positive(block.within_levels(information), scale[block.columns])
+        informations.insert(0, own)
+        precision = own + triangles.gram(block.whitener(factor))[:, :, 0]
+        precisions.insert(0, precision)
+        covariance = triangles.gram(triangles.inverse(triangles.cholesky(precision)))
+        for outer in blocks[:index]:
+            joining = information * block.mask(size)[:, None] * outer.mask(size)
+            joining = joining.tocsr()
+            joining.eliminate_zeros()
+            regression = block.as_sparse(covariance, size) @ joining
+            explained = (joining * regression).sum(axis=0)[outer.columns]
+            share = explained / np.maximum(scale[outer.columns] ** 2, np.finfo(float).tiny)
+            if share.mean(axis=1).max() > _NESTED:
+                nesting = nesting + joining
+        inner = sparse.diags_array(block.mask(size)) @ nesting
+        if inner.nnz:
+            information = information - inner.T @ block.as_sparse(covariance, size) @ inner
+    return Levels(informations, precisions, nesting)
+
+
+def _positive(matrices: Floats, scale: Floats) -> Floats:
+    """Without negative eigenvalues, so that adding any group's precision leaves them invertible."""
+    unit = np.where(scale > 0, scale, 1.0)
+    values, vectors = np.linalg.eigh((matrices / unit / unit[:, None]).T)
+    return ((vectors * np.maximum(values, 1e-9)[:, None]) @ vectors.mT).T * scale * scale[:, None]
+
+
 def blocks_of(model: Model) -> list[Block]:
+    """Those with fewer levels first."""
     effects = [effect for group in model.groups for effect in group.effects]
     places = iter(range(len(effects)))
     packs: dict[Factor, list[list[int]]] = {}
@@ -65,6 +114,6 @@ def blocks_of(model: Model) -> list[Block]:
             own[-1].extend(inseparable)
     return [
         Block(np.array(pack), np.array([model.columns([effects[m].name]) for m in pack]))
-        for own in packs.values()
+        for _, own in sorted(packs.items(), key=lambda item: item[0].size)
         for pack in own
     ]

@@ -18,9 +18,11 @@ from scipy import sparse
 
 from stanwrap.arrays import Floats
 from stanwrap.engines.joint import triangles
-from stanwrap.engines.joint.blocks import Block
+from stanwrap.engines.joint.blocks import Block, levels_given
 from stanwrap.engines.joint.sketch import Sketch
 from stanwrap.engines.joint.unknowns import Unknowns
+from stanwrap.families import FAMILIES
+from stanwrap.model.expression import Reference
 
 _NEGLIGIBLE = 0.03  # in sds: the most that all dropped entries of a column of the map add up to
 
@@ -39,11 +41,11 @@ class Geometry:
         self.spread = np.minimum(sd[self.shared], 1.0)
 
         response = self._response(sketch)
-        self.information = [block.within_levels(sketch.information) for block in blocks]
-        factor = unknowns.effect_factor(self.point[None])
-        precision = sparse.csr_array(sketch.information.shape)
-        for block, information in zip(blocks, self.information, strict=True):
-            own = information + triangles.gram(block.whitener(factor))[:, :, 0]
+        levels = levels_given(blocks, sketch.information, unknowns.effect_factor(self.point[None]))
+        self.information, self.nesting = levels.information, levels.nesting[self.deviations]
+        self.noise_power, self.bend = _curves(unknowns, self.plain_point)
+        precision = levels.nesting
+        for block, own in zip(blocks, levels.precision, strict=True):
             precision = precision + block.as_sparse(own, unknowns.size)
         self.pull = (precision @ self.point)[self.deviations]
         self.map = self._map(sketch, response, precision)
@@ -89,27 +91,33 @@ class Geometry:
     def stan_data(self) -> dict[str, Any]:
         theta, blocks = self.unknowns.theta, self.blocks
         lower = [own[np.tril_indices(len(own))].T.ravel() for own in self.information]
-        return {
-            "theta_centre": self.point[theta],
-            "theta_spread": self.spread[: len(theta)],
-            "theta_guess": self.plain_point[theta],
-            "correlation_centre": self.point[self.unknowns.pairs],
-            "correlation_spread": self.spread[len(theta) :],
-            "n_coefficients": len(self.coefficients),
-            "coefficient_guess": self.point[self.coefficients],
-            "n_blocks": len(blocks),
-            "block_effects": [len(block.members) for block in blocks],
-            "block_levels": [block.levels for block in blocks],
-            "block_members": [member + 1 for block in blocks for member in block.members],
-            "n_deviations": len(self.deviations),
-            "n_information": sum(map(len, lower)),
-            "information": np.concatenate([[], *lower]),
-            "pull_guess": self.pull,
-            "n_widened": len(self.widened),
-            "widened": self.widened + 1,
-            "variance_base": self.variance_base,
-            "variance_share": self.variance_share,
-        } | sparse_data("map", self.map)
+        return (
+            {
+                "theta_centre": self.point[theta],
+                "theta_spread": self.spread[: len(theta)],
+                "theta_guess": self.plain_point[theta],
+                "correlation_centre": self.point[self.unknowns.pairs],
+                "correlation_spread": self.spread[len(theta) :],
+                "n_coefficients": len(self.coefficients),
+                "coefficient_guess": self.point[self.coefficients],
+                "n_blocks": len(blocks),
+                "block_effects": [len(block.members) for block in blocks],
+                "block_levels": [block.levels for block in blocks],
+                "block_members": [member + 1 for block in blocks for member in block.members],
+                "n_deviations": len(self.deviations),
+                "n_information": sum(map(len, lower)),
+                "information": np.concatenate([[], *lower]),
+                "noise_power": self.noise_power,
+                "bend": self.bend,
+                "pull_guess": self.pull,
+                "n_widened": len(self.widened),
+                "widened": self.widened + 1,
+                "variance_base": self.variance_base,
+                "variance_share": self.variance_share,
+            }
+            | sparse_data("map", self.map)
+            | sparse_data("nesting", self.nesting[:, self.deviations])
+        )
 
     def _response(self, sketch: Sketch) -> Floats:
         """How each free unknown's mean moves with each driver of the core.
@@ -183,21 +191,48 @@ class Geometry:
     def _moved(self, free: Floats, z: Floats) -> Floats:
         theta = self.unknowns.theta
         change = self.unknowns.bounded.constrain(free[:, theta])[0] - self.plain_point[theta]
+        change = np.where(self.bend > 0, -np.log1p(-self.bend * change) / self.bend, change)
         return (self.map @ np.hstack([change, z]).T).T
 
     def _conditionals(
         self, free: Floats, moved: Floats
     ) -> Iterator[tuple[Block, slice, Floats, Floats]]:
-        """Each block, its place, the root of its levels' precision, and root' times their mean."""
+        """Each block, its place, the root of its levels' precision, and root' times their mean.
+
+        A block depends on the earlier ones in `free`, so fill each in before asking for the next.
+        """
         if not self.blocks:
             return
         factor = self.unknowns.effect_factor(free)
-        pull, start = self.pull + moved[:, len(self.coefficients) :], 0
+        theta = self.unknowns.theta
+        ratios = self.plain_point[theta] / self.unknowns.bounded.constrain(free[:, theta])[0]
+        sharpness = np.prod(ratios**self.noise_power, axis=1, keepdims=True)
+        pulls, start = self.pull + moved[:, len(self.coefficients) :], 0
         for block, information in zip(self.blocks, self.information, strict=True):
             own = slice(start, start := start + block.columns.size)
+            pull = sharpness * (pulls[:, own] - (self.nesting[own] @ free.T).T)
             prior = triangles.gram(block.whitener(factor))
-            root = triangles.cholesky(prior + information[:, :, None])
-            yield block, own, root, triangles.solve(root, _by_effect(pull[:, own], block))
+            root = triangles.cholesky(prior + sharpness * information[:, :, None])
+            yield block, own, root, triangles.solve(root, _by_effect(pull, block))
+
+
+def _curves(unknowns: Unknowns, plain_point: Floats) -> tuple[Floats, Floats]:
+    """Two ways in which a bounded parameter acts that a straight line would miss.
+
+    Noise scales what every row says, by a power. A shift moves the coefficients in step with
+    log(outcome - shift), which bends. Both are zero for any other parameter.
+    """
+    model = unknowns.model
+    noise_power, bend = np.zeros((2, unknowns.size))
+    for argument in FAMILIES[model.family].arguments:
+        predictor = model.predictors[argument.name]
+        if isinstance(named := predictor.expression, Reference) and predictor.link == "identity":
+            prior, column = model.priors.get(named.name), model.slices[named.name].start
+            if prior and prior.bounds[0] >= 0 and not model.factors[named.name].columns:
+                noise_power[column] += argument.noise_power
+                if argument.is_below_outcome:
+                    bend[column] = np.exp(-np.log(model.y - plain_point[column]).mean())
+    return noise_power[unknowns.theta], bend[unknowns.theta]
 
 
 def _by_effect(flat: Floats, block: Block) -> Floats:

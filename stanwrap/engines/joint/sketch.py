@@ -11,7 +11,7 @@ from scipy import sparse, special
 
 from stanwrap.arrays import Floats
 from stanwrap.engines.joint import triangles
-from stanwrap.engines.joint.blocks import Block
+from stanwrap.engines.joint.blocks import Block, levels_given
 from stanwrap.engines.joint.cells import Cells
 from stanwrap.engines.joint.elimination import Elimination
 from stanwrap.engines.joint.information import Information
@@ -56,13 +56,13 @@ class _Rounds:
             information = (derivative.T @ self.information.matrix(plain) @ derivative).tocsr()
             factor = unknowns.effect_factor(point[None])
             of_groups = sparse.csr_array(information.shape)
-            roots = []
             for block in self.blocks:
                 prior = triangles.gram(block.whitener(factor))[:, :, 0]
                 of_groups = of_groups + block.as_sparse(prior, unknowns.size)
-                roots.append(triangles.cholesky(prior + block.within_levels(information)))
+            levels = levels_given(self.blocks, information, factor)
+            roots = [triangles.cholesky(precision) for precision in levels.precision]
 
-            jitter = self._jitter(plain, roots)
+            jitter = self._jitter(plain, roots, levels.nesting)
             of_data = np.mean([self.information.gradient(plain + j) for j in jitter], axis=0)
             of_priors = self._prior_gradient(point, plain, derivative)
             gradient = of_data @ derivative + of_priors
@@ -111,14 +111,16 @@ class _Rounds:
         of_slopes = np.subtract(*unknowns.log_slopes(point + sides))
         return (np.nan_to_num(of_priors, posinf=0, neginf=0) @ derivative + of_slopes) / (2 * step)
 
-    def _jitter(self, plain: Floats, roots: list[Floats]) -> Floats:
+    def _jitter(self, plain: Floats, roots: list[Floats], nesting: sparse.csr_array) -> Floats:
         """A typical error of the effects, in both directions.
 
         At their best values, effects explain too much, and sigma would come out too small.
         """
         error = np.zeros(self.unknowns.size)
         for block, root in zip(self.blocks, roots, strict=True):
-            error[block.columns] = triangles.solve_transposed(root, self.signs[block.columns])
+            from_outer = triangles.solve(root, (nesting @ error)[block.columns])
+            standard = self.signs[block.columns] - from_outer
+            error[block.columns] = triangles.solve_transposed(root, standard)
         both = np.array([error, -error])
         if self.blocks and np.isfinite(self.cells.log_likelihood(plain + both)).all():
             return both
