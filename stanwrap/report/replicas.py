@@ -13,7 +13,7 @@ from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.model import Model
 from stanwrap.posterior.intervals import shortest_intervals
 from stanwrap.posterior.predictions import on_own_scale, simulate
-from stanwrap.report.roles import condition_name
+from stanwrap.report.roles import condition_names
 
 DRAWS = 400
 MOST_ROWS = 20_000
@@ -37,10 +37,8 @@ def replicate(posterior: Posterior, by: Sequence[str], *, prior: bool = False) -
     simulated = simulate(replace(posterior, model=model), prior=prior, draws=DRAWS).to_numpy()
     factor = Factor.of(model.data, *by) if by else NO_INDEX
     codes = factor.codes(model.data)
-    conditions = {
-        condition_name(by, levels): np.flatnonzero(codes == code)
-        for code, levels in enumerate(factor.combinations)
-    }
+    names = condition_names(by, factor.combinations)
+    conditions = {name: np.flatnonzero(codes == code) for code, name in enumerate(names)}
     return Replicas(model, on_own_scale(model.outcome, model.y), simulated, conditions, prior)
 
 

@@ -45,8 +45,11 @@ def conditions_of(model: Model, by: Names = None) -> tuple[str, ...]:
     return tuple(kept)
 
 
-def condition_name(names: Sequence[str], levels: Sequence[object]) -> str:
-    return ", ".join(f"{name}: {level}" for name, level in zip(names, levels, strict=True))
+def condition_names(columns: Sequence[str], cells: Sequence[Sequence[object]]) -> list[str]:
+    """As "Prime: Weapon". The columns' names give way where the whole would be long."""
+    full = [", ".join(f"{c}: {v}" for c, v in zip(columns, cell, strict=True)) for cell in cells]
+    short = [" / ".join(map(str, cell)) for cell in cells]
+    return short if max(map(len, full)) > 60 and len(set(short)) == len(set(full)) else full
 
 
 def outcome_label(model: Model) -> str:

@@ -22,7 +22,7 @@ from stanwrap.report.plots.estimates import plot_comparison, plot_contrasts, plo
 from stanwrap.report.plots.fits import plot_model_data
 from stanwrap.report.plots.predictive import plot_predictive
 from stanwrap.report.plots.priors import plot_prior_posterior
-from stanwrap.report.plots.style import percent
+from stanwrap.report.plots.style import MOST_PANELS, percent
 from stanwrap.report.rounding import rounder
 
 _CHECKS = {
@@ -30,7 +30,7 @@ _CHECKS = {
     "ess": "effective sample size {:,.0f}",
     "divergences": "{:,.0f} divergent transitions",
     "pareto_k": "Pareto k {:.2f}",
-    "importance_ess": "effective sample size {:,.0f}",
+    "importance_ess": "worth {:,.0f} draws of the exact posterior",
 }
 
 
@@ -56,7 +56,7 @@ def model_and_priors(posterior: Posterior, sentences: Sequence[str]) -> list[Blo
     def plot() -> Iterator[Block]:
         yield picture(
             plot_prior_posterior(posterior),
-            "For each parameter, its prior and its posterior density.",
+            f"The prior and the posterior density of up to {MOST_PANELS} parameters.",
             "Prior against posterior. Where the prior is nearly flat across the posterior, it has "
             "little say in the estimate.",
         )
@@ -116,15 +116,20 @@ def checks(posterior: Posterior, by: Sequence[str], prob: float) -> list[Block]:
     return found + part("The predictive check", _predictive(posterior, by, prob))
 
 
+def misfits(checks: list[Block]) -> list[Block]:
+    """What the predictive check found wrong, to repeat beside the answer."""
+    return [own for own in checks if isinstance(own, Text) and own.role == "problem"]
+
+
 def _predictive(posterior: Posterior, by: Sequence[str], prob: float) -> Iterator[Block]:
     found = replicas.replicate(posterior, by)
     table = replicas.statistics(found, prob)
     names = table.index.get_level_values("statistic")
     if missed := list(names[table["missed"]].unique()):
         yield Text(
-            f"The model does not reproduce the observed {' or '.join(missed)}"
-            f"{' in every condition' if by else ''}: the value lies beyond all {replicas.DRAWS} "
-            "simulations. Consider another family, or a term that the model lacks.",
+            f"The model does not reproduce the data's {' or '.join(missed)}"
+            f"{', in at least one condition' if by else ''}: the observed value lies beyond all "
+            f"{replicas.DRAWS} simulations. Consider another family, or a term that it lacks.",
             "problem",
         )
     else:

@@ -30,6 +30,7 @@ def fit_page(
     quoted = [f"{name} = {sentences.estimate(row, prob)}" for name, row in table.iterrows()]
     rest = f"{len(quoted) - _MOST_QUOTED:,} more are in the table of estimates"
     quoted[_MOST_QUOTED:] = [rest] * (len(quoted) > _MOST_QUOTED)
+    checks = common.checks(posterior, conditions, prob)
     units = [f"{model.data[name].nunique():,} levels of {name}" for name in unit_columns(model)]
     rows = f"{len(model.data):,} observations of {model.outcome.name}"
     rows += f" from {sentences.listed(units)}" if units else ""
@@ -39,8 +40,8 @@ def fit_page(
         f"{sentences.software(posterior)}.",
         *sentences.exclusions(posterior),
         common.method_in_words(posterior),
-        f"The posterior {'modes' if posterior.quadratic else 'means'}, with {percent(prob)} highest "
-        f"posterior density intervals (HPDIs), were {'; '.join(quoted)}.",
+        f"The posterior {'modes' if posterior.quadratic else 'means'}, with {percent(prob)} "
+        f"highest posterior density intervals (HPDIs), were {'; '.join(quoted)}.",
         *sentences.cautions(posterior, list(posterior.problems)),
     ]
     no_test = (
@@ -50,8 +51,9 @@ def fit_page(
     return posterior.name, {
         "Answer": [
             *common.notices(model, posterior.problems),
-            Text(f"From {rows}, the model's estimates are:"),
+            Text(f"The model's estimates, given {rows}:"),
             blocks.Items(quoted),
+            *common.misfits(checks),
             picture(
                 plot_posterior(posterior, None, prob),
                 f"The posterior of each parameter. {blocks.estimates_in_words(table)}",
@@ -65,7 +67,7 @@ def fit_page(
             roles.subject_of(model),
         ),
         "Model and priors": common.model_and_priors(posterior, [f"The model has a {likelihood}."]),
-        "Checks": common.checks(posterior, conditions, prob),
+        "Checks": checks,
         "Estimates": [
             common.parameters(posterior, prob),
             *part("The means", _means(posterior, conditions, prob) if conditions else ()),
@@ -79,6 +81,8 @@ def fit_page(
 
 def _means(posterior: Posterior, by: Sequence[str], prob: float) -> Iterator[Block]:
     outcome = roles.outcome_label(posterior.model)
+    if posterior.model.family == "binomial":
+        yield Text("Means are numbers of successes, at the average number of trials.")
     means = condition_means(posterior, by)
     yield from common.means(means_table(posterior, means, prob), outcome, prob)
     each = {name: means if len(by) == 1 else condition_means(posterior, name) for name in by}

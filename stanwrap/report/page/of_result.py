@@ -12,7 +12,7 @@ from stanwrap.dependent import estimates
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Term, label
 from stanwrap.report import wording
-from stanwrap.report.page import blocks, common, sentences
+from stanwrap.report.page import blocks, common, follow_ups, sentences
 from stanwrap.report.page.blocks import Block, Heading, Sections, Text, part, picture
 from stanwrap.report.page.findings import Findings
 from stanwrap.report.page.sentences import BF10, bayes_factor
@@ -34,10 +34,16 @@ def result_page(
     compared = common.comparison(comparison)
     found = Findings.of(analysis, prob)
 
+    checks = common.checks(posterior, factors_shown(design), prob)
     model = [f"The likelihood is {wording.model_in_words(analysis)}"]
     model.append(f"Priors. {' '.join(wording.priors_in_words(analysis))}")
     sections = {
-        "Answer": [*common.notices(study.model, analysis.problems), *_answer(found)],
+        "Answer": [
+            *common.notices(study.model, analysis.problems),
+            *_answer(found),
+            *common.misfits(checks),
+            _headline_picture(found),
+        ],
         "Design and exclusions": common.data(
             study.model,
             wording.design_in_words(study),
@@ -45,13 +51,14 @@ def result_page(
             design.subject.name,
         ),
         "Model and priors": common.model_and_priors(posterior, model),
-        "Checks": common.checks(posterior, factors_shown(design), prob),
+        "Checks": checks,
         "Estimates": [
             *part("Some estimates", _estimates(found)),
             common.parameters(posterior, prob),
         ],
         "Evidence": [*_evidence(found), *_classical(found), *compared],
         "Sensitivity": list(_sensitivity(found)),
+        **follow_ups.sections(found, plan),
         "Results paragraph": [Text(sentences.results_paragraph(found), "paste")],
         "Reproducibility": common.record(posterior),
     }
@@ -67,19 +74,21 @@ def _answer(found: Findings) -> Iterator[Block]:
         if _seems_to_disagree(found, term):
             parts.append(
                 "An interval that leaves out zero does not contradict the Bayes factor: it takes "
-                "for granted that there is some difference, which the Bayes factor puts to the test."
+                "some difference for granted, and the Bayes factor tests that."
             )
         yield Text(Markup(" ").join(parts), "answer")
     if isinstance(found.bayes_factors, Text):
         yield found.bayes_factors
-    if design.has_two_conditions:
-        yield picture(
+
+
+def _headline_picture(found: Findings) -> Block:
+    if found.analysis.study.design.has_two_conditions:
+        return picture(
             plot_differences(found.analysis, None, found.prob),
             f"Posterior density of the difference. {blocks.estimates_in_words(found.contrasts)}",
             "The posterior of the difference, with its highest posterior density interval (HPDI).",
         )
-    else:
-        yield common.contrasts_picture(found.contrasts, found.outcome, found.prob)
+    return common.contrasts_picture(found.contrasts, found.outcome, found.prob)
 
 
 def _seems_to_disagree(found: Findings, term: Term) -> bool:
@@ -193,8 +202,8 @@ def _sensitivity(found: Findings) -> Iterator[Block]:
     yield blocks.Items(ranges)
     yield picture(
         plot_robustness(table),
-        "Each effect's Bayes factor against the width of the prior. The tables below have the values.",
-        "A wider prior expects larger effects, and in the end always favours the null."
+        "Each effect's Bayes factor against the width of the prior. The values follow.",
+        "A wider prior expects larger effects, and in the end favours the null."
         + f" The first {MOST_PANELS} effects are shown." * (len(effects) > MOST_PANELS),
     )
     link = estimates.effect_scale(found.analysis.study.model)

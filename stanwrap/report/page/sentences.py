@@ -12,8 +12,8 @@ from stanwrap.report import wording
 from stanwrap.report.page.blocks import Text
 from stanwrap.report.page.common import method_in_words
 from stanwrap.report.page.findings import NEAR, Findings
-from stanwrap.report.plots.estimates import row_name
 from stanwrap.report.plots.style import percent
+from stanwrap.report.roles import condition_names
 from stanwrap.report.rounding import rounder
 
 BF10 = Markup("BF<sub>10</sub>")
@@ -80,14 +80,15 @@ def differences(found: Findings, term: Term, *, standardised: bool = False) -> l
     if len(rows) > _MOST_CONTRASTS:
         return []
     for name, row in rows.iterrows():
-        parts.append(Markup("for {}, {}").format(name, estimate(row, found.prob)))
+        text = Markup.escape(estimate(row, found.prob))
         if standardised and not isinstance(found.standardised, Text):
             size = found.standardised.loc[(term[0], name), "mean"]
-            parts[-1] += Markup(", <i>d</i> = {}").format(f"{size:z.2f}")
-    subject = "differences in {} were" if len(parts) > 1 else "difference in {} was"
+            text += Markup(", <i>d</i> = {}").format(f"{size:z.2f}")
+        parts.append(Markup("{} ({}: {})").format(text, term[0], name))
     opening = "Averaged over the other factors, the" if len(design.factors) > 1 else "The"
-    sentence = Markup(f"{opening} estimated {subject}, {{}}.")
-    return [sentence.format(found.outcome, Markup("; ").join(parts))]
+    noun, verb = ("differences", "were") if len(parts) > 1 else ("difference", "was")
+    sentence = Markup("{} estimated {} in {} {} {}.")
+    return [sentence.format(opening, noun, found.outcome, verb, Markup("; ").join(parts))]
 
 
 def robustness(found: Findings, term: Term) -> tuple[Markup, bool] | None:
@@ -170,11 +171,9 @@ def _methods(found: Findings) -> list[str]:
         *exclusions(analysis.posterior),
         method_in_words(analysis.posterior),
     ]
-    for_estimates, for_tests = wording.priors_in_words(analysis)
-    priors = (
-        f"{for_estimates[0].lower()}{for_estimates[1:-1]}; {for_tests[0].lower()}{for_tests[1:]}"
-    )
-    sentences.append(f"The priors were, {priors.replace('(yours on', '(chosen for')}")
+    for sentence in wording.priors_in_words(analysis):
+        purpose, _, prior = sentence.replace("dnorm(", "Normal(").partition(", ")
+        sentences.append(f"{purpose}, we used {prior.replace('(yours on', '(our choice for')}")
     sentences.append(
         f"Estimates are posterior means with {percent(found.prob)} highest posterior density "
         "intervals (HPDIs)."
@@ -198,6 +197,7 @@ def family_name(family: str) -> str:
 def _means(found: Findings) -> list[str]:
     if len(found.means) > _MOST_MEANS:
         return []
-    factors = ": ".join(found.means.index.names)
-    cells = (f"{row_name(k)}, {estimate(row, found.prob)}" for k, row in found.means.iterrows())
-    return [f"By {factors}, the estimated mean of {found.outcome} was, for {'; for '.join(cells)}."]
+    names = condition_names(found.means.index.names, found.means.index.to_frame().to_numpy())
+    rows = zip(names, found.means.iterrows(), strict=True)
+    cells = "; ".join(f"{estimate(row, found.prob)} ({name})" for name, (_, row) in rows)
+    return [f"The estimated means of {found.outcome} were {cells}."]

@@ -35,11 +35,15 @@ def plot_chains(posterior: Posterior, names: Names = None, *, ax: Axes | None = 
         for values, own, colour in zip(chains, places, style.COLOURS, strict=False):
             trace.plot(values, color=colour, linewidth=0.4, alpha=0.7)
             shares = np.bincount(own, minlength=_BINS) / len(own) * _BINS
-            handles.append(ranks.stairs(shares, np.linspace(0, 1, _BINS + 1), color=colour))
+            handles.append(
+                ranks.stairs(shares, np.linspace(0, 1, _BINS + 1), baseline=None, color=colour)
+            )
         handles += trace.plot(divergent[1], chains[divergent], "x", color=style.INK)
         ranks.axhline(1, color=style.GREY, linewidth=1, linestyle="--")
         ranks.set_ylim(0, max(2, ranks.get_ylim()[1]))
-    style.name_panels(found, [text for name in labels for text in (name, "Ranks, against even")])
+    style.name_panels(
+        found, [text for name in labels for text in (name, "Ranks (1 is an even share)")]
+    )
     found[-2].set_xlabel("Draw")
     found[-1].set_xlabel("Rank among all chains")
     keys = [f"Chain {k}" for k in range(1, len(handles))] + ["Divergent"] * bool(divergent[0].size)

@@ -1,7 +1,6 @@
 """The raw data, with a line for each subject."""
 
 from collections.abc import Sequence
-from numbers import Real
 
 import numpy as np
 import numpy.typing as npt
@@ -14,7 +13,7 @@ from matplotlib.lines import Line2D
 from stanwrap.errors import DataError
 from stanwrap.model.factor import Factor
 from stanwrap.report.plots import style
-from stanwrap.report.roles import condition_name
+from stanwrap.report.roles import condition_names
 
 _MOST_POINTS = 20_000
 _MOST_LEVELS = 30  # a number with more is a measurement, which few subjects share
@@ -34,7 +33,7 @@ def plot_data(
     A subject's line joins their own means. Without a subject, each row is a point.
     """
     along, across = Factor.of(frame, by[0]), Factor.of(frame, *by[1:]) if by[1:] else None
-    titles = [condition_name(by[1:], own) for own in across.combinations] if across else [""]
+    titles = condition_names(by[1:], across.combinations) if across else [""]
     style.check_panels(len(titles))
     rows = pd.DataFrame(
         {
@@ -46,7 +45,7 @@ def plot_data(
     rows = rows.assign(y=np.asarray(y, dtype=float))[(rows >= 0).all(axis=1)]
     if rows.empty:
         raise DataError(f"No row has a value in each of {', '.join(by)}: there is nothing to plot.")
-    is_scale = along.size > 2 and all(isinstance(level, Real) for level in along.levels)
+    is_scale = style.is_scale(along.levels)
     if is_scale:
         rows["x"] = np.array(along.levels, dtype=float)[rows["x"]]
     is_measured = is_scale and along.size > _MOST_LEVELS
@@ -55,9 +54,10 @@ def plot_data(
     found = style.panels(ax, len(titles), 3.8 if len(titles) == 1 else 2.6, share="y")
     for panel, own in points.groupby("panel"):
         _draw(found[panel], own, is_measured, spread=not (subject or is_scale))
-    if not is_scale:
-        for own in found:
-            style.name_levels(own, along.levels, 56 // style.columns_of(found))
+    if is_scale:
+        style.mark_scale(found, along.levels)
+    else:
+        style.name_levels(found, along.levels)
     style.name_panels(found, titles)
     style.name_axes(found, by[0], outcome)
     each = f"Each {subject}" if subject else "Each row"

@@ -47,7 +47,8 @@ def plot_density(
         table = pd.DataFrame(rows, list(draws), ["mean", "lower", "upper"])
         return plot_intervals(table, prob, label=label, reference=reference, ax=ax)
 
-    ax = style.axes(ax, 2.8 + 0.2 * len(draws))
+    headroom = 1 if ax is None else 1 + 0.12 * len(draws)  # for the legend, in a user's axes
+    ax = style.axes(ax, 3.0)
     lines, texts = [], []
     for k, (name, own) in enumerate(draws.items()):
         (lower, upper), number = ends[name], rounder(own.std())
@@ -57,7 +58,7 @@ def plot_density(
         texts.append(f"{prefix}{summary} {number(lower)} to {number(upper)}")
     if reference is not None:
         style.mark_zero(ax, reference)
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, max(ax.get_ylim()[1], headroom * ax.dataLim.y1 * 1.05))
     style.name_axes([ax], label, "Density")
     style.legend([ax], lines, texts)
     return style.figure_of(ax)
@@ -96,9 +97,13 @@ def bulk(values: Floats, tail: float = 0.02) -> tuple[float, float]:
 
 
 def curve(values: Floats, span: tuple[float, float] | None = None) -> tuple[Floats, Floats]:
-    """A kernel density by Silverman's rule, reflected at the ends so that none spills past 0."""
+    """A kernel density by Silverman's rule, over `span` or else over the bulk of the values.
+
+    At the values' own ends it is reflected, so that it does not sag at a bound such as an sd's 0.
+    """
     counts, edges = np.histogram(values, _BINS, span or bulk(values))
     step = edges[1] - edges[0]
     spread = min(values.std(), np.ptp(np.quantile(values, [0.25, 0.75])) / 1.34)
     width = np.clip(1.06 * spread * len(values) ** -0.2 / step, 1, _BINS)
-    return edges[:-1] + step / 2, gaussian_filter1d(counts / len(values) / step, width)
+    height = gaussian_filter1d(counts / len(values), width, mode="constant" if span else "reflect")
+    return edges[:-1] + step / 2, height / step

@@ -1,7 +1,5 @@
 """Tables of estimates as points with intervals: means, contrasts and model comparisons."""
 
-from numbers import Real
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,7 +7,7 @@ from matplotlib.figure import Figure
 
 from stanwrap.errors import StanwrapError
 from stanwrap.report.plots import style
-from stanwrap.report.roles import condition_name
+from stanwrap.report.roles import condition_names
 
 
 def plot_intervals(
@@ -23,7 +21,7 @@ def plot_intervals(
     """A row for each of a table's `mean`, `lower` and `upper`. Many rows are sorted by mean."""
     many = len(table) > style.MOST_ROWS
     table = table.sort_values("mean", kind="stable") if many else table
-    ax = style.rows_axes(ax, [row_name(key) for key in table.index])
+    ax = style.rows_axes(ax, _row_names(table.index))
     rows = np.arange(len(table))
     ax.hlines(rows, table["lower"], table["upper"], style.BLUE, linewidth=0.7 if many else 2)
     ax.plot(table["mean"], rows, "o", color=style.BLUE, markersize=1.5 if many else 6)
@@ -52,13 +50,13 @@ def plot_means(
     keys = pd.DataFrame({k: table.index.get_level_values(k) for k in range(len(names))})
     places, levels = pd.factorize(keys[0])
     series, kinds = pd.factorize(keys[1] if len(names) > 1 else np.zeros(len(keys)))
-    titles = [condition_name(names[2:], row[2:]) for row in keys.itertuples(index=False)]
+    titles = condition_names(names[2:], [row[2:] for row in keys.itertuples(index=False)])
     panel, headings = pd.factorize(pd.Series(titles))
     if len(kinds) > len(style.COLOURS) or len(headings) > style.MOST_PANELS:
         return plot_intervals(table, prob, label=outcome, ax=ax)
 
     found = style.panels(ax, len(headings), 3.6 if len(headings) == 1 else 2.6, share="y")
-    is_scale = len(levels) > 2 and all(isinstance(level, Real) for level in levels)
+    is_scale = style.is_scale(levels)
     x = keys[0].to_numpy(float) if is_scale else places
     gap = np.diff(np.unique(x)).min() if is_scale else 1
     x = x + gap * (series - (len(kinds) - 1) / 2) * min(0.1, 0.5 / len(kinds))
@@ -67,9 +65,10 @@ def plot_means(
         own, colour = table.iloc[rows], style.COLOURS[k]
         found[p].vlines(x[rows], own["lower"], own["upper"], colour, linewidth=2)
         [lines[k]] = found[p].plot(x[rows], own["mean"], marker=style.MARKERS[k], c=colour, lw=0.7)
-    if not is_scale:
-        for own in found:
-            style.name_levels(own, list(levels), 56 // style.columns_of(found))
+    if is_scale:
+        style.mark_scale(found, levels)
+    else:
+        style.name_levels(found, list(levels))
     style.name_panels(found, headings)
     style.name_axes(found, names[0], f"{outcome} (mean and {style.percent(prob)} HPDI)".strip())
     if len(kinds) > 1:
@@ -94,6 +93,13 @@ def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     style.mark_zero(ax)
     ax.set_xlabel(f"Difference from the best in {label}\nwith 1 and 2 standard errors")
     return style.figure_of(ax)
+
+
+def _row_names(index: pd.Index) -> list[str]:
+    """Without the names of factors, where they are long and the rest tells the rows apart."""
+    names = [row_name(key) for key in index]
+    last = index.get_level_values(-1)
+    return [str(key) for key in last] if max(map(len, names)) > 60 and last.is_unique else names
 
 
 def row_name(key: object) -> str:

@@ -45,7 +45,7 @@ def plot_predictive(replicas: Replicas, *, ax: Axes | None = None) -> Figure:
         bars = _bars(replicas)
         for own, places in zip(found, bars.panels, strict=True):
             handles = _draw_bars(own, places, len(bars.names))
-            style.name_levels(own, bars.names, 56 // style.columns_of(found), margin=0.6)
+        style.name_levels(found, bars.names, margin=0.6)
         style.name_axes(found, bars.x_label, bars.y_label)
         simulated = f"Simulated from the {source}: mean and {style.percent(_PROB)} interval"
     else:
@@ -62,8 +62,9 @@ def _draw_curves(found: list[Axes], replicas: Replicas) -> list[Artist]:
     shown = np.clip(shown, -1e100, 1e100)  # a wide prior on a log overflows
     ends = np.array([bulk(replicas.observed), *(bulk(row) for row in shown)])
     low, high = np.median(ends[1:], axis=0)
-    span = (min(low, ends[0, 0]), max(high, ends[0, 1]))
-    span = (span[0] - (span[1] - span[0]) / 20, span[1] + (span[1] - span[0]) / 20)
+    low, high = min(low, ends[0, 0]), max(high, ends[0, 1])
+    margin = (high - low) * 0.7 / len(replicas.observed) ** 0.35  # few rows make wide kernels
+    span = (low - margin, high + margin)
     for ax, rows in zip(found, replicas.conditions.values(), strict=True):
         curves = [np.column_stack(curve(row, span)) for row in shown[:, rows]]
         ax.add_collection(LineCollection(curves, colors=style.BLUE, linewidths=0.6, alpha=0.3))

@@ -64,7 +64,7 @@ def plot_robustness(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     """A table from `sensitivity()`: each effect's Bayes factor against the prior's width."""
     table = table[table["width"].notna()]
     effects = list(dict.fromkeys(table.index))[: style.MOST_PANELS]
-    found = style.panels(ax, len(effects), 3.2 if len(effects) == 1 else 2.2)
+    found = style.panels(ax, len(effects), 3.2 if len(effects) == 1 else 2.2, columns=2)
     for own, effect in zip(found, effects, strict=True):
         rows = table.loc[[effect]].sort_values("width")
         x, y = np.log2(rows["width"].to_numpy()), rows["log_bf10"].to_numpy() / math.log(10)

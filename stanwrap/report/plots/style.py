@@ -1,14 +1,19 @@
 """What the plots share. All is set on the artists: rcParams are the user's, and global."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
 
 import matplotlib
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
 
 from stanwrap import limits
 from stanwrap.errors import StanwrapError
@@ -21,9 +26,27 @@ MARKERS = "osD^vPX"
 WIDTH = 6.0  # inches
 MOST_PANELS = 12
 MOST_ROWS = 40
+_LINE = 0.16  # inches
+_SPARE_FONTS = (
+    *("Noto Sans CJK JP", "Droid Sans Fallback", "Arial Unicode MS"),
+    *("Microsoft YaHei", "Malgun Gothic"),
+)
+
+
+class _Wrapper(textwrap.TextWrapper):
+    wordsep_re = re.compile(r"(\s+|(?<=\w[:|_])|(?=\[))")  # also within sd(a:b|c) and a[b]
 
 
 class _Figure(Figure):
+    def draw(self, renderer: RendererBase) -> None:
+        """matplotlib's own font has no Chinese, Japanese or Korean, so installed ones back it."""
+        installed = {font.name for font in fontManager.ttflist}
+        spare = [name for name in _SPARE_FONTS if name in installed]
+        for text in self.findobj(Text):
+            if not text.get_text().isascii():
+                text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *spare])))
+        super().draw(renderer)
+
     def _repr_mimebundle_(self, **_: object) -> None:
         """A notebook shows a cell's value, and then every open figure. Once is enough."""
         if "inline" in matplotlib.get_backend():
@@ -96,7 +119,7 @@ def figure_of(ax: Axes) -> Figure:
 def plain(label: object, width: int = 60, lines: int = 3) -> str:
     """A user's label as wrapped text, with no mathematics read between dollar signs."""
     text = "".join(c if c.isprintable() else " " for c in str(label))
-    wrapped = textwrap.wrap(text, width)
+    wrapped = _Wrapper(width).wrap(text)
     if len(wrapped) > lines:  # labels that start alike differ at the end
         wrapped[lines - 1 :] = ["…" + text[1 - width :]]
     return "\n".join(wrapped).replace("$", r"\$")
@@ -108,34 +131,63 @@ def name_axes(found: Sequence[Axes], x: object = "", y: object = "") -> None:
     for own in found[-columns:]:
         own.set_xlabel(plain(x, 64 // columns))
     for own in found[::columns]:
-        own.set_ylabel(plain(y, 34 if len(found) == 1 else 24))
+        own.set_ylabel(plain(y, 34 if len(found) == 1 else 26, 4))
 
 
 def name_panels(found: Sequence[Axes], titles: Iterable[object]) -> None:
-    for own, title in zip(found, titles, strict=True):
-        own.set_title(plain(title, 60 // columns_of(found), 4), fontsize="medium")
+    names = [str(title) for title in titles]
+    width, size = 60 // columns_of(found), "medium"
+    if max(map(len, names)) > 2 * width:
+        width, size = width * 5 // 4, "small"
+    texts = [plain(name, width, 6) for name in names]
+    for own, text in zip(found, texts, strict=True):
+        own.set_title(text, fontsize=size)
+    _make_room(found, _LINE * max(text.count("\n") for text in texts))
 
 
-def name_levels(ax: Axes, levels: Sequence[object], room: int = 56, margin: float = 0.4) -> None:
-    """Put the levels at 0, 1, ... on the x axis, which is `room` characters wide."""
-    step = math.ceil(len(levels) / (room / 2.5))
-    shown = [str(level) for level in levels[::step]]
-    width = max(room // len(shown) - 1, 1)
-    places = range(0, len(levels), step)
-    words = [word for text in shown for word in text.split()]
-    if max(map(len, words), default=0) <= width and max(map(len, shown)) <= 3 * width:
-        ax.set_xticks(places, [plain(text, width, 4) for text in shown])
+def is_scale(levels: Sequence[object]) -> bool:
+    """Whether levels are numbers to set at their own distances."""
+    return len(levels) > 2 and all(isinstance(level, Real) for level in levels)
+
+
+def mark_scale(found: Sequence[Axes], levels: Sequence[object]) -> None:
+    for own in found:
+        own.locator_params(axis="x", integer=all(isinstance(level, Integral) for level in levels))
+
+
+def name_levels(found: Sequence[Axes], levels: Sequence[object], margin: float = 0.4) -> None:
+    """Put the levels at 0, 1, ... on the x axis: upright if their words fit, or else on end."""
+    room = 60 // columns_of(found)  # in characters
+    texts = [str(level) for level in levels]
+    longest = max(map(len, texts))
+    is_short = longest <= 4 and len(texts) > 8  # numbers, of which every other one will do
+    step = math.ceil(len(texts) * (longest + 1.5 if is_short else 2.2) / room)
+    texts = texts[::step]
+    width = max(room // len(texts) - 1, 1)
+    words = (word for text in texts for word in text.split())
+    if max(map(len, words), default=0) <= width and longest <= 4 * width:
+        texts, turn = [plain(text, width, 6) for text in texts], 0
+        _make_room(found, _LINE * max(text.count("\n") for text in texts))
     else:
-        lines = 2 if width > 5 else 1
-        ax.set_xticks(places, [plain(text, 18, lines) for text in shown], rotation=90)
-    ax.set_xlim(-margin, len(levels) - 1 + margin)
+        texts, turn = [plain(text, 24, min(3, 1 + width // 3)) for text in texts], 90
+        _make_room(found, _LINE / 2 * min(longest, 24))
+    for own in found:
+        own.set_xticks(range(0, len(levels), step), texts, rotation=turn)
+        own.set_xlim(-margin, len(levels) - 1 + margin)
+
+
+def _make_room(found: Sequence[Axes], inches: float) -> None:
+    """Long labels make each row of panels higher, and not the panels flatter."""
+    if isinstance(figure := figure_of(found[0]), _Figure):
+        rows = math.ceil(len(found) / columns_of(found))
+        figure.set_figheight(figure.get_figheight() + rows * inches)
 
 
 def rows_axes(ax: Axes | None, labels: Sequence[object]) -> Axes:
     """Axes with a row for each label, from the top, at y = 0, 1, ... Many rows go unnamed."""
-    texts = [plain(label, 28, 4) for label in labels] if len(labels) <= MOST_ROWS else []
+    texts = [plain(label, 30, 6) for label in labels] if len(labels) <= MOST_ROWS else []
     lines = max((text.count("\n") + 1 for text in texts), default=0)
-    ax = axes(ax, 1.2 + len(texts) * (0.12 + 0.16 * lines) if texts else 5.0)
+    ax = axes(ax, 1.2 + len(texts) * (0.12 + _LINE * lines) if texts else 5.0)
     ax.set_yticks(range(len(texts)), texts)
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
@@ -147,15 +199,18 @@ def legend(
     found: Sequence[Axes], handles: Sequence[Artist], labels: Iterable[object], title: object = ""
 ) -> None:
     """Above the plot, where it hides nothing. Given outright, a label may start with "_"."""
-    texts = [plain(label, 56) for label in labels]
-    columns = max(1, min(len(texts), 66 // (max(map(len, texts)) + 7)))
-    options: dict = {"ncols": columns, "frameon": False, "fontsize": "small"}
+    texts = [plain(label, 72, 4) for label in labels]
+    is_one_row = sum(len(text) + 7 for text in texts) < 80
+    columns = len(texts) if is_one_row else max(1, 76 // (max(map(len, texts)) + 7))
+    options: dict = {"ncols": columns, "frameon": False, "edgecolor": "none", "fontsize": "small"}
     options |= {"title": plain(title, 56), "title_fontsize": "small"}
     figure = figure_of(found[0])
     if isinstance(figure, _Figure):
+        lines = math.ceil(sum(text.count("\n") + 1 for text in texts) / columns)
+        _make_room(found[:1], _LINE * (lines - 1))
         figure.legend(handles, texts, loc="outside upper center", **options)
     else:  # the rest of the figure is the user's
-        found[0].legend(handles, texts, **options | {"ncols": 1})
+        found[0].legend(handles, texts, **options | {"ncols": 1, "frameon": True})
 
 
 def mark_zero(ax: Axes, at: float = 0.0) -> None:
