@@ -300,6 +300,12 @@ class Result:
 
         return style.shown(priors.plot_robustness(self.sensitivity(widths), ax=ax))
 
+    def plot_individuals(self, *args: Any, ax: "Axes | None" = None, **options: Any) -> "Figure":
+        """Each subject's observed and shrunken effect. Takes the arguments of `individuals`."""
+        from stanwrap.plotting import plot_individuals
+
+        return plot_individuals(self.individuals(*args, **options), ax=ax)
+
     def to_json(self) -> str:
         """What is printed, unrounded."""
         return text.as_json(self.analysis)

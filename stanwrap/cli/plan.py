@@ -1,11 +1,13 @@
 """`stanwrap plan`: how much data a study needs, from a pilot's file or from stated sizes."""
 
 import argparse
+import io
 import json
 from typing import Any
 
 from stanwrap.cli.test import _READING, _cells
 from stanwrap.errors import StanwrapError
+from stanwrap.files import checked_target, write_bytes
 
 _PILOT = ("outcome", "subject", "within", "between", "where", "cells", "family")
 _STATED = ("effect_size", "difference", "noise_sd", "difference_sd", "subject_sd")
@@ -79,8 +81,10 @@ def run(arguments: argparse.Namespace) -> None:
         if extra := list(given(*unused)):
             raise StanwrapError(f"{situation}, {_flag(extra[0])} has no use. Leave it out.")
 
-    if arguments.plot is not None and not arguments.plot.endswith((".png", ".svg", ".pdf")):
-        raise StanwrapError(f"--plot must end in .png, .svg or .pdf, unlike '{arguments.plot}'.")
+    if (plot := arguments.plot) is not None:
+        checked_target(plot)
+        if not plot.endswith((".png", ".svg", ".pdf")):
+            raise StanwrapError(f"--plot must end in .png, .svg or .pdf, unlike '{plot}'.")
     if arguments.data is None:
         check("Without a pilot's file", ("subjects",), (*_PILOT, *_READING, "effect"))
         table = plan(**given(*_STATED, *_TEST, *_PLAN))
@@ -93,19 +97,16 @@ def run(arguments: argparse.Namespace) -> None:
         table = result.plan(**given("effect", *_PLAN))
     record = {"designs": table.to_dict("records"), **table.attrs}
     print(json.dumps(record, indent=2) if arguments.json else table)
-    if arguments.plot is not None:
-        _draw(table, arguments.plot)
+    if plot is not None:
+        _draw(table, plot)
 
 
 def _draw(table: Any, path: str) -> None:
-    import io
-
-    from stanwrap.files import write_bytes
     from stanwrap.report.plots.plan import plot_plan
 
     picture = io.BytesIO()
     plot_plan(table).savefig(picture, format=path[-3:], dpi=200)
-    write_bytes(path, picture.getvalue())
+    write_bytes(picture.getvalue(), path)
 
 
 def _flag(name: str) -> str:

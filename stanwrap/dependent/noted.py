@@ -7,6 +7,8 @@ from typing import Any
 import pandas as pd
 
 _WIDTH = 100
+_MOST_ROWS = 60
+_DESIGN = ["subjects", "trials"]
 
 
 class NotedTable(pd.DataFrame):
@@ -14,14 +16,12 @@ class NotedTable(pd.DataFrame):
 
     def __repr__(self) -> str:
         notes = (textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in self._notes())
-        table = self._shown().to_string(
-            index=self.index.name is not None, max_rows=60, min_rows=10, line_width=_WIDTH
-        )
+        table = self._shown().to_string(max_rows=_MOST_ROWS, min_rows=10, line_width=_WIDTH)
         return "\n".join([table, "", *notes])
 
     def _repr_html_(self) -> str:
         notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
-        table = self._shown().to_html(index=self.index.name is not None, max_rows=60, border=0)
+        table = self._shown().to_html(max_rows=_MOST_ROWS, border=0)
         # The classes stop a notebook from reading the text between two dollar signs as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
 
@@ -35,7 +35,8 @@ class NotedTable(pd.DataFrame):
             if (error := f"{name}_mcse") in self.columns:
                 shown[name] = list(map("{:.3f} ±{:.3f}".format, self[name], self[error]))
                 del shown[error]
-        return shown
+        # A table that is too wide is printed in parts, and each must say which design a row is.
+        return shown.set_index(_DESIGN) if {*_DESIGN} <= {*shown} else shown
 
 
 def noted(table: pd.DataFrame, notes: list[str], **facts: Any) -> pd.DataFrame:

@@ -76,8 +76,8 @@ def accounts(
     notes = [
         _verdict(table, contrast),
         "Bayes factors are against the unconstrained account, and probability takes the four as "
-        f"equally likely beforehand. The priors' scales are {scales[0]:.3g} for the mean effect and "
-        f"{scales[1]:.3g} for its sd, in sds of the noise. {contrast.others}".strip(),
+        f"equally likely beforehand. The priors' scales are {scales[0]:.3g} for the mean effect "
+        f"and {scales[1]:.3g} for its sd, in sds of the noise. {contrast.others}".strip(),
     ]
     if lacking := study.design.subject.size - count:
         notes.append(f"Subjects who lack one of the conditions are left out: {lacking:,}.")

@@ -51,8 +51,8 @@ def individuals(
     scale = f" on the {link} scale" if (link := effect_scale(study.model)) else ""
     interval = f"{prob * 100:g}% interval"
     notes = [
-        f"Each subject's {contrast.name} in {design.outcome}: as observed, and shrunken by what the "
-        f"others show (mean), with its {interval}. {contrast.others}".strip(),
+        f"Each subject's {contrast.name} in {design.outcome}: as observed, and shrunken by what "
+        f"the others show (mean), with its {interval}. {contrast.others}".strip(),
         "Share of the population whose true effect is {side} 0, like the mean: {mean:.1%} "
         "({interval} {lower:.1%} to {upper:.1%}), if effects are normal{scale}.".format(
             side="above" if sign > 0 else "below", interval=interval, scale=scale, **share

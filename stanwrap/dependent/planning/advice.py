@@ -59,8 +59,8 @@ def _legend(options: Options, seed: int, measured: str) -> list[str]:
     bound = f"{options.bound:g}"
     notes = [
         f"If the effect is there, compelling is the chance of BF10 > {bound}, and misleading of "
-        f"BF10 < 1/{bound}. If its mean is zero, compelling_null is the chance of BF10 < 1/{bound}, "
-        f"and misleading_null of BF10 > {bound}.",
+        f"BF10 < 1/{bound}. If its mean is zero, compelling_null is the chance of "
+        f"BF10 < 1/{bound}, and misleading_null of BF10 > {bound}.",
         f"median_width is that of the {options.prob * 100:g}% interval of {measured}"
         + (f", and narrow is the chance of one below {options.width:g}." if options.width else "."),
     ]

@@ -49,6 +49,8 @@ class Options:
         check_count("studies", self.studies, 10)
         if self.minimum is not None and not self.sequential:
             raise ModelError("minimum is the first look of a sequential plan. Add sequential=True.")
+        if not self.goals:
+            raise ModelError("goal must name at least one chance.")
         for name, chance in self.goals.items():
             if name not in CHANCES:
                 raise ModelError(

@@ -1,11 +1,11 @@
 """Simulates every design under both hypotheses, and counts how the studies came out."""
 
 import math
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+import loky
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
@@ -57,8 +57,8 @@ def plan(
     parts = []
     total, hidden = 2 * count * len(designs), not options.progress
     with (
-        # NumPy's threads run side by side, and starting processes takes longer than most plans.
-        ThreadPoolExecutor(options.workers or os.cpu_count()) as threads,
+        # NumPy lets threads work side by side, and starting processes outlasts most plans.
+        ThreadPoolExecutor(options.workers or loky.cpu_count()) as threads,
         open_executor(executor=threads if options.executor is None else options.executor) as pool,
         tqdm(desc="Simulating", total=total, unit=" studies", delay=1, disable=hidden) as bar,
     ):

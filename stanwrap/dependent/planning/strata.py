@@ -41,7 +41,7 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """Populations to simulate from, one for each entry, in the units of the model's coefficients."""
+    """Populations to simulate from, one an entry, in the units of the model's coefficients."""
 
     noise_sd: Floats
     subject_sds: dict[Term, Floats]

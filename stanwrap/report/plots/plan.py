@@ -1,4 +1,4 @@
-"""A plan as a picture: subjects by trials, or subjects alone where there is one number of trials."""
+"""A plan as a picture: subjects by trials, or subjects alone if the trials do not vary."""
 
 import matplotlib
 import numpy as np

@@ -1,0 +1,234 @@
+import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+import stanwrap as sw
+from stanwrap.cli.main import main
+from stanwrap.dependent.jzs import log_bayes_factors
+from stanwrap.resources import EXAMPLE_DATA
+
+SLEEP = {"outcome": "extra", "subject": "ID", "within": "group"}
+
+
+def critical_t(n, bound, alternative="two-sided"):
+    def excess(t):
+        return sw.jzs_bayes_factor(t, n, alternative=alternative).log_bf10 - np.log(bound)
+
+    return optimize.brentq(excess, 0 if alternative == "two-sided" else -20, 20)
+
+
+def beyond(t, n, effect_size):
+    return stats.nct.sf(t, n - 1, effect_size * n**0.5) + stats.nct.sf(
+        t, n - 1, -effect_size * n**0.5
+    )
+
+
+def assert_chances(row, **expected):
+    for name, chance in expected.items():
+        assert row[name] == pytest.approx(chance, abs=3.5 * row[f"{name}_mcse"]), name
+
+
+@pytest.fixture(scope="module")
+def sleep():
+    return sw.dependent_test(sw.example("sleep"), **SLEEP, seed=3)
+
+
+@pytest.fixture(scope="module")
+def trials(study):
+    return study(subjects=30, a=2, b=1, trials=20)
+
+
+@pytest.fixture(scope="module")
+def pilot(trials):
+    return sw.dependent_test(trials, outcome="y", subject="s", within="a", seed=1)
+
+
+@pytest.fixture(scope="module")
+def grid(pilot):
+    return pilot.plan([10, 60], [2, 30], studies=100, width=0.3, goal=0.6)
+
+
+def test_a_fixed_paired_effect_follows_the_noncentral_t():
+    row = sw.plan(60, effect_size=0.3, bound=3, studies=5000, seed=1).iloc[0]
+    high, low = critical_t(60, 3), critical_t(60, 1 / 3)
+    assert_chances(
+        row,
+        compelling=beyond(high, 60, 0.3),
+        misleading=1 - beyond(low, 60, 0.3),
+        compelling_null=1 - beyond(low, 60, 0),
+        misleading_null=beyond(high, 60, 0),
+    )
+    chance = row["compelling"]
+    assert row["compelling_mcse"] == pytest.approx((chance * (1 - chance) / 5000) ** 0.5, rel=0.01)
+
+
+def test_one_trial_with_stated_sds_is_the_one_sided_paired_test():
+    sizes = {"difference": -20, "noise_sd": 30, "difference_sd": 25}
+    row = sw.plan(40, **sizes, alternative="less", width=25, studies=2000, seed=1).iloc[0]
+    sd = (25**2 + 2 * 30**2) ** 0.5
+    assert_chances(
+        row, compelling=stats.nct.sf(critical_t(40, 10, "greater"), 39, 20 / sd * 40**0.5)
+    )
+    assert row["median_width"] == pytest.approx(2 * stats.t.ppf(0.945, 39) * sd / 40**0.5, rel=0.03)
+    assert 0.35 < row["narrow"] < 0.55  # the chosen width is about the median
+
+
+def test_a_pilot_averages_that_chance_over_its_posterior(sleep):
+    effect_sizes = sleep.fit.draws("group[2 - 1]") / sleep.fit.draws("sigma") / 2**0.5
+    expected = beyond(critical_t(12, 10), 12, effect_sizes.to_numpy()).mean()
+    assert_chances(sleep.plan(12, studies=2000).iloc[0], compelling=expected)
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "greater"])
+def test_sequential_plans_match_studies_run_one_subject_at_a_time(alternative):
+    options = {"bound": 4, "minimum": 6, "alternative": alternative}
+    row = sw.plan(30, effect_size=0.4, sequential=True, studies=1500, seed=1, **options).iloc[0]
+    looks = np.arange(6, 31)
+    for size, win, suffix in [(0.4, 1, ""), (0.0, -1, "_null")]:
+        values = np.random.default_rng(2).normal(size, 1, (400, 30))
+        t = np.column_stack([stats.ttest_1samp(values[:, :n], 0, axis=1).statistic for n in looks])
+        evidence = log_bayes_factors(t, looks, alternative=alternative)
+        last = ((np.abs(evidence) > np.log(4)) | (looks == 30)).argmax(axis=1)
+        final = win * evidence[np.arange(400), last]
+        slow = {"compelling": final > np.log(4), "misleading": final < -np.log(4)}
+        for name, own in (slow | {"mean_subjects": looks[last]}).items():
+            error = np.hypot(stats.sem(own), row[f"{name}{suffix}_mcse"])
+            assert row[name + suffix] == pytest.approx(own.mean(), abs=3.5 * error), name + suffix
+    assert row["cost"] == pytest.approx(102 * row["mean_subjects"])
+
+
+def test_numbers_depend_on_the_seed_and_design_alone(sleep):
+    first = sleep.plan([8, 12], studies=300, workers=1)
+    pd.testing.assert_frame_equal(first, sleep.plan([12, 8], studies=300, workers=3, seed=3))
+    with ThreadPoolExecutor(2) as executor:
+        alone = sleep.plan(12, studies=300, executor=executor)
+    assert alone.iloc[0].equals(first.iloc[1])
+    assert not first.equals(sleep.plan([8, 12], studies=300, seed=4))
+
+
+def test_the_cheapest_design_follows_the_costs():
+    sizes = {"difference": 1, "noise_sd": 2, "difference_sd": 0.3, "studies": 50, "seed": 1}
+    people_dear = sw.plan([15, 150], [2, 60], **sizes)
+    trials_dear = sw.plan([15, 150], [2, 60], **sizes, subject_cost=0, trial_cost=2)
+    assert people_dear.attrs["cheapest"] == {"subjects": 15, "trials": 60, "cost": 15 * 220}
+    assert trials_dear.attrs["cheapest"] == {"subjects": 150, "trials": 2, "cost": 1200}
+    assert "is 15 subjects with 60 trials" in " ".join(repr(people_dear).split())
+
+
+def test_it_says_when_no_design_meets_the_goal():
+    goal = {"compelling": 0.5, "misleading_null": 0.001}
+    table = sw.plan(30, effect_size=1, bound=1.5, goal=goal, studies=200, seed=1)
+    assert table["compelling"][0] > 0.9
+    assert table.attrs["cheapest"] is None
+    assert "None of these designs" in repr(pickle.loads(pickle.dumps(table)))
+    assert "None of these designs" in table._repr_html_()
+    assert type(pd.concat([table, table])) is pd.DataFrame
+
+
+def test_a_repeat_of_the_pilot_expects_the_pilots_own_interval(pilot):
+    [own] = pilot.contrasts().eval("upper - lower")
+    table = pilot.plan(30, studies=250)
+    assert table["trials"].tolist() == [20]
+    assert table["median_width"][0] == pytest.approx(own, rel=0.1)
+
+
+def test_lognormal_plans_are_gaussian_plans_of_the_log(trials, grid):
+    data = trials.assign(y=np.exp(trials.y))
+    result = sw.dependent_test(data, outcome="y", subject="s", within="a", family="lognormal")
+    table = result.plan(60, 30, studies=100, seed=1)
+    assert table["median_width"][0] == pytest.approx(grid["median_width"][3], rel=0.08)
+    assert "in log y" in repr(table)
+    with pytest.raises(sw.StanwrapError, match="log scale"):
+        result.plan(60, width=20)
+
+
+def test_effect_chooses_the_term_of_a_mixed_design(study):
+    data = study(subjects=60, a=3, b=1, trials=2)
+    result = sw.dependent_test(data, outcome="y", subject="s", within="a", between="g", seed=1)
+    chances = {
+        effect: result.plan(120, effect=effect, studies=40)["compelling"][0]
+        for effect in (None, "g:a")
+    }
+    assert chances[None] > 0.9 > 0.5 > chances["g:a"]
+    with pytest.raises(sw.StanwrapError, match="multiples of 2"):
+        result.plan(41)
+    with pytest.raises(sw.StanwrapError, match="no effect 'b'"):
+        result.plan(40, effect="b")
+    with pytest.raises(sw.StanwrapError, match="paired designs only"):
+        result.plan(40, 1, sequential=True)
+
+
+def test_uncovered_pilots_are_refused(sleep, trials):
+    with pytest.raises(sw.StanwrapError, match="cannot separate trial noise"):
+        sleep.plan(20, [1, 10])
+    adjusted = sw.dependent_test(trials, outcome="y", subject="s", within="a", covariates="age")
+    with pytest.raises(sw.StanwrapError, match="with covariates"):
+        adjusted.plan(20)
+    against = sw.dependent_test(sw.example("sleep"), **SLEEP, alternative="less", seed=1)
+    with pytest.raises(sw.StanwrapError, match="all but rules out"):
+        against.plan(20)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"subjects": 10**9}, "over the limit"),
+        ({"subjects": range(10, 10**12)}, "over the limit"),
+        ({"studies": 10**9}, "over the limit"),
+        ({"subjects": 10**5, "sequential": True}, "over the limit"),
+        ({"subjects": [20, 2]}, "at least 4"),
+        ({"subjects": 20.5}, "whole number"),
+        ({"subjects": "20"}, "whole number"),
+        ({"subjects": []}, "empty"),
+        ({"subjects": 8, "sequential": True}, "below the minimum"),
+        ({"minimum": 8}, "sequential=True"),
+        ({"trials": 10}, "cannot separate"),
+        ({"effect_size": None}, "State the effect"),
+        ({"effect_size": np.nan}, "effect_size must"),
+        ({"noise_sd": 1}, "not both"),
+        ({"alternative": "less"}, "goes against"),
+        ({"bound": 0.1}, "above 1"),
+        ({"width": 0}, "above 0"),
+        ({"goal": 80}, "between 0 and 1"),
+        ({"goal": {}}, "at least one"),
+        ({"goal": {"narrow": 0.8}}, "needs the width"),
+        ({"goal": {"power": 0.8}}, "cannot be set"),
+        ({"trial_cost": -1}, "zero or more"),
+        ({"workers": 0}, "workers must"),
+        ({"studys": 100}, "Did you mean 'studies'"),
+    ],
+)
+def test_bad_requests_are_refused(options, message):
+    with pytest.raises(sw.StanwrapError, match=message):
+        sw.plan(**{"subjects": 20, "effect_size": 0.5} | options)
+
+
+def test_the_picture_holds_the_tables_numbers(grid):
+    from stanwrap.report.plots.plan import plot_plan
+
+    [image] = plot_plan(grid, "narrow").axes[0].images
+    assert image.get_array().T.ravel().tolist() == grid["narrow"].tolist()
+    line = plot_plan(grid[grid["trials"] == 30]).axes[0].lines[0]
+    assert list(line.get_ydata()) == grid["compelling"][[1, 3]].tolist()
+
+
+def test_the_command_gives_the_numbers_of_the_functions(sleep, capsys, tmp_path):
+    pilot = [str(EXAMPLE_DATA / "sleep.csv"), "--outcome=extra", "--subject=ID", "--within=group"]
+    common = ["--subjects", "8", "16", "--studies", "50", "--seed", "3"]
+    assert main(["plan", *pilot, *common, "--json"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert printed["designs"] == sleep.plan([8, 16], studies=50).to_dict("records")
+
+    picture = tmp_path / "plan.svg"
+    assert main(["plan", "--effect-size", "0.5", *common, "--plot", str(picture)]) == 0
+    expected = sw.plan([8, 16], effect_size=0.5, studies=50, seed=3)
+    assert capsys.readouterr().out == f"{expected}\n"
+    assert "<svg" in picture.read_text()
+
+    assert main(["plan", *pilot, "--effect-size", "0.5"]) == 2
+    assert "--effect-size has no use" in capsys.readouterr().err
