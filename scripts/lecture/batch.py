@@ -42,7 +42,8 @@ def lecture_batch(weapon: Dataset, pen: Dataset, seed: int) -> Batch:
             example("stroop"),
             outcome="rt",
             subject="pno",
-            within="congruency",
+            within=["congruency", "condition"],
+            individuals=True,
             where="acc == 1",
         ),
         step("weapon-reruns", steps.reruns, weapon, "step 6", runs=[[1000, 10], [100_000, 3]]),
@@ -51,7 +52,14 @@ def lecture_batch(weapon: Dataset, pen: Dataset, seed: int) -> Batch:
         design(
             "pen-test", pen, outcome="HappinessRating", subject="Participant", within="Condition"
         ),
-        design("weapon-test", weapon, outcome="Time", subject="Subject", within="Prime"),
+        design(
+            "weapon-test",
+            weapon,
+            outcome="Time",
+            subject="Subject",
+            within="Prime",
+            plan={"subjects": [32, 64, 128, 256, 512]},
+        ),
         design(
             "puzzles", example("puzzles"), outcome="RT", subject="ID", within=["shape", "color"]
         ),

@@ -26,9 +26,7 @@ class Results:
     def text(self, task: str, file: str) -> str:
         outcome = self.outcomes[task]
         if outcome.receipt is None:
-            raise NoResult(
-                f"No results: `{task}` is {outcome.status}. See [the index](index.html)."
-            )
+            raise NoResult(f"No results: `{task}` ({outcome.status}). See [the index](index.html).")
         return (self.folder / task / file).read_text(encoding="utf-8")
 
     def values(self, task: str) -> dict[str, Any]:
@@ -40,6 +38,18 @@ class Results:
     def side_by_side(self, study: str, rows: Iterable[Row]) -> str:
         quap, exact = self.both(study)
         return value_table({"quap": quap, "Exact": exact}, rows)
+
+    def ranking(self, study: str, step: int) -> str:
+        lines = []
+        for kind, criterion, fits in (("quap", "waic", "quap"), ("exact", "loo", "the exact fits")):
+            values, name = self.values(f"{study}-{kind}"), f"step {step} {criterion}"
+            best, *others = verdicts = values[name]
+            close = ", ".join(other for other in others if verdicts[other] != "worse")
+            verdict = f"leads, but cannot be told apart from {close}" if close else "clearly leads"
+            doubt = f" {criterion.upper()} is unreliable for some rows." * values[f"{name} doubted"]
+            link = f"{study}-{kind}/step{step:02}-{criterion}.csv"
+            lines.append(f"- [{criterion.upper()} on {fits}]({link}): {best} {verdict}.{doubt}")
+        return "\n".join(lines)
 
 
 def value_table(ours: Mapping[str, Mapping[str, Any]], rows: Iterable[Row]) -> str:
@@ -76,7 +86,7 @@ def figures(study: str, name: str) -> str:
 
 def plain(text: object) -> str:
     """Text from the user's files, as text."""
-    return re.sub(r"[\\`*<|$]|\](?=\()", r"\\\g<0>", " ".join(str(text).split()))
+    return re.sub(r"[\\`*|$]|<(?! )|\](?=\()", r"\\\g<0>", " ".join(str(text).split()))
 
 
 def block(text: str) -> str:

@@ -160,11 +160,13 @@ class _Steps:
             self.values[f"step {step} weight {name}"] = row["weight"]
         self.values[f"step {step} gap"] = waic.loc[names[1], "WAIC"] - waic.loc[names[0], "WAIC"]
         self.values[f"step {step} waic"] = waic["verdict"].to_dict()
+        self.values[f"step {step} waic doubted"] = bool(waic["unreliable"].any())
         if self._method != "quap":
             loo = sw.compare(*fits)
             self._job.write_table(f"step{step:02}-loo", loo)
             self._texts.append(comparison_text(loo))
             self.values[f"step {step} loo"] = loo["verdict"].to_dict()
+            self.values[f"step {step} loo doubted"] = bool(loo["unreliable"].any())
 
     def means(self, name: str, table: pd.DataFrame) -> None:
         self._job.write_table(name, table)

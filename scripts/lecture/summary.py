@@ -17,6 +17,7 @@ from lecture.page import (
 from stanwrap.batch.job import ANSWER, SYNTHETIC
 from stanwrap.batch.task import Dataset, Outcome
 
+_FIGURES = ("contrasts", "individuals", "plan")
 _INTRODUCTION = """# Bayesian style dependent tests
 
 Greg Francis's lecture (PSY 626, Purdue University, 2020), step by step, with seed {seed}.
@@ -74,7 +75,8 @@ def _source(data: Dataset) -> str:
     if data.is_synthetic:
         return (
             f"**{SYNTHETIC}** They were built to have the summaries that the slides print, so "
-            "agreement with the slides checks the software and not the study."
+            "agreement with the slides checks the software and not the study. WAIC depends on "
+            "single values, and so differs a little from the slides'."
         )
     told = "".join(
         f" {str(own).rstrip('.')}." for own in (*data.table.exclusions, *data.table.notes)
@@ -82,23 +84,6 @@ def _source(data: Dataset) -> str:
     return plain(
         f"The data are {len(data.table.frame):,} rows from {', '.join(data.files)}.{told} "
         "The slides' values apply only if these are the course's own data."
-    )
-
-
-def _verdict(verdicts: Mapping[str, str]) -> str:
-    best, *others = verdicts
-    if close := [name for name in others if verdicts[name] != "worse"]:
-        return f"{best} comes first, but cannot be told apart from {', '.join(close)}"
-    return f"{best} clearly predicts best"
-
-
-def _ranking(results: Results, study: str, step: int) -> str:
-    quap, exact = results.both(study)
-    return (
-        f"- By WAIC on quap: {_verdict(quap[f'step {step} waic'])} "
-        f"([table]({study}-quap/step{step:02}-waic.csv)).\n"
-        f"- By LOO on the exact posterior: {_verdict(exact[f'step {step} loo'])} "
-        f"([table]({study}-exact/step{step:02}-loo.csv))."
     )
 
 
@@ -130,7 +115,7 @@ def _differences(results: Results) -> list[str]:
     return [
         "WPmodel0b fixes the mean difference at 0, and WPmodel1b estimates it as `mu`.",
         results.side_by_side("weapon", model_rows(*names) + weights),
-        _ranking(results, "weapon", 2),
+        results.ranking("weapon", 2),
     ]
 
 
@@ -140,7 +125,7 @@ def _subjects(results: Results) -> list[str]:
         "WPmodel0 gives each subject a mean, and WPmodel0c has one mean for all. The slides' "
         "difference is as they print it, and is not that of their two WAICs here.",
         results.side_by_side("weapon", [*model_rows("WPmodel0", "WPmodel0c"), gap]),
-        _ranking(results, "weapon", 3),
+        results.ranking("weapon", 3),
     ]
 
 
@@ -149,7 +134,7 @@ def _prime(results: Results) -> list[str]:
     return [
         "WPmodel1 adds a `b` for each prime to WPmodel0.",
         results.side_by_side("weapon", [*model_rows("WPmodel1"), gap]),
-        _ranking(results, "weapon", 4),
+        results.ranking("weapon", 4),
     ]
 
 
@@ -177,7 +162,7 @@ def _redundancy(results: Results) -> list[str]:
         "three values of `b[1]`. WPmodel2 has one `b`, for weapon minus neutral.",
         *(f"> {plain(problem)}" for problem in exact["WPmodel1 problems"]),
         results.side_by_side("weapon", rows),
-        _ranking(results, "weapon", 5),
+        results.ranking("weapon", 5),
         f"{judgement}: it gives `b` an sd of {ours:.2f}, where the exact one is {true:.2f} and "
         f"the paired t-test's standard error is {error:.2f}.",
         figures("weapon", "step05-b"),
@@ -198,6 +183,8 @@ def _reruns(results: Results) -> list[str]:
             f"At {draws:,} draws the winner {winner}, and the difference varies by "
             f"{max(own) - min(own):.2f}."
         )
+    if 0 < wins < len(own):
+        sentences.append("The two models are closer than even that many draws can resolve.")
     return [
         "On the slides, `compare` names a different winner from call to call at 1,000 draws, and "
         "settles at 100,000. Here quap and WAIC are repeated with fresh seeds.",
@@ -214,7 +201,7 @@ def _priors(results: Results) -> list[str]:
         "dnorm(-7.17, 1) in WPmodel4. The last two were centred on the lecture's own estimate, so "
         "a win by them on its data is no evidence.",
         results.side_by_side("weapon", model_rows("WPmodel3", "WPmodel4") + sds),
-        _ranking(results, "weapon", 7),
+        results.ranking("weapon", 7),
         f"The tightest prior takes the exact sd of `b` from {exact['WPmodel2 sd b']:.2f} to "
         f"{exact['WPmodel4 sd b']:.2f}.",
         figures("weapon", "step07-priors"),
@@ -252,7 +239,7 @@ def _other_models(results: Results) -> list[str]:
         "FFmodel2 has a sigma for each condition, and FFmodel3 a slope `d` on the trial's number. "
         "Both are compared with FFmodel0 and FFmodel1.",
         results.side_by_side("pen", model_rows("FFmodel2", "FFmodel3")),
-        _ranking(results, "pen", 10),
+        results.ranking("pen", 10),
     ]
 
 
@@ -263,7 +250,7 @@ def _effects(results: Results) -> list[str]:
         if 0.05 < higher < 0.95:
             return f"Whether a pen in the {pen} raises or lowers ratings is unclear."
         verb = "raises" if higher > 0.5 else "lowers"
-        return f"A pen in the {pen} probably {verb} ratings ({max(higher, 1 - higher):.1%})."
+        return f"A pen in the {pen} probably {verb} ratings (P = {max(higher, 1 - higher):.3f})."
 
     rows = [("FFmodel3: P(b1 > 0)", "b1 > 0", 3), ("FFmodel3: P(b2 < 0)", "b2 < 0", 3)]
     return [
@@ -277,8 +264,10 @@ def _effects(results: Results) -> list[str]:
 
 
 def _design(task: str, results: Results) -> list[str]:
+    answer, receipt = results.text(task, ANSWER), results.outcomes[task].receipt
+    shown = [name for name in _FIGURES if receipt and f"{name}.png" in receipt.files]
     return [
-        block(results.text(task, ANSWER)),
-        f"![Contrasts]({task}/contrasts.png)",
+        block(answer),
+        " ".join(f"![{name}]({task}/{name}.png)" for name in shown),
         f"[The full report]({task}/report.html)",
     ]

@@ -1,11 +1,13 @@
 """The three kinds of analysis in a study file: how each is checked, and what it writes."""
 
+import textwrap
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
 
+from stanwrap.batch import follow_ups
 from stanwrap.batch.job import Job
 from stanwrap.batch.schema import ComparisonSection, DesignSection, ModelSection
 from stanwrap.comparison import compare
@@ -81,6 +83,9 @@ def check_design(section: DesignSection, table: Table) -> None:
     else:
         check_hypothesis(study, hypothesis)
     require_noise(study.model)
+    follow_ups.check_individuals(section, study)
+    if section.plan is not None:
+        follow_ups.check_plan(section.plan, study, hypothesis)
 
 
 def run_design(job: Job) -> None:
@@ -91,7 +96,8 @@ def run_design(job: Job) -> None:
     result = dependent_test(job.table, seed=job.seed, **arguments)
     result.bayes_factors()  # some families leave them until asked
     result.fit.save(job.folder / SAVED_FIT)
-    job.write_answer(repr(result))
+    notes = follow_ups.write_follow_ups(job, section, result)
+    job.write_answer("\n\n".join([repr(result), *(textwrap.fill(note, 100) for note in notes)]))
     (job.folder / "result.json").write_text(result.to_json(), encoding="utf-8")
     means, contrasts = result.means(), result.contrasts()
     job.write_table("means", means)

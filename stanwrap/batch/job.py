@@ -64,7 +64,7 @@ class Job:
         (self.folder / f"{name}.png").write_bytes(export.png(figure, dpi=120))
 
     def write_answer(self, text: str) -> None:
-        label = f"{SYNTHETIC}\n\n" if self.is_synthetic else ""
+        label = f"{SYNTHETIC}\n\n" if self.is_synthetic and "are synthetic" not in text else ""
         (self.folder / ANSWER).write_text(f"{label}{text}\n", encoding="utf-8")
 
 

@@ -56,7 +56,7 @@ def pages_of(
 def _entry(
     batch: Batch, task: Task, outcome: Outcome, versions: Mapping[str, str]
 ) -> dict[str, Any]:
-    entry = {
+    entry: dict[str, Any] = {
         "status": "done" if outcome.receipt else outcome.status,
         "seed": batch.seed_of(task),
         "data": task.data and task.data.name,

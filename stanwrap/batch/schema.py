@@ -23,7 +23,6 @@ _Cells = Annotated[
     Field(description='a table of columns with their levels, such as { pre = "before", ... }'),
 ]
 _Sections = Annotated[dict[str, Any], Field(description="named sections, as in [models.NAME]")]
-_Table = Annotated[dict[str, Any] | None, Field(description="a table of keys and values")]
 
 
 class Section(BaseModel):
@@ -94,6 +93,10 @@ class DesignSection(FitSection):
         Field(description='"two-sided", "greater" or "less"'),
     ] = "two-sided"
     null: _Range = None
+    individuals: Annotated[bool | str, Field(description="true, or an effect's name")] = False
+    plan: Annotated[
+        dict[str, Any] | None, Field(description="a table, such as { subjects = [40, 80] }")
+    ] = None
 
 
 class ComparisonSection(Section):

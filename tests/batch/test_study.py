@@ -152,3 +152,19 @@ def test_data_are_known_by_content_wherever_the_study_is(tmp_path):
     assert first.content == moved.content != glob_in(tmp_path / "three", 6).content
     assert list(moved.files) == ["raw/p0.csv", "raw/p1.csv", "raw/p2.csv"]
     assert str(tmp_path) not in moved.table.name_rows([0])
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ("individuals = true", "one row per subject and condition"),
+        ("plan = {}", "needs the sizes"),
+        ("plan = { subjects = [20], bond = 6 }", "Did you mean 'bound'?"),
+        ("plan = { subjects = [20], trials = [5] }", "one row per cell"),
+        ("plan = { subjects = [20], workers = 5 }", "from the run"),
+        ("plan = { subjects = [20] }\nnull = [-0.1, 0.1]", "does not cover"),
+    ],
+)
+def test_individuals_and_plans_are_checked_before_any_fit(tmp_path, keys, words):
+    study = '[data.d]\nexample = "sleep"\n[designs.t]\noutcome = "extra"\nsubject = "ID"\n'
+    assert words in mistakes(tmp_path, f'{study}within = "group"\n{keys}')

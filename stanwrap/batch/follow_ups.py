@@ -1,0 +1,68 @@
+"""What a design may ask for beyond its test: each person's effect, and a plan."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from stanwrap.batch.job import Job
+from stanwrap.batch.schema import DesignSection
+from stanwrap.dependent.default_evidence import Hypothesis
+from stanwrap.dependent.individuals.accounts import why_not_covered
+from stanwrap.dependent.individuals.contrast import find_contrast
+from stanwrap.dependent.planning.options import checked_designs, options_from
+from stanwrap.dependent.planning.pilot import _require_covered, layout_of
+from stanwrap.dependent.planning.stated import require_one_trial
+from stanwrap.dependent.study import Study
+from stanwrap.dependent.term_draws import find_effect
+from stanwrap.errors import ModelError
+from stanwrap.result import Result
+
+_OF_THE_RUN: dict[str, Any] = {"seed": None, "workers": 1, "executor": None, "progress": False}
+
+
+def check_individuals(section: DesignSection, study: Study) -> None:
+    if section.individuals:
+        find_contrast(study.design, _effect(section), None)
+
+
+def check_plan(plan: dict[str, Any], study: Study, hypothesis: Hypothesis) -> None:
+    options, design = dict(plan), study.design
+    subjects, trials = options.pop("subjects", None), options.pop("trials", None)
+    if subjects is None:
+        raise ModelError("A plan needs the sizes to try, such as subjects = [40, 80, 160].")
+    if taken := [key for key in options if key in _OF_THE_RUN]:
+        raise ModelError(f"A plan takes its {taken[0]} from the run. Remove that key.")
+    unfitted: Any = SimpleNamespace(study=study, hypothesis=hypothesis)  # all that it reads
+    _require_covered(unfitted)
+    find_effect(design, options.pop("effect", None))
+    is_single = design.counts().max() == 1
+    if is_single and trials is not None:
+        require_one_trial(trials, "A design with one row per cell", "Analyse the single trials")
+    usual = 1 if is_single else 2  # enough to tell a paired design from any other
+    checked_designs(
+        layout_of(design), subjects, usual if trials is None else trials, options_from(options)
+    )
+
+
+def write_follow_ups(job: Job, section: DesignSection, result: Result) -> list[str]:
+    """Gives their findings, in sentences."""
+    from stanwrap.report.plots.individuals import plot_individuals
+    from stanwrap.report.plots.plan import plot_plan
+
+    notes = []
+    if section.individuals:
+        people = result.individuals(_effect(section))
+        job.write_table("individuals", people)
+        job.write_figure("individuals", plot_individuals(people))
+        notes.append(" ".join(people.attrs["notes"]))
+        if not why_not_covered(result.analysis.study):
+            job.write_table("accounts", result.accounts(_effect(section)))
+    if section.plan is not None:
+        plan = result.plan(**section.plan, **_OF_THE_RUN)
+        job.write_table("plan", plan.set_index(["subjects", "trials"]))
+        job.write_figure("plan", plot_plan(plan))
+        notes.append(" ".join(plan.attrs["notes"]))
+    return notes
+
+
+def _effect(section: DesignSection) -> str | None:
+    return section.individuals if isinstance(section.individuals, str) else None
