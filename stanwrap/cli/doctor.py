@@ -62,10 +62,10 @@ def _try_a_fit() -> int:
     center = np.array([1.0, -2.0])
     try:
         program = run.Program(TRIAL_SOURCE, {"D": len(center), "center": center})
-        found = run.optimize(program, np.zeros(len(center)), jacobian=False, seed=1)
+        found = run.laplace(program, np.zeros(len(center)), jacobian=False, seed=1)
     finally:
         _show_findings()
-    if not np.allclose(found.position, center):
+    if not np.allclose(found.mode, center):
         print(f"\nProblem: Stan gave a wrong answer. Delete {cache.folder()} and try again.")
         return 1
     print("\nStan works: a small program ran and gave the right answer.")
@@ -103,7 +103,7 @@ def _obstacle() -> str | None:
     if isinstance(tools, toolchain.OwnToolchain):
         if not tools.installed and (refusal := install.refusal()):
             return refusal
-    elif install.forbidden() and not shutil.which(tools.make_command()[0]):
+    elif install.forbidden() and not shutil.which(tools.make):
         return (
             "Your CmdStan needs make and a C++ compiler. Install them, or unset "
             "STANWRAP_NO_INSTALL to let stanwrap bring its own."

@@ -83,18 +83,18 @@ def sample_posterior(engine: Engine, method: str, draws: int, seed: int) -> Samp
         return _insist_on_laplace(engine, draws, seed)
     groups = engine.model.groups
     try_laplace = method == "auto" and all(g.factor.size >= laplace.FEW_LEVELS for g in groups)
-    peak = _useful_peak(engine, laplace.proposal_count(draws) if try_laplace else 0, seed)
+    peak = _useful_peak(engine, seed)
     if peak and try_laplace and (sample := _laplace_if_accurate(engine, peak, draws, seed)):
         return sample
     return sample_nuts(engine, peak, draws, seed)
 
 
-def _useful_peak(engine: Engine, draws: int, seed: int) -> Peak | None:
+def _useful_peak(engine: Engine, seed: int) -> Peak | None:
     # With group effects among the parameters, the mode is far from where the mass is.
     if engine.size > _MOST_FOR_A_PEAK or (isinstance(engine, JointEngine) and engine.model.groups):
         return None
     try:
-        peak = find_peak(engine, jacobian=True, draws=draws, seed=seed)
+        peak = find_peak(engine, jacobian=True, seed=seed)
     except StanError:  # NUTS needs no peak, and will meet and report any fault of the machine
         return None
     return peak if peak.is_maximum else None
@@ -103,7 +103,7 @@ def _useful_peak(engine: Engine, draws: int, seed: int) -> Peak | None:
 def _laplace_if_accurate(engine: Engine, peak: Peak, draws: int, seed: int) -> Sample | None:
     rng = np.random.default_rng(seed)
     try:
-        weighted = laplace.weigh(engine, peak, rng)
+        weighted = laplace.weigh(engine, peak, draws, rng)
     except np.linalg.LinAlgError:  # the approximation reaches absurd values
         return None
     if not laplace.is_as_good_as_nuts(weighted, draws):
@@ -115,13 +115,13 @@ def _laplace_if_accurate(engine: Engine, peak: Peak, draws: int, seed: int) -> S
 def _insist_on_laplace(engine: Engine, draws: int, seed: int) -> Sample:
     advice = 'Use method="nuts", or the default "auto".'
     limits.check(engine.size, MOST_PARAMETERS, "parameters for a Laplace approximation", advice)
-    peak = find_peak(engine, jacobian=True, draws=laplace.proposal_count(draws), seed=seed)
+    peak = find_peak(engine, jacobian=True, seed=seed)
     failure = ModelError(f"The posterior has no clear maximum for Laplace to start from. {advice}")
     if not peak.is_maximum:
         raise failure
     rng = np.random.default_rng(seed)
     try:
-        return laplace.resample(engine, laplace.weigh(engine, peak, rng), draws, rng)
+        return laplace.resample(engine, laplace.weigh(engine, peak, draws, rng), draws, rng)
     except np.linalg.LinAlgError:
         raise failure from None
 

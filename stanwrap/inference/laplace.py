@@ -1,4 +1,4 @@
-"""Stan's Laplace sample, corrected by importance sampling."""
+"""Stan's Laplace approximation, corrected by importance sampling."""
 
 from dataclasses import dataclass
 
@@ -39,16 +39,16 @@ class Weighted:
         return min(sizes) / _TAIL
 
 
-def proposal_count(draws: int) -> int:
+def _proposal_count(draws: int) -> int:
     return max(2 * draws, 4000)
 
 
-def weigh(engine: Engine, peak: Peak, rng: np.random.Generator) -> Weighted:
-    """Stretch the normal draws into Student's t, whose tails cover a skewed sd's; weigh them."""
-    freedom = max(5, engine.size)
-    stretch = np.sqrt(freedom / rng.chisquare(freedom, len(peak.draws)))
-    offsets = (peak.draws - peak.mode) * stretch[:, None]
-    distances = np.sum(np.linalg.solve(peak.root, offsets.T) ** 2, axis=0)
+def weigh(engine: Engine, peak: Peak, draws: int, rng: np.random.Generator) -> Weighted:
+    """Draw from Student's t at the peak, whose tails cover a skewed sd's, and weigh the draws."""
+    freedom, count = max(5, engine.size), _proposal_count(draws)
+    standard = rng.standard_normal((count, engine.size))
+    standard *= np.sqrt(freedom / rng.chisquare(freedom, (count, 1)))
+    offsets, distances = standard @ peak.root.T, np.sum(standard**2, axis=1)
     log_proposal = -(freedom + engine.size) / 2 * np.log1p(distances / freedom)
     with np.errstate(all="ignore"):
         log_ratios = engine.log_density(peak.mode + offsets) - log_proposal
@@ -58,7 +58,7 @@ def weigh(engine: Engine, peak: Peak, rng: np.random.Generator) -> Weighted:
 
 
 def is_as_good_as_nuts(weighted: Weighted, draws: int) -> bool:
-    wanted = proposal_count(draws) / 4  # NUTS gets about half its draws for an sd
+    wanted = _proposal_count(draws) / 4  # NUTS gets about half its draws for an sd
     return weighted.pareto_k < 0.5 and weighted.ess > wanted and weighted.tail_ess() > wanted / 2
 
 

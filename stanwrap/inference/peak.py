@@ -17,17 +17,15 @@ _NEAR_ENOUGH = 0.02  # posterior sds between the last point and the top of its p
 class Peak:
     mode: Floats
     root: Floats  # of the covariance; only a stand-in unless is_maximum
-    log_density: float
-    draws: Floats  # Stan's Laplace sample
     is_maximum: bool
 
 
-def find_peak(engine: Engine, *, jacobian: bool, draws: int, seed: int) -> Peak:
-    peak = _climb(engine, possible_start(engine, seed), jacobian, draws, seed)
+def find_peak(engine: Engine, *, jacobian: bool, seed: int) -> Peak:
+    peak = _climb(engine, possible_start(engine, seed), jacobian, seed)
     if not peak.is_maximum:  # a saddle or a stalled search: step off it, and begin again
         start = peak.mode + np.random.default_rng(seed).normal(0, 0.1, engine.size)
         if is_possible(engine, start[None])[0]:
-            return _climb(engine, start, jacobian, draws, seed)
+            return _climb(engine, start, jacobian, seed)
     return peak
 
 
@@ -50,9 +48,9 @@ def is_possible(engine: Engine, positions: Floats) -> np.ndarray:
         return np.isfinite(engine.log_density(positions))
 
 
-def _climb(engine: Engine, start: Floats, jacobian: bool, draws: int, seed: int) -> Peak:
-    found = run.laplace(engine.program, start, jacobian=jacobian, draws=draws, seed=seed)
+def _climb(engine: Engine, start: Floats, jacobian: bool, seed: int) -> Peak:
+    found = run.laplace(engine.program, start, jacobian=jacobian, seed=seed)
     curvatures, axes = np.linalg.eigh(-np.nan_to_num(found.hessian + found.hessian.T) / 2)
     root = axes / np.sqrt(np.maximum(np.abs(curvatures), 1e-12))
     is_maximum = curvatures.min() > 1e-12 and np.linalg.norm(found.gradient @ root) < _NEAR_ENOUGH
-    return Peak(found.mode, root, found.log_density, found.draws, bool(is_maximum))
+    return Peak(found.mode, root, bool(is_maximum))

@@ -34,7 +34,7 @@ def require_joint_mode(model: Model) -> None:
 
 def sample_quap(engine: Engine, draws: int, seed: int) -> Sample:
     model, rng = engine.model, np.random.default_rng(seed)
-    peak = find_peak(engine, jacobian=False, draws=0, seed=seed)
+    peak = find_peak(engine, jacobian=False, seed=seed)
     mode = engine.values(peak.mode[None], rng)[0]
     # Where the gradient is zero, the curvature changes scale by the slopes alone.
     step = 1e-3 * np.eye(engine.size)

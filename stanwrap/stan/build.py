@@ -1,10 +1,12 @@
 """Stan source to an executable, compiled once and kept in the cache under a digest."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import zlib
 from contextlib import ExitStack
@@ -19,6 +21,14 @@ from stanwrap.stan.toolchain import EXE, OwnToolchain, Toolchain, UserToolchain
 # checks give no faster ones, and a precompiled header costs more than a few programs win back.
 _MAKE_FLAGS = ("O=2",)
 _PLAIN_PATH = re.compile(r"[\w./+-]+", re.ASCII)  # what make and its shell leave alone
+# In a process of its own, because cmdstanpy changes the working directory and reads os.environ.
+_COMPILE = """
+import json, sys, cmdstanpy
+try:
+    cmdstanpy.compile_stan_file(sys.argv[1], cpp_options=json.loads(sys.argv[2]))
+except ValueError as error:
+    sys.exit(str(error))
+"""
 
 
 class _CompilerError(StanError):
@@ -83,8 +93,7 @@ def _compile(source: str, tools: Toolchain, program: Path) -> None:
     entry.mkdir(exist_ok=True)
     cache.notify("compiling a Stan program. This is done once, and takes up to a minute or two.")
     with ExitStack() as stack:
-        # A space in the home folder drops out of the path from CmdStan to the cache.
-        parent = entry if _PLAIN_PATH.fullmatch(_for_make(entry, tools)) else None
+        parent = entry if _PLAIN_PATH.fullmatch(entry.as_posix()) else None
         aside = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=parent))).resolve()
         if not any(tools.cmdstan.glob("src/cmdstan/main*.o")):
             # This make will also build CmdStan's shared parts, which two must not do at once.
@@ -97,19 +106,18 @@ def _compile(source: str, tools: Toolchain, program: Path) -> None:
     program.with_name("checksum").write_bytes(_checksum(program))
 
 
-def _for_make(path: Path, tools: Toolchain) -> str:
-    same_drive = path.drive == tools.cmdstan.drive
-    return Path(os.path.relpath(path, tools.cmdstan) if same_drive else path).as_posix()
-
-
 def _make(target: Path, tools: Toolchain, log: Path) -> None:
-    command = [*tools.make_command(), *_MAKE_FLAGS, _for_make(target, tools)]
+    variables = tools.make_variables() | dict(flag.split("=") for flag in _MAKE_FLAGS)
+    source = str(target.with_suffix(".stan"))
+    command = [sys.executable, "-P", "-c", _COMPILE, source, json.dumps(variables)]
+    settings = {"CMDSTAN": str(tools.cmdstan), "MAKE": tools.make, "LC_ALL": "C", "PYTHONUTF8": "1"}
+    settings["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
     # The compiler's own temporary files go with the folder, even if it is killed.
     scratch = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(target.parent))
-    status, output = _call(command, tools, tools.make_environment() | scratch | {"LC_ALL": "C"})
+    status, output = _call(command, tools, tools.make_environment() | scratch | settings)
     if status == 0:
         # A compiler can make programs that its own libraries cannot run.
-        status, output = _call([str(target), "info"], tools, tools.run_environment())
+        status, output = _call([str(target), "info"], tools, tools.make_environment())
     if status == 0:
         return
     cache.raise_if_disk_full(output)

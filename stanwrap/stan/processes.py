@@ -34,13 +34,7 @@ def guarded(
     )
     with process:
         try:
-            guard = _start(
-                _guard_command(-process.pid if grouped else process.pid),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+            guard = _start_guard(_guard_command(-process.pid if grouped else process.pid))
         except BaseException:
             process.kill()
             raise
@@ -52,6 +46,32 @@ def guarded(
             guard.communicate(b"\n")
             process.kill()
             process.wait()
+
+
+@contextmanager
+def swept(folder: str) -> Iterator[None]:
+    """Guard the processes that cmdstanpy starts, which we know only by their working folder.
+
+    Unless the block ends well, sweep.py kills them and removes the folder, users' data and all.
+    """
+    sweep = [sys.executable, "-P", str(Path(__file__).with_name("sweep.py")), folder]
+    if sys.platform == "win32":
+        command = ["cmd", "/c", "set", "/p", "line=", "&", *sweep]
+    else:
+        command = ["/bin/sh", "-c", 'read line; exec "$@"', "guard", *sweep]
+    guard = _start_guard(command)
+    try:
+        yield
+        guard.kill()
+    finally:
+        guard.communicate()
+
+
+def _start_guard(command: list[str]) -> subprocess.Popen[bytes]:
+    quiet = subprocess.DEVNULL
+    return _start(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    )
 
 
 def _guard_command(target: int) -> list[str]:

@@ -49,13 +49,14 @@ class UserToolchain:
     def remedy(self) -> str:
         return "It needs make and a C++17 compiler."
 
-    def make_command(self) -> list[str]:
-        return [os.environ.get("MAKE", "make")]
+    @property
+    def make(self) -> str:
+        return os.environ.get("MAKE", "make")
+
+    def make_variables(self) -> dict[str, str]:
+        return {}
 
     def make_environment(self) -> dict[str, str]:
-        return self.run_environment()
-
-    def run_environment(self) -> dict[str, str]:
         # Windows finds shared libraries through PATH.
         return _with_path(dict(os.environ), self.cmdstan / "stan/lib/stan_math/lib/tbb")
 
@@ -86,34 +87,30 @@ class OwnToolchain:
 
     @property
     def installed(self) -> bool:
-        needed = [self.receipt, self._make, self.cmdstan / "bin" / f"stanc{EXE}"]
+        needed = [self.receipt, Path(self.make), self.cmdstan / "bin" / f"stanc{EXE}"]
         return all(map(os.path.exists, needed))
 
     @property
-    def _make(self) -> Path:
-        return self._root / "bin" / f"make{EXE}"
+    def make(self) -> str:
+        return str(self._root / "bin" / f"make{EXE}")
 
     @property
     def remedy(self) -> str:
         headers = "Run `xcode-select --install`, if you never have. " * (sys.platform == "darwin")
         return f"{headers}To have Stan installed afresh, delete {self.prefix}."
 
-    def make_command(self) -> list[str]:
+    def make_variables(self) -> dict[str, str]:
         # make splits at spaces, so the compiler goes by name and the headers by a relative path.
         compiler = "*-clang++" if sys.platform == "darwin" else f"*-g++{EXE}"
         names = sorted(path.name for path in (self._root / "bin").glob(compiler))
-        return [
-            str(self._make),
-            f"CXX={names[0] if names else compiler.removeprefix('*-')}",
-            "TBB_INC=../../include",
-        ]
+        return {
+            "CXX": names[0] if names else compiler.removeprefix("*-"),
+            "TBB_INC": "../../include",
+        }
 
     def make_environment(self) -> dict[str, str]:
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         return _with_path(inherited, self._root / "bin", self._root / "usr" / "bin")
-
-    def run_environment(self) -> dict[str, str]:
-        return self.make_environment()
 
 
 type Toolchain = UserToolchain | OwnToolchain

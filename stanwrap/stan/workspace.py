@@ -1,32 +1,36 @@
-"""One run's temporary folder: the files that go to Stan, its processes, and what comes back."""
+"""One run's surroundings: its temporary folder, its cmdstanpy model, and what its failures mean."""
 
 import errno
-import itertools
 import json
+import logging
 import os
 import re
 import shutil
-import signal
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from stanwrap.errors import StanError
 from stanwrap.stan import build, cache, toolchain
-from stanwrap.stan.processes import guarded
+from stanwrap.stan.processes import swept
 
-# The usual four chains share fewer cores better than they would take turns on them.
-_AT_ONCE = max(4, os.cpu_count() or 1)
+if TYPE_CHECKING:
+    from cmdstanpy import CmdStanModel
+
+_in_use: set[str] = set()
+# Its log repeats, as Stan traces, what our checks say in words. A user's own runs keep theirs.
+logging.getLogger("cmdstanpy").addFilter(lambda record: not _in_use)
 
 
 @dataclass(frozen=True)
 class Workspace:
-    executable: str
+    model: "CmdStanModel"
     folder: Path
 
     @property
@@ -44,63 +48,6 @@ class Workspace:
             file.write("}")
         return str(path)
 
-    def run(self, commands: Sequence[Sequence[str]], tolerated: str | None = None) -> list[str]:
-        """Run the commands side by side, and give what each printed.
-
-        A failure is an error unless what was printed contains `tolerated`.
-        """
-        environment = toolchain.current().run_environment()
-        consoles = []
-        for batch in itertools.batched(commands, _AT_ONCE):
-            with ExitStack() as stack:
-                running = []
-                for command in batch:
-                    log = stack.enter_context(tempfile.TemporaryFile(dir=self.folder))
-                    started = guarded(
-                        self._local(command), stdout=log, env=environment, cwd=self.folder
-                    )
-                    running.append((stack.enter_context(started), log))
-                for process, log in running:
-                    status = process.wait()
-                    log.seek(0)
-                    console = log.read().decode(errors="replace")
-                    if status != 0 and not (tolerated and tolerated in console):
-                        self._raise_if_disk_full()
-                        raise StanError(_explain(status, console))
-                    consoles.append(console)
-        return consoles
-
-    def read(
-        self, output: Path, names: Sequence[str], dimension: int, rows: int
-    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The named columns of a Stan CSV file, and its positions as (rows, dimension)."""
-        wanted = [*names, *(f"position.{index + 1}" for index in range(dimension))]
-        try:
-            with output.open(encoding="utf-8", errors="replace") as file:
-                # A line without its end was cut short, perhaps in the middle of a number.
-                lines = (line for line in file if line[0] != "#" and line[-1] == "\n")
-                header = {name: at for at, name in enumerate(next(lines).strip().split(","))}
-                columns = [header[name] for name in wanted]
-                body = itertools.chain([next(lines)], lines)
-                table = np.loadtxt(body, delimiter=",", usecols=columns, ndmin=2)
-        except (FileNotFoundError, StopIteration, KeyError, ValueError):
-            table = np.empty((0, 0))
-        if len(table) != rows:
-            # Stan does not notice when its writes fail.
-            self._raise_if_disk_full()
-            raise StanError(
-                f"Stan's output is incomplete. Check that {self.folder.parent} has free space."
-            )
-        return dict(zip(names, table.T, strict=False)), table[:, len(names) :].copy()
-
-    def _local(self, command: Sequence[str]) -> list[str]:
-        """With bare file names, since CmdStan takes a comma in a path for a list of files."""
-        return [part.replace(f"={self.folder}{os.sep}", "=") for part in command]
-
-    def _raise_if_disk_full(self) -> None:
-        if shutil.disk_usage(self.folder).free == 0:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
 
 @contextmanager
 def workspace(source: str, data: Mapping[str, Any]) -> Iterator[Workspace]:
@@ -108,10 +55,30 @@ def workspace(source: str, data: Mapping[str, Any]) -> Iterator[Workspace]:
     with (
         cache.disk_errors("the folder for temporary files", "TMPDIR"),
         tempfile.TemporaryDirectory(prefix="stanwrap-") as folder,
+        swept(folder),
     ):
-        space = Workspace(str(executable), Path(folder))
-        space.write("data.json", data)
-        yield space
+        _in_use.add(folder)
+        try:
+            space = Workspace(_model(executable), Path(folder))
+            space.write("data.json", data)
+            yield space
+        except (RuntimeError, ValueError, IndexError, KeyError, OSError) as failure:
+            if shutil.disk_usage(folder).free == 0:  # Stan does not notice when its writes fail
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
+            if isinstance(failure, OSError) and not isinstance(failure, FileNotFoundError):
+                raise
+            raise StanError(_explain(Path(folder), str(failure))) from None
+        finally:
+            _in_use.discard(folder)
+
+
+@lru_cache(maxsize=64)
+def _model(executable: Path) -> "CmdStanModel":
+    from cmdstanpy import CmdStanModel
+
+    if os.name == "nt":  # Windows finds Stan's shared libraries through PATH
+        os.environ["PATH"] = toolchain.current().make_environment()["PATH"]
+    return CmdStanModel(exe_file=executable)
 
 
 def _as_json(array: np.ndarray) -> Iterator[str]:
@@ -130,16 +97,18 @@ def _as_json(array: np.ndarray) -> Iterator[str]:
         yield "]"
 
 
-def _explain(status: int, console: str) -> str:
+def _explain(folder: Path, complaint: str) -> str:
     """One plain sentence or two for a run that failed."""
-    if status == -signal.SIGINT:
-        return "Stan was interrupted."
+    consoles = (path.read_text(errors="replace") for path in sorted(folder.rglob("*stdout*.txt")))
+    console = "\n".join([*consoles, complaint])
+    if "," in str(folder):  # CmdStan takes such a path for a list of files
+        return f"Stan cannot work in {folder.parent}. Set TMPDIR to a path without a comma."
     if "bad_alloc" in console:
         return "Stan ran out of memory. Try fewer draws or a smaller model."
-    if status < 0:
+    if re.search(r"retcodes=\[[^]]*-\d", complaint):
         return (
-            f"Stan was stopped by the system ({signal.strsignal(-status)}), perhaps for lack of "
-            "memory. If it happens again with a small model, run `stanwrap doctor`."
+            "Stan was stopped by the system, perhaps for lack of memory. If it happens again "
+            "with a small model, run `stanwrap doctor`."
         )
     if "error while loading shared libraries" in console:
         return f"Stan's libraries are missing or damaged. {toolchain.current().remedy}"

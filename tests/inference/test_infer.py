@@ -100,21 +100,20 @@ def engine(lecture):
 
 
 def test_a_saddle_or_a_slope_is_not_taken_for_a_maximum(engine, monkeypatch):
-    found = run.laplace(engine.program, np.zeros(1), jacobian=True, draws=0, seed=1)
+    found = run.laplace(engine.program, np.zeros(1), jacobian=True, seed=1)
     cases = [found, replace(found, hessian=-found.hessian), replace(found, gradient=np.ones(1))]
     verdicts = []
     for case in cases:
         monkeypatch.setattr(run, "laplace", lambda *_, case=case, **__: case)
-        verdicts.append(peak.find_peak(engine, jacobian=True, draws=0, seed=1).is_maximum)
+        verdicts.append(peak.find_peak(engine, jacobian=True, seed=1).is_maximum)
     assert verdicts == [True, False, False]
 
 
 def test_a_misplaced_laplace_approximation_fails_its_check(engine):
-    good = peak.find_peak(engine, jacobian=True, draws=4000, seed=1)
-    narrow = replace(good, root=good.root / 30, draws=good.mode + (good.draws - good.mode) / 30)
-    away = replace(narrow, mode=narrow.mode + 0.5, draws=narrow.draws + 0.5)
+    good = peak.find_peak(engine, jacobian=True, seed=1)
+    away = replace(good, mode=good.mode + 0.5, root=good.root / 30)
     rng = np.random.default_rng(0)
-    weighted = laplace.weigh(engine, away, rng)
+    weighted = laplace.weigh(engine, away, 2000, rng)
     assert not laplace.is_as_good_as_nuts(weighted, 2000)
     assert "Pareto k" in laplace.resample(engine, weighted, 2000, rng).problems[0]
 

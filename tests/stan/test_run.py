@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from stanwrap.errors import StanError
-from stanwrap.stan import build, run, workspace
+from stanwrap.stan import build, run
 
 SOURCE = """
 data {
@@ -61,7 +61,7 @@ def chains(**options):
 @pytest.fixture
 def temporary(tmp_path, monkeypatch):
     build.executable(SOURCE)
-    folder = tmp_path / "Núñez, A.B"
+    folder = tmp_path / "Núñez A.B"
     folder.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     return folder
@@ -76,40 +76,19 @@ def test_log_density_has_constants_and_every_digit(jacobian):
 
 
 @pytest.mark.parametrize("jacobian", [False, True])
-def test_optimize_and_laplace_find_the_same_mode(jacobian):
-    program, mode = normal(floor_value=0.0), CENTER + jacobian * COVARIANCE[0]
-    optimum = run.optimize(program, ORIGIN, jacobian=jacobian, seed=0)
-    laplace = run.laplace(program, ORIGIN, jacobian=jacobian, draws=0, seed=0)
-    assert optimum.converged
-    assert optimum.position == pytest.approx(mode, abs=1e-6)
-    assert optimum.log_density == pytest.approx(-7 + jacobian * (CENTER[0] + 0.5))
-    assert np.array_equal(laplace.mode, optimum.position)
-    assert laplace.gradient == pytest.approx(ORIGIN, abs=1e-6)
-    assert laplace.draws.shape == (0, 2)
-
-
-def test_laplace_draws_have_the_curvature_at_the_mode():
-    found = run.laplace(normal(), ORIGIN, jacobian=True, draws=10_000, seed=1)
-    assert found.hessian == pytest.approx(-PRECISION, rel=1e-9)
-    assert found.draws.mean(axis=0) == pytest.approx(CENTER, abs=0.1)
-    assert np.cov(found.draws.T) == pytest.approx(COVARIANCE, rel=0.06)
-
-
-def test_a_stalled_search_gives_its_last_point():
-    beyond_the_wall = normal(center=np.array([0, 2e4]), precision=np.eye(2))
-    found = run.optimize(beyond_the_wall, ORIGIN, jacobian=False, seed=1)
-    assert found.position[1] <= 1e4
-    assert found.log_density == pytest.approx(-0.5 * (found.position[1] - 2e4) ** 2 - 7)
-    assert not found.converged
+def test_laplace_finds_the_mode_and_its_curvature(jacobian):
+    found = run.laplace(normal(floor_value=0.0), ORIGIN, jacobian=jacobian, seed=0)
+    assert found.mode == pytest.approx(CENTER + jacobian * COVARIANCE[0], abs=1e-6)
+    assert found.gradient == pytest.approx(ORIGIN, abs=1e-6)
+    assert found.hessian == pytest.approx(-PRECISION, rel=1e-8)
 
 
 @pytest.mark.parametrize("curvature", [-1.0, 0.0], ids=["saddle", "ridge"])
 def test_laplace_returns_the_hessian_where_there_is_no_maximum(curvature):
     precision = np.diag([1.0, curvature])
     start = np.array([5.0, CENTER[1]])
-    found = run.laplace(normal(precision=precision), start, jacobian=False, draws=5, seed=1)
+    found = run.laplace(normal(precision=precision), start, jacobian=False, seed=1)
     assert found.hessian == pytest.approx(-precision, abs=1e-8)
-    assert found.draws.shape == (5, 2)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +98,6 @@ def test_laplace_returns_the_hessian_where_there_is_no_maximum(curvature):
         {"inverse_metric": np.diag(COVARIANCE)},
         {"inverse_metric": COVARIANCE, "adapt_metric": False},
         {"inverse_metric": COVARIANCE, "adapt_metric": False, "warmup": 15},
-        {"inverse_metric": COVARIANCE, "warmup": 0, "step_size": 0.9},
     ],
 )
 def test_nuts_recovers_the_distribution(options):
@@ -141,11 +119,10 @@ def test_a_fixed_metric_is_kept_and_the_step_size_makes_up_for_it():
     assert np.all(adapted.stats["step_size"] > 0.4)
 
 
-def test_draws_depend_on_the_seed_and_not_on_the_cores(monkeypatch):
+def test_draws_depend_on_the_seed_alone():
     first = chains(draws=20, seed=2**70).positions
     assert not np.array_equal(first[0], first[1])
     assert not np.array_equal(first, chains(draws=20, seed=0).positions)
-    monkeypatch.setattr(workspace, "_AT_ONCE", 1)
     assert np.array_equal(first, chains(draws=20, seed=2**70).positions)
 
 
@@ -158,7 +135,7 @@ def test_large_arrays_arrive_whole():
 
 def test_threads_get_their_own_answers():
     def mode(shift):
-        return run.optimize(normal(center=CENTER + shift), ORIGIN, jacobian=False, seed=1).position
+        return run.laplace(normal(center=CENTER + shift), ORIGIN, jacobian=False, seed=1).mode
 
     with ThreadPoolExecutor(8) as pool:
         found = np.array(list(pool.map(mode, range(24))))
@@ -175,7 +152,7 @@ def test_threads_get_their_own_answers():
 @pytest.mark.parametrize(
     "method",
     [
-        lambda program: run.optimize(program, ORIGIN, jacobian=True, seed=1),
+        lambda program: run.laplace(program, ORIGIN, jacobian=True, seed=1),
         lambda program: run.sample(program, np.zeros((2, 2)), warmup=50, draws=5, seed=1),
     ],
     ids=["optimize", "sample"],
@@ -188,16 +165,16 @@ def test_failures_are_short_and_leave_nothing(temporary, method, changes, messag
     assert not os.listdir(temporary)
 
 
+def test_a_comma_in_the_temporary_folder_is_named(tmp_path, monkeypatch):
+    (folder := tmp_path / "a,b").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    with pytest.raises(StanError, match="TMPDIR to a path without a comma"):
+        chains(draws=5)
+
+
 def test_a_program_that_stan_rejects_gives_its_line():
     with pytest.raises(StanError, match=r"rejected the program at line 2: .*nothing"):
         build.executable("model {\n  target += nothing;\n}")
-
-
-def test_output_cut_short_is_noticed(tmp_path):
-    output = tmp_path / "output.csv"
-    output.write_text("# comment\nlp__,position.1\n1,2.5\n3,4.")
-    with pytest.raises(StanError, match="incomplete"):
-        workspace.Workspace("", tmp_path).read(output, ["lp__"], 1, rows=2)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="counts file descriptors")
@@ -213,7 +190,7 @@ def test_many_runs_leave_no_trace(temporary, capfd, caplog):
     before = traces()
     tracemalloc.start()
     for seed in range(50):
-        run.laplace(normal(), ORIGIN, jacobian=True, draws=500, seed=seed)
+        run.laplace(normal(), ORIGIN, jacobian=True, seed=seed)
     after = traces()
     kept = tracemalloc.take_snapshot().statistics("lineno")
     tracemalloc.stop()
@@ -241,8 +218,7 @@ def script(code, tmp_path):
 def test_no_chain_outlives_its_parent(tmp_path, leaves_nothing_running, how):
     endless = "run.sample(program, np.zeros((2, 2)), warmup=2 * 10**9, draws=1, seed=1)"
     leaves_nothing_running(script(endless, tmp_path), getattr(signal, how), "program", 2)
-    if how == "SIGINT":
-        assert os.listdir(tmp_path) == ["program"]
+    assert not list(tmp_path.glob("stanwrap-*"))
 
 
 def test_a_warm_run_loads_nothing_for_installing(tmp_path):
