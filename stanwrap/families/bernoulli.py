@@ -25,5 +25,5 @@ BERNOULLI = Family(
     mean=lambda a, outcome: a["p"].value,
     simulate=lambda a, outcome, shape, rng: (rng.random(shape) < a["p"].value).astype(float),
     template="binomial",
-    information=lambda a: (np.exp(-sum(log_chances(a["p"]))),),
+    information=lambda a: (np.exp(-np.add(*log_chances(a["p"]))),),
 )

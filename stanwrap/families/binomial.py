@@ -48,5 +48,5 @@ BINOMIAL = Family(
         a["size"].value.astype(np.int64), a["p"].value, shape
     ).astype(float),
     template="binomial",
-    information=lambda a: (a["size"].value * np.exp(-sum(log_chances(a["p"]))),),
+    information=lambda a: (a["size"].value * np.exp(-np.add(*log_chances(a["p"]))),),
 )

@@ -6,7 +6,7 @@ from math import inf
 
 import numpy as np
 
-from stanwrap.arrays import Floats
+from stanwrap.arrays import Floats, Ints
 from stanwrap.model.links import Linked
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import Prior
@@ -53,7 +53,7 @@ class Cutpoints:
     links: tuple[str, ...]  # those allowed; a formula takes the first
     default_prior: Prior
     replace_intercept: bool  # whether they leave a formula's intercept nothing to do
-    shares: Callable[[Floats, Outcome], Floats]  # given y, how many rows lie in each interval
+    shares: Callable[[Floats, Outcome], Ints]  # given y, how many rows lie in each interval
     aliases: tuple[str, ...] = ("cutpoints",)
 
 

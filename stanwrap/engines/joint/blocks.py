@@ -35,8 +35,8 @@ class Block:
 
     def as_sparse(self, entries: Floats, size: int) -> sparse.csr_array:
         """The inverse of `within_levels`."""
-        rows, columns, entries = (a.ravel() for a in np.broadcast_arrays(*self._places(), entries))
-        return sparse.csr_array((entries, (rows, columns)), shape=(size, size))
+        rows, columns, flat = (a.ravel() for a in np.broadcast_arrays(*self._places(), entries))
+        return sparse.csr_array((flat, (rows, columns)), shape=(size, size))
 
     def whitener(self, effect_factor: Floats) -> Floats:
         """What makes a level's effects standard normal, shaped (effects, effects, draws, 1)."""

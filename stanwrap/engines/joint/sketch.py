@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from stanwrap.arrays import Floats
+from stanwrap.arrays import Floats, Ints
 from stanwrap.engines.joint import triangles
 from stanwrap.engines.joint.blocks import Block, levels_given
 from stanwrap.engines.joint.cells import Cells
-from stanwrap.engines.joint.elimination import Elimination
+from stanwrap.engines.joint.elimination import Elimination, core_columns
 from stanwrap.engines.joint.information import Information
 from stanwrap.engines.joint.start import first_point, typical_priors
 from stanwrap.model import correlations
@@ -46,6 +46,12 @@ class _Rounds:
         self.width = typical_priors(cells)[1]
         self.free_curvature = self._free_curvature()
         self.signs = np.random.default_rng(0).choice([-1.0, 1.0], self.unknowns.size)
+        unknowns = cells.unknowns
+        self.not_theta = np.setdiff1d(np.arange(unknowns.size), unknowns.theta)
+        coefficients = np.intersect1d(
+            unknowns.columns(p.name for p in cells.model.parameters), self.not_theta
+        )
+        self.many_levelled = np.setdiff1d(coefficients, core_columns(unknowns))
 
     def run(self) -> Sketch:
         unknowns = self.unknowns
@@ -62,14 +68,13 @@ class _Rounds:
             levels = levels_given(self.blocks, information, factor)
             roots = [triangles.cholesky(precision) for precision in levels.precision]
 
-            jitter = self._jitter(plain, roots, levels.nesting)
+            jitter = self._jitter(plain, information, roots, levels.nesting)
             of_data = np.mean([self.information.gradient(plain + j) for j in jitter], axis=0)
             of_priors = self._prior_gradient(point, plain, derivative)
             gradient = of_data @ derivative + of_priors
 
             curvature = self.free_curvature.copy()
-            as_plain = np.setdiff1d(np.arange(unknowns.size), unknowns.theta)
-            scaled = derivative[as_plain] / self.width[as_plain, None]
+            scaled = derivative[self.not_theta] / self.width[self.not_theta, None]
             precision = information + of_groups + scaled.T @ scaled
             curvature += self._evidence_on_groups(factor, roots)
             elimination = Elimination(unknowns, (precision + sparse.diags_array(curvature)).tocsr())
@@ -84,7 +89,7 @@ class _Rounds:
             if not remaining or not gain > 0.02 + 1e-4 * unknowns.size:
                 break
             point = regrouped
-        curvature[as_plain] += self.width[as_plain] ** -2.0
+        curvature[self.not_theta] += self.width[self.not_theta] ** -2.0
         return Sketch(point, gradient, information, curvature, elimination)
 
     def _free_curvature(self) -> Floats:
@@ -111,23 +116,32 @@ class _Rounds:
         of_slopes = np.subtract(*unknowns.log_slopes(point + sides))
         return (np.nan_to_num(of_priors, posinf=0, neginf=0) @ derivative + of_slopes) / (2 * step)
 
-    def _jitter(self, plain: Floats, roots: list[Floats], nesting: sparse.csr_array) -> Floats:
-        """A typical error of the effects, in both directions.
+    def _jitter(
+        self,
+        plain: Floats,
+        information: sparse.csr_array,
+        roots: list[Floats],
+        nesting: sparse.csr_array,
+    ) -> Floats:
+        """A typical error of whatever has many levels, in both directions.
 
-        At their best values, effects explain too much, and sigma would come out too small.
+        At their best values, these explain too much, and sigma would come out too small.
         """
-        error = np.zeros(self.unknowns.size)
+        if not any(argument.noise_power for argument in self.cells.family.arguments):
+            return np.zeros((1, self.unknowns.size))
+        error, own = np.zeros(self.unknowns.size), self.many_levelled
+        error[own] = self.signs[own] / np.sqrt(information.diagonal()[own] + self.width[own] ** -2)
         for block, root in zip(self.blocks, roots, strict=True):
             from_outer = triangles.solve(root, (nesting @ error)[block.columns])
             standard = self.signs[block.columns] - from_outer
             error[block.columns] = triangles.solve_transposed(root, standard)
         both = np.array([error, -error])
-        if self.blocks and np.isfinite(self.cells.log_likelihood(plain + both)).all():
+        if error.any() and np.isfinite(self.cells.log_likelihood(plain + both)).all():
             return both
         return np.zeros((1, self.unknowns.size))
 
     def _descend(self, point: Floats, step: Floats, jitter: Floats, factor: Floats) -> Floats:
-        """Take the step, or the half, quarter... of it that does best."""
+        """Take the step, halved or doubled for as long as that does better."""
 
         def height(at: Floats) -> float:
             plain = self.unknowns.plain(at[None])
@@ -142,9 +156,11 @@ class _Rounds:
                 best, greatest = tried, own
             elif best is not point or greatest - own < 1e-3:
                 break
+        while (own := height(tried := 2 * best - point)) > greatest + 1:
+            best, greatest = tried, own
         return best
 
-    def _group_columns(self, information: sparse.csr_array) -> Floats:
+    def _group_columns(self, information: sparse.csr_array) -> Ints:
         """The sds that only the group effects speak of, and the correlations."""
         sds = np.unique(self.unknowns.sd_columns[self.unknowns.sd_columns >= 0])
         return np.concatenate([sds[information.diagonal()[sds] == 0], self.unknowns.pairs])

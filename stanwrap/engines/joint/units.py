@@ -67,7 +67,7 @@ def unit_scores(cells: Cells, sketch: Sketch, values: Floats, unit: Factor) -> F
     owners = _owners(unknowns, codes)
     counts = np.bincount(owners[owners >= 0], minlength=unit.size)
     what = f"unknowns that belong to one {unit.name}"
-    limits.check(counts.max(), limits.EFFECTS_PER_LEVEL, what, "Leave out a smaller unit.")
+    limits.check(int(counts.max()), limits.EFFECTS_PER_LEVEL, what, "Leave out a smaller unit.")
     for name, prior in cells.model.priors.items():
         if not prior.is_proper and (owners[cells.model.slices[name]] >= 0).any():
             raise ModelError(

@@ -39,6 +39,6 @@ def study():
 @pytest.fixture(scope="session")
 def engine_of(study):
     def build(text, data=study, **options):
-        return JointEngine(build_model(text, data, **options))
+        return JointEngine(build_model(text.replace(";", "\n"), data, **options))
 
     return build

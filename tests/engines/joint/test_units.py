@@ -77,7 +77,7 @@ def test_a_parameter_that_one_subject_informs_is_integrated_over_its_prior(
     data = study.assign(
         first=1 * (study.subject == 1), correct=study.correct | (study.subject == 2)
     )
-    engine = engine_of(text.replace(";", "\n"), data)
+    engine = engine_of(text, data)
     values = some_values(engine)
     assert by_subject(engine, values)[0] == pytest.approx(
         brute_force(engine.model, values[0], own), abs=0.08

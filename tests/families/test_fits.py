@@ -1,0 +1,81 @@
+"""Whole fits, against published results and exact answers."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import stanwrap as sw
+
+
+@pytest.mark.parametrize(
+    "name", ["Howell1_line", "Howell1_curve", "WaffleDivorce_robust", "chimpanzees", "UCBadmit"]
+)
+def test_quap_matches_rethinking(outside, name):
+    case = json.loads((outside / "rethinking" / "quap.json").read_text())[name]
+    data = sw.read_data(outside / "rethinking" / f"{name.split('_')[0]}.csv")
+    data = data if case["rows"] == "all" else data.query(case["rows"])
+    fit = sw.fit("\n".join(case["model"]), data, method="quap", seed=1, draws=40_000)
+    assert fit.mode.to_dict() == pytest.approx(case["mode"], abs=0.002)
+    assert fit.summary()["sd"].to_dict() == pytest.approx(case["sd"], rel=0.015, abs=0.0006)
+
+
+def test_six_of_nine_by_quap():
+    fit = sw.fit("w ~ dbinom(9, p)\np ~ dunif(0, 1)", {"w": [6]}, method="quap", seed=1)
+    assert fit.mode["p"] == pytest.approx(2 / 3, abs=1e-5)
+    assert fit.summary().loc["p", "sd"] == pytest.approx(0.157, abs=0.01)
+
+
+def agrees(summary, published, within):
+    for label, (estimate, sd) in published.items():
+        assert summary.loc[label, "mean"] == pytest.approx(estimate, abs=within * sd), label
+        assert summary.loc[label, "sd"] == pytest.approx(sd, rel=0.15), label
+
+
+def test_cbpp_agrees_with_the_brms_vignette():
+    formula = "incidence | trials(size) ~ factor(period) + (1|herd)"
+    fit = sw.fit(formula, sw.example("cbpp"), family="binomial", seed=1)
+    published = {
+        "Intercept": (-1.40, 0.26),
+        "period[2]": (-0.99, 0.31),
+        "period[3]": (-1.14, 0.33),
+        "period[4]": (-1.60, 0.45),
+        "sd(Intercept|herd)": (0.75, 0.23),
+    }
+    agrees(fit.summary(), published, within=0.25)
+    assert not fit.problems
+
+
+def test_wine_agrees_with_the_ordinal_tutorial():
+    """Its estimates are by maximum likelihood, which puts the judges' sd a little lower."""
+    fit = sw.fit(
+        "rating ~ temp + contact + (1|judge)", sw.example("wine"), family="ordinal", seed=1
+    )
+    summary = fit.summary()
+    agrees(summary, {"temp[warm]": (3.06, 0.60), "contact[yes]": (1.83, 0.51)}, within=0.4)
+    assert summary.loc["sd(Intercept|judge)", "mean"] == pytest.approx(1.13, abs=0.25)
+    assert not fit.problems
+
+
+def test_perfect_accuracy_in_subjects_and_in_a_whole_condition():
+    rng = np.random.default_rng(1)
+    subject, hard, _ = (axis.ravel() for axis in np.indices((12, 2, 40)))
+    chance = special.expit(2 + rng.normal(size=12)[subject])
+    correct = np.where((hard == 0) | (subject < 3), 1, rng.binomial(1, chance))
+    data = pd.DataFrame({"subject": subject, "hard": hard, "correct": correct})
+    fit = sw.fit("correct ~ hard + (hard|subject)", data, family="bernoulli", seed=1)
+    assert not fit.problems
+    assert fit.probability("hard < 0") > 0.99
+
+
+def test_a_shift_near_the_fastest_time_has_its_exact_posterior():
+    times = 300 + np.random.default_rng(1).lognormal(4, 1, 30)
+    model = "time ~ dshifted_lnorm(4, 1, shift)\nshift ~ dunif(0, 1000)"
+    fit = sw.fit(model, {"time": times}, method="nuts", seed=1)
+    grid = np.linspace(0, times.min(), 20_000, endpoint=False)
+    weights = special.softmax(stats.lognorm.logpdf(times[:, None], 1, grid, np.exp(4)).sum(axis=0))
+    mean = weights @ grid
+    agrees(fit.summary(), {"shift": (mean, np.sqrt(weights @ (grid - mean) ** 2))}, within=0.1)
+    assert not fit.problems
