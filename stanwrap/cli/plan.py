@@ -5,7 +5,7 @@ import io
 import json
 from typing import Any
 
-from stanwrap.cli.test import _READING, _cells
+from stanwrap.cli.test import READING, parse_cells
 from stanwrap.errors import StanwrapError
 from stanwrap.files import checked_target, write_bytes
 
@@ -37,7 +37,7 @@ def add_parser(subparsers: Any) -> None:
     add("--minimum", type=int, metavar="N", help="subjects at the first look (default: 10)")
 
     add = parser.add_argument_group("with a pilot: as for `stanwrap test`").add_argument
-    for name in (*_PILOT, *_READING):
+    for name in (*_PILOT, *READING):
         is_list = name in ("within", "between", "where", "cells")
         add(_flag(name), type=int if name == "header" else str, **(several if is_list else {}))
     add("--effect", help="the term to plan for (default: the first within factor)")
@@ -86,14 +86,14 @@ def run(arguments: argparse.Namespace) -> None:
         if not plot.endswith((".png", ".svg", ".pdf")):
             raise StanwrapError(f"--plot must end in .png, .svg or .pdf, unlike '{plot}'.")
     if arguments.data is None:
-        check("Without a pilot's file", ("subjects",), (*_PILOT, *_READING, "effect"))
+        check("Without a pilot's file", ("subjects",), (*_PILOT, *READING, "effect"))
         table = plan(**given(*_STATED, *_TEST, *_PLAN))
     else:
         check("With a pilot's file", ("outcome", "within"), _STATED)
         roles = given(*_PILOT, *_TEST)
         if "cells" in roles:
-            roles["cells"] = _cells(roles["cells"], len(roles["within"]))
-        result = dependent_test(read_table(arguments.data, **given(*_READING)), **roles)
+            roles["cells"] = parse_cells(roles["cells"], len(roles["within"]))
+        result = dependent_test(read_table(arguments.data, **given(*READING)), **roles)
         table = result.plan(**given("effect", *_PLAN))
     record = {"designs": table.to_dict("records"), **table.attrs}
     print(json.dumps(record, indent=2) if arguments.json else table)

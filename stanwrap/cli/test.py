@@ -5,7 +5,7 @@ from typing import Any
 
 from stanwrap.errors import StanwrapError
 
-_READING = ("decimal", "na_labels", "sheet", "header", "delimiter", "encoding")
+READING = ("decimal", "na_labels", "sheet", "header", "delimiter", "encoding")
 _PASSED_ON = (
     *("outcome", "subject", "within", "between", "covariates", "item", "where"),
     *("family", "link", "bounds", "trials", "scale", "alternative", "null", "draws", "seed"),
@@ -78,8 +78,8 @@ def run(arguments: argparse.Namespace) -> None:
         check_page_path(arguments.report)
     options = vars(arguments)
     result = dependent_test(
-        read_table(arguments.data, **{name: options[name] for name in _READING}),
-        cells=arguments.cells and _cells(arguments.cells, len(arguments.within)),
+        read_table(arguments.data, **{name: options[name] for name in READING}),
+        cells=arguments.cells and parse_cells(arguments.cells, len(arguments.within)),
         priors=dict(map(_prior, arguments.priors or ())),
         **{name: options[name] for name in _PASSED_ON},
     )
@@ -93,7 +93,7 @@ def _column_or_number(text: str) -> str | int:
     return int(text) if text.isdecimal() else text
 
 
-def _cells(texts: list[str], factors: int) -> dict[str, list[str]]:
+def parse_cells(texts: list[str], factors: int) -> dict[str, list[str]]:
     cells = {}
     for text in texts:
         column, _, levels = text.rpartition("=") if "=" in text else (text, "", text)

@@ -77,7 +77,7 @@ def contrasts(
     if standardize == "total":
         for units in study.design.groupings:
             for term in units.terms:
-                variance = variance + _variance(posterior, units, term) * _reach(study, term)
+                variance = variance + slope_variance(posterior, units, term) * _reach(study, term)
     if standardize == "differences":
         of_cells = contrasts_of(replace(means, values=np.eye(len(means.cells))), strata, weights)
         variance = _variance_of_scores(study, posterior, means.by, of_cells.values)
@@ -105,7 +105,7 @@ def noise_sd(posterior: Posterior) -> Floats:
     return np.full(len(posterior.values), _LATENT_SDS[link])
 
 
-def _variance(posterior: Posterior, units: Grouping, term: Term) -> Floats:
+def slope_variance(posterior: Posterior, units: Grouping, term: Term) -> Floats:
     name = f"sd({label(term) or 'Intercept'}|{units.name})"
     quoted = f"sd(`{label(term)}`|{units.name})"
     return (
@@ -139,5 +139,7 @@ def _variance_of_scores(
         if set(term) <= set(by):
             parts = [coding(within[n]) if n in term else np.ones((within[n].size, 1)) for n in by]
             loadings = weights.T @ reduce(np.kron, parts)
-            variance += _variance(posterior, design.subject, term) * np.sum(loadings**2, axis=1)
+            variance += slope_variance(posterior, design.subject, term) * np.sum(
+                loadings**2, axis=1
+            )
     return variance

@@ -41,8 +41,10 @@ def inclusion_table(design: Design, evidence: Evidence) -> pd.DataFrame:
     for effect in (*design.effects, *((name,) for name in design.covariates)):
         having = [terms for terms in evidence if effect in terms]
         matched = [terms for terms in having if _without(terms, effect) in evidence]
-        top, top_error = _total([evidence[terms] for terms in matched])
-        bottom, bottom_error = _total([evidence[_without(terms, effect)] for terms in matched])
+        top, top_error = summed_evidence([evidence[terms] for terms in matched])
+        bottom, bottom_error = summed_evidence(
+            [evidence[_without(terms, effect)] for terms in matched]
+        )
         rows[label(effect)] = (top - bottom, float(np.hypot(top_error, bottom_error)))
     return bayes_factor_table(rows, "effect")
 
@@ -79,6 +81,6 @@ def _without(terms: Terms, effect: Term) -> Terms:
     return tuple(term for term in terms if term != effect)
 
 
-def _total(models: list[tuple[float, float]]) -> tuple[float, float]:
+def summed_evidence(models: list[tuple[float, float]]) -> tuple[float, float]:
     values, errors = np.array(models).T
     return float(special.logsumexp(values)), float(np.linalg.norm(special.softmax(values) * errors))

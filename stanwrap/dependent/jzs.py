@@ -6,7 +6,6 @@ held in logs: t = 50 from 100,000 pairs has a Bayes factor near exp(1230).
 """
 
 import math
-from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
 
@@ -16,30 +15,12 @@ from scipy import special
 
 from stanwrap.arrays import Floats
 from stanwrap.errors import ModelError, suggest
+from stanwrap.posterior.evidence import BayesFactor
 
 type Alternative = Literal["two-sided", "greater", "less"]
 
 DEFAULT_SCALE = math.sqrt(0.5)
 SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
-
-
-@dataclass(frozen=True)
-class TTestBayesFactor:
-    """`error` is relative: how far the answer moves when the quadrature is made coarser."""
-
-    log_bf10: float
-    error: float
-
-    @property
-    def bf10(self) -> float:
-        with np.errstate(over="ignore"):
-            return float(np.exp(self.log_bf10))
-
-    def __float__(self) -> float:
-        return self.bf10
-
-    def __repr__(self) -> str:
-        return f"BF10 = {self.bf10:.5g} (log {self.log_bf10:.5g})"
 
 
 def jzs_bayes_factor(
@@ -51,7 +32,7 @@ def jzs_bayes_factor(
     null: tuple[float, float] | None = None,
     location: float = 0.0,
     df: float = 1.0,
-) -> TTestBayesFactor:
+) -> BayesFactor:
     """The Bayes factor of a paired or one-sample t statistic from `n` pairs.
 
     The prior on the effect size is Student's t with `location`, `scale` and `df`: a Cauchy by
@@ -79,7 +60,7 @@ def jzs_bayes_factor(
         return average(outside) - (0 if null is None else average((low < delta) & (delta < high)))
 
     fine = log_bf(12)
-    return TTestBayesFactor(fine, abs(fine - log_bf(8)))
+    return BayesFactor(("the alternative", "the null"), fine, abs(fine - log_bf(8)), ())
 
 
 def log_bayes_factors(

@@ -35,7 +35,7 @@ from stanwrap.posterior.scores import efficiency
 
 type EffectPriors = Mapping[str, Prior]  # by coefficient
 
-_LEAST_SHARE = 0.1  # of the draws' worth that reweighting must keep, or the model is fitted again
+_LEAST_SHARE = 0.25  # of the draws' worth that reweighting must keep, or the model is fitted again
 
 
 def check_hypothesis(study: Study, hypothesis: Hypothesis) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from stanwrap.arrays import Floats
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Design, Term, label
-from stanwrap.dependent.estimates import _variance
+from stanwrap.dependent.estimates import slope_variance
 from stanwrap.dependent.terms import coefficient_names
 from stanwrap.errors import ModelError, suggest
 
@@ -31,4 +31,4 @@ def coefficients(analysis: Analysis, term: Term) -> Floats:
 
 def subject_sd(analysis: Analysis, term: Term) -> Floats:
     """Of the subjects' own coefficients around the population's."""
-    return np.sqrt(_variance(analysis.posterior, analysis.study.design.subject, term)[:, 0])
+    return np.sqrt(slope_variance(analysis.posterior, analysis.study.design.subject, term)[:, 0])

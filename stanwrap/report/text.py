@@ -15,6 +15,7 @@ from stanwrap.errors import DataError
 from stanwrap.language.describe import priors_in_words
 from stanwrap.posterior.means import cell_label, means_table
 from stanwrap.report import wording
+from stanwrap.report.rounding import rounder
 
 type Block = str | pd.DataFrame
 
@@ -176,8 +177,8 @@ def _evidence(analysis: Analysis) -> list[Block]:
             note += " Degrees of freedom and p have the Greenhouse-Geisser correction."
         if "t" in classical:
             [(lower, upper)] = classical[["lower", "upper"]].to_numpy()
-            places = _decimals((upper - lower) / 4)
-            note += f" 95% confidence interval: {lower:.{places}f} to {upper:.{places}f}."
+            number = rounder((upper - lower) / 4)
+            note += f" 95% confidence interval: {number(lower)} to {number(upper)}."
     blocks = _shortened(table, "bayes_factors()") if len(table.columns) else []
     return [*blocks, f"{method} {note}".strip()]
 
@@ -200,14 +201,9 @@ def _test(row: pd.Series) -> str:
 
 
 def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    number = f"{{:.{_decimals(table['sd'].min())}f}}".format
+    number = rounder(table["sd"].min())
     interval = table["lower"].map(number) + " to " + table["upper"].map(number)
     return pd.DataFrame({"mean": table["mean"].map(number), "89% interval": interval})
-
-
-def _decimals(sd: float) -> int:
-    """Enough for two digits of the sd, whatever the units."""
-    return max(0, 1 - math.floor(math.log10(sd))) if sd > 0 else 2
 
 
 def _share(share: float) -> str:

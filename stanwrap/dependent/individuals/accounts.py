@@ -21,11 +21,12 @@ from threadpoolctl import threadpool_limits
 from stanwrap.arrays import Floats, chunks
 from stanwrap.dependent import jzs
 from stanwrap.dependent.design import cells_of
-from stanwrap.dependent.inclusion import _total, bayes_factor_table
+from stanwrap.dependent.inclusion import bayes_factor_table, summed_evidence
 from stanwrap.dependent.individuals.contrast import Contrast
 from stanwrap.dependent.noted import noted
 from stanwrap.dependent.study import Study
 from stanwrap.errors import ModelError
+from stanwrap.posterior.evidence import WORST_ERROR
 
 SCALES = (1 / 6, 1 / 10)  # of the mean effect and of its sd across people, in sds of the noise
 
@@ -62,7 +63,7 @@ def accounts(
     with threadpool_limits(1):
         evidence = {"null": (_log_null(data), 0.0), "common": integral(varies=False)}
         free, free_error = integral(varies=True)
-        cut, cut_error = _total([integral(varies=True, sign=sign) for sign in signs])
+        cut, cut_error = summed_evidence([integral(varies=True, sign=sign) for sign in signs])
     evidence["positive"] = cut - math.log(len(signs) * prior_chance(count, scales)), cut_error
     rows = {
         name: (value - free, math.hypot(error, free_error))
@@ -144,7 +145,8 @@ def _log_evidence(
     start_g = max(effects.var() - noise.mean(), scales[1] ** 2) if varies else 0.0
     weights = 1 / (noise + start_g)
     centre = weights @ effects / weights.sum()
-    excess = weights @ (effects - centre) ** 2
+    against = np.minimum(sign * effects, 0)  # which only noise can explain
+    excess = weights @ (effects - centre) ** 2 + np.sum(against**2 / noise)
     start_sigma = math.sqrt((data.df + excess) / total)
     mean_width, sigma_width = start_sigma / math.sqrt(weights.sum()), 1 / math.sqrt(2 * total)
     origin = centre
@@ -154,11 +156,12 @@ def _log_evidence(
     def log_density(points: Floats) -> Floats:
         """The points are in about their posterior sds, stretched to shorten the mean's tails."""
         sigma = start_sigma * np.exp(sigma_width * points[:, :1])
-        mean = origin + mean_width * np.sinh(points[:, 1:2])
+        g = np.exp(points[:, 2:]) if varies else np.zeros_like(sigma)
+        width = mean_width * np.sqrt((noise.mean() + g) / (noise.mean() + start_g))  # no funnel
+        mean = origin + width * np.sinh(points[:, 1:2])
         cauchy = scales[0] * sigma
-        value = np.log(sigma_width * mean_width * np.cosh(points[:, 1:2]) * cauchy / math.pi)
+        value = np.log(sigma_width * width * np.cosh(points[:, 1:2]) * cauchy / math.pi)
         value -= np.log(cauchy**2 + mean**2) + total * np.log(sigma) + data.df / sigma**2 / 2
-        g = np.exp(points[:, 2:]) if varies else np.zeros_like(mean)
         if varies:
             value += jzs.log_variance_prior(points[:, 2:], scales[1])
         for part in chunks(len(points), count):
@@ -181,6 +184,8 @@ def _verdict(table: pd.DataFrame, contrast: Contrast) -> str:
     leads = table["log_bf10"][best] - table["log_bf10"][rest]
     times = ", ".join(f"{_times(lead)} over {name}" for name, lead in leads.items())
     unclear = " The data do not settle it." * bool(leads.iloc[0] < math.log(3))
+    if len(rough := table.index[~(table["error"] < WORST_ERROR)]):
+        unclear += f" The evidence for {' and '.join(rough)} could not be estimated well."
     return (
         f"Of four accounts of {contrast.name}, the best is {best} ({table['claim'][best]}), by "
         f"Bayes factors of {times}.{unclear}"
