@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import matplotlib
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot as plt
@@ -84,6 +85,7 @@ def test_exclusions_misfit_and_individuals_are_reported(hostile_page):
     assert "1 row left out" in hostile_page["Design and exclusions"]
     assert "We excluded 1 observation " in hostile_page["Results paragraph"]
     assert "does not reproduce the data's skew" in hostile_page["Answer"]
+    assert "does not establish" in hostile_page["Individual differences"]  # there is no effect
     assert "Reliability" in hostile_page["Individual differences"]
 
 
@@ -145,16 +147,18 @@ def test_an_open_question_gets_a_plan_unless_one_was_made(page_of, no_pictures):
     assert "leave the question open" in page["Planning the next study"]
     plan = result.plan([37], studies=200, workers=1)
     text = page_of(pickle.loads(pickle.dumps(result)))["Planning the next study"]
-    assert f"37: 1{plan['compelling'].iloc[0]:.1%}" in text
+    assert f"37: 1{plan['compelling'].iloc[0]:.3f}" in text
 
 
 def test_what_cannot_be_computed_says_why(page_of, monkeypatch, no_pictures):
-    data = sw.example("puzzles")
-    cell = data.groupby(["shape", "color"]).ngroup()
-    incomplete = data[cell != pd.factorize(data["ID"])[0] % 4]
-    result = sw.dependent_test(
-        incomplete, outcome="RT", subject="ID", within=["shape", "color"], seed=1
-    )
+    names = ["ID", "shape", "color"]
+    data = pd.MultiIndex.from_product([range(40), "ab", "xy"], names=names).to_frame(index=False)
+    rng = np.random.default_rng(1)
+    data["y"] = rng.normal(0, 2, 40)[data["ID"]] + rng.normal(size=len(data))
+    for factor in names[1:]:
+        data["y"] += rng.normal(0, 3, 40)[data["ID"]] * pd.factorize(data[factor])[0]
+    incomplete = data[data.index % 4 != data["ID"] % 4]
+    result = sw.dependent_test(incomplete, outcome="y", subject="ID", within=names[1:], seed=1)
     monkeypatch.setattr(Analysis, "problems", [])
 
     def fail(*_):

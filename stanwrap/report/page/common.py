@@ -43,7 +43,7 @@ def notices(model: Model, problems: Sequence[str]) -> list[Block]:
 
 def data(model: Model, facts: Sequence[str], by: Sequence[str], subject: str | None) -> list[Block]:
     def plot() -> Iterator[Block]:
-        each = f"a line for each {subject}" if subject else "a point for each row"
+        each = f"each {subject} shown apart" if subject else "a point for each row"
         said = f"{model.outcome.name} by {listing(by)}, with {each}."
         figure = plot_model_data(model, by, subject)
         yield picture(figure, f"Plot of {said}", f"The data: {said}")
@@ -75,7 +75,7 @@ def model_and_priors(posterior: Posterior, sentences: Sequence[str]) -> list[Blo
 def _prior_range(posterior: Posterior) -> Iterator[Block]:
     def middle(y: Floats) -> str:
         ends = np.nanquantile(y, [0.05, 0.95], method="nearest")
-        return " to ".join(f"{float(f'{end:.3g}'):z,g}" for end in ends)
+        return " to ".join(map(rounder(np.ptp(ends) / 10), ends))
 
     model = posterior.model
     if model.family != "bernoulli" and not model.thresholds:  # whose ranges say nothing

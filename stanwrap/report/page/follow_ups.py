@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from stanwrap.dependent.design import label
 from stanwrap.dependent.individuals.contrast import find_contrast
 from stanwrap.dependent.individuals.effects import individuals
 from stanwrap.dependent.planning.pilot import plan_from_pilot
@@ -12,14 +13,6 @@ from stanwrap.report.page.blocks import Block, Items, Sections, Text, part, pict
 from stanwrap.report.page.findings import Findings
 from stanwrap.report.plots.individuals import plot_individuals
 from stanwrap.report.plots.plan import plot_plan
-
-_CHANCES = {
-    "compelling": "Effect: found",
-    "misleading": "Effect: misled",
-    "compelling_null": "None: found",
-    "misleading_null": "None: misled",
-    "narrow": "Narrow interval",
-}
 
 
 def sections(found: Findings, plan: pd.DataFrame | None) -> Sections:
@@ -38,11 +31,18 @@ def _individuals(found: Findings) -> Iterator[Block]:
     contrast = find_contrast(found.analysis.study.design, None, None)
     table = individuals(found.analysis, contrast, found.prob)
     caption, *notes = table.attrs["notes"]
+    evidence, effect = found.bayes_factors, label(contrast.term)
+    if isinstance(evidence, Text) or sentences.side_of(evidence.loc[effect]) != sentences.FOR:
+        yield Text(
+            f"These estimates assume that {effect} has some effect, which the Bayes factor above "
+            "does not establish.",
+            "note",
+        )
     yield Items(notes)
     alt = f"The observed and the estimated effect of each of {len(table):,} subjects."
     ranked = table.sort_values("mean", ascending=False)
     ranked.index = pd.RangeIndex(1, len(table) + 1, name="Subjects")
-    yield picture(plot_individuals(ranked), alt, f"{caption} Subjects are in order of effect.")
+    yield picture(plot_individuals(ranked), alt, f"{caption} Numbers are ranks, not IDs.")
 
 
 def _is_open_question(found: Findings) -> bool:
@@ -61,19 +61,17 @@ def _default_plan(found: Findings) -> Iterator[Block]:
 
 def _plan(table: pd.DataFrame) -> Iterator[Block]:
     figure = plot_plan(table)
-    table_of = table.set_index(["subjects", "trials"]).rename(index="{:,.0f}".format)
-    chances = {title: name for name, title in _CHANCES.items() if name in table}
-    error = max(table[f"{name}_mcse"].max() for name in chances.values())
+    designs = table.set_index(["subjects", "trials"]).rename(index="{:,.0f}".format)
     yield Items(table.attrs.get("notes", []))
     yield picture(
         figure,
-        "The chance of compelling evidence against the number of subjects. The values follow.",
-        "The chance of compelling evidence, by the size of the study.",
+        "Simulated chances against the number of subjects. The values follow.",
+        "The chances, by the size of the study.",
     )
-    yield blocks.table(
-        "How often simulated studies found the truth with compelling evidence, or were misled by "
-        f"it, where there is an effect and where there is none. "
-        f"Standard errors are up to {error:.1%}.",
-        "Subjects: trials",
-        {title: table_of[name].map("{:.1%}".format) for title, name in chances.items()},
-    )
+    columns = {
+        name: designs[name].map("{:.3f}".format) + designs[error].map(" ±{:.3f}".format)
+        for name in designs
+        if (error := f"{name}_mcse") in designs
+    }
+    columns["median_width"] = designs["median_width"].map("{:.3g}".format)
+    yield blocks.table("How the simulated studies came out.", "Subjects: trials", columns)

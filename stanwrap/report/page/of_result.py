@@ -37,7 +37,7 @@ def result_page(
     checks = common.checks(posterior, factors_shown(design), prob)
     model = [f"The likelihood is {wording.model_in_words(analysis)}"]
     model.append(f"Priors. {' '.join(wording.priors_in_words(analysis))}")
-    sections = {
+    sections: Sections = {
         "Answer": [
             *common.notices(study.model, analysis.problems),
             *_answer(found),
@@ -92,7 +92,8 @@ def _headline_picture(found: Findings) -> Block:
 
 
 def _seems_to_disagree(found: Findings, term: Term) -> bool:
-    if isinstance(found.bayes_factors, Text) or not sentences.differences(found, term):
+    is_main_effect = len(term) == 1 and term in found.analysis.study.design.effects
+    if isinstance(found.bayes_factors, Text) or not is_main_effect:
         return False
     rows, hypothesis = found.contrasts.loc[term[0]], found.analysis.hypothesis
     side = sentences.side_of(found.bayes_factors.loc[label(term)])

@@ -1,6 +1,7 @@
 """Whether NUTS's chains agree: traces, and ranks (Vehtari et al., 2021)."""
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -31,7 +32,7 @@ def plot_chains(posterior: Posterior, names: Names = None, *, ax: Axes | None = 
     for label, trace, ranks in zip(labels, found[::2], found[1::2], strict=True):
         chains = draws[label].reshape(posterior.chains, -1)
         places = draws[label].argsort().argsort().reshape(chains.shape) * _BINS // chains.size
-        handles = []
+        handles: list[Artist] = []
         for values, own, colour in zip(chains, places, style.COLOURS, strict=False):
             trace.plot(values, color=colour, linewidth=0.4, alpha=0.7)
             shares = np.bincount(own, minlength=_BINS) / len(own) * _BINS

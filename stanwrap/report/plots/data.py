@@ -62,7 +62,8 @@ def plot_data(
     style.name_axes(found, by[0], outcome)
     each = f"Each {subject}" if subject else "Each row"
     averaged = " (mean of rows)" * (len(points) < len(rows))
-    keys = {each + averaged: Line2D([], [], c=style.BLUE, lw=0.8 * bool(subject), marker=".")}
+    has_lines = bool(subject) and not is_measured
+    keys = {each + averaged: Line2D([], [], c=style.BLUE, lw=0.8 * has_lines, marker=".")}
     if not is_measured:
         keys["Mean of all"] = Line2D([], [], c=style.INK, lw=2.2, marker="o")
     style.legend(found, list(keys.values()), keys)
@@ -73,7 +74,7 @@ def _draw(ax: Axes, points: pd.DataFrame, is_measured: bool, spread: bool) -> No
     units, xy = points["unit"].to_numpy(), points[["x", "y"]].to_numpy(float, copy=True)
     lines = np.split(xy, np.flatnonzero(np.diff(units)) + 1)
     alpha = float(np.clip(2.2 / len(lines) ** 0.5, 0.06, 0.6))
-    joined = [line for line in lines if len(line) > 1]
+    joined = [line for line in lines if len(line) > 1 and not is_measured]
     ax.add_collection(LineCollection(joined, colors=style.BLUE, linewidths=0.8, alpha=alpha))
     if spread:
         xy[:, 0] += np.random.default_rng(0).uniform(-0.12, 0.12, len(xy))

@@ -9,6 +9,8 @@ from stanwrap.errors import StanwrapError
 from stanwrap.report.plots import style
 from stanwrap.report.roles import condition_names
 
+_MOST_LEVELS = 12  # with names of their own along x
+
 
 def plot_intervals(
     table: pd.DataFrame,
@@ -52,11 +54,12 @@ def plot_means(
     series, kinds = pd.factorize(keys[1] if len(names) > 1 else np.zeros(len(keys)))
     titles = condition_names(names[2:], [row[2:] for row in keys.itertuples(index=False)])
     panel, headings = pd.factorize(pd.Series(titles))
-    if len(kinds) > len(style.COLOURS) or len(headings) > style.MOST_PANELS:
+    is_scale = style.is_scale(levels)
+    is_crowded = len(levels) > _MOST_LEVELS and not is_scale
+    if is_crowded or len(kinds) > len(style.COLOURS) or len(headings) > style.MOST_PANELS:
         return plot_intervals(table, prob, label=outcome, ax=ax)
 
     found = style.panels(ax, len(headings), 3.6 if len(headings) == 1 else 2.6, share="y")
-    is_scale = style.is_scale(levels)
     x = keys[0].to_numpy(float) if is_scale else places
     gap = np.diff(np.unique(x)).min() if is_scale else 1
     x = x + gap * (series - (len(kinds) - 1) / 2) * min(0.1, 0.5 / len(kinds))

@@ -3,6 +3,7 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from stanwrap.arrays import Floats
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.estimates import means_by
 from stanwrap.errors import StanwrapError
@@ -52,7 +53,8 @@ def plot_posterior(
 def plot_differences(
     analysis: Analysis, by: Names = None, prob: float = 0.89, *, ax: Axes | None = None
 ) -> Figure:
-    study, draws = analysis.study, {}
+    study = analysis.study
+    draws: dict[str, Floats] = {}
     compared = [factor.name for factor in study.design.factors] if by is None else [by]
     for own in compared:
         found = contrasts_of(means_by(study, analysis.posterior, own))

@@ -23,7 +23,7 @@ from stanwrap.report.replicas import Replicas
 from stanwrap.report.roles import subject_of
 
 _CURVES = 40
-_MOST_BARS = 16
+_MOST_BARS = 13
 _PROB = 0.89
 
 
@@ -47,7 +47,7 @@ def plot_predictive(replicas: Replicas, *, ax: Axes | None = None) -> Figure:
             handles = _draw_bars(own, places, len(bars.names))
         style.name_levels(found, bars.names, margin=0.6)
         style.name_axes(found, bars.x_label, bars.y_label)
-        simulated = f"Simulated from the {source}: mean and {style.percent(_PROB)} interval"
+        simulated = f"{source.title()}: mean, {style.percent(_PROB)} interval"
     else:
         handles = _draw_curves(found, replicas)
         style.name_axes(found, model.outcome.name, "Density")

@@ -210,7 +210,8 @@ def legend(
         _make_room(found[:1], _LINE * (lines - 1))
         figure.legend(handles, texts, loc="outside upper center", **options)
     else:  # the rest of the figure is the user's
-        found[0].legend(handles, texts, **options | {"ncols": 1, "frameon": True})
+        inside = found[0].legend(handles, texts, **options | {"ncols": 1, "frameon": True})
+        inside.set_in_layout(False)
 
 
 def mark_zero(ax: Axes, at: float = 0.0) -> None:
