@@ -49,6 +49,8 @@ def text_grid(path: Path, encoding: str | None, delimiter: str | None) -> Grid:
     sample = "".join(islice(io.StringIO(start), blank_lines + HEAD_ROWS))
     if not data.strip():
         raise DataError(f"{path.name} is empty.")
+    # Apostrophes and backslashes are text. Offered as quotes and escapes, they tie the detector.
+    sample = sample.translate(str.maketrans("'\\", "__"))
     try:
         dialect = clevercsv.Detector().detect(
             sample, delimiters=[delimiter] if delimiter else list(",;\t|"), method="consistency"
@@ -84,7 +86,9 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
         with opener(path, "rb") as file:
             while block := file.read(1 << 22):  # measured first: a small .gz can hold anything
                 size += len(block)
-                limits.check(size, limits.FILE_BYTES, "bytes of text", "Save fewer columns, or Parquet.")
+                limits.check(
+                    size, limits.FILE_BYTES, "bytes of text", "Save fewer columns, or Parquet."
+                )
             file.seek(0)
             raw = file.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -144,7 +148,9 @@ def _split(
 
 def _check_cells(rows: int, columns: int) -> None:
     check_size(rows - HEAD_ROWS, columns)
-    limits.check(rows * columns, limits.CELLS, "cells", "Keep only the columns that the analysis needs.")
+    limits.check(
+        rows * columns, limits.CELLS, "cells", "Keep only the columns that the analysis needs."
+    )
 
 
 def excel_grid(path: Path, sheet: str | None) -> Grid:

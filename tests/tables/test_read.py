@@ -335,3 +335,9 @@ def test_a_missing_extra_gives_the_install_command(write, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(DataError, match=r'pip install "stanwrap\[spss\]"'):
         read_data(write("", "a.sav"))
+
+
+def test_free_text_with_apostrophes_quotes_and_backslashes(tmp_path):
+    frame = pd.DataFrame({"id": [1, 2, 3], "say \"a\\b='c'\"": ["x='y'", "it's", "z='w'"]})
+    frame.to_csv(tmp_path / "free.csv", index=False)
+    assert read_data(tmp_path / "free.csv").to_dict("list") == frame.to_dict("list")
