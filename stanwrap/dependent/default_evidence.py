@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 from stanwrap.arrays import Floats
 from stanwrap.dependent import gprior, jzs
@@ -77,7 +78,10 @@ def _g_prior_evidence(design: Design, scale: float, sign: int, seed: int) -> Evi
     models = candidate_models(design)
     start = np.zeros(costly)
     evidence: dict[Terms, tuple[float, float]] = {}
-    for terms, rng in zip(models, np.random.default_rng(seed).spawn(len(models)), strict=True):
+    rngs = np.random.default_rng(seed).spawn(len(models))
+    # Seen only where there are many models, and only once they have taken a while.
+    shown = tqdm(models, "Weighing models", leave=False, delay=5, disable=len(models) < 10)
+    for terms, rng in zip(shown, rngs, strict=True):
         effects = [term for term in terms if term not in sums.covariates]
         scales = np.array(
             [RANDOM_SCALE] * costly
