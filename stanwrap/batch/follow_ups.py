@@ -1,6 +1,5 @@
 """What a design may ask for beyond its test: each person's effect, and a plan."""
 
-from types import SimpleNamespace
 from typing import Any
 
 from stanwrap.batch.job import Job
@@ -9,7 +8,7 @@ from stanwrap.dependent.default_evidence import Hypothesis
 from stanwrap.dependent.individuals.accounts import why_not_covered
 from stanwrap.dependent.individuals.contrast import find_contrast
 from stanwrap.dependent.planning.options import checked_designs, options_from
-from stanwrap.dependent.planning.pilot import _require_covered, layout_of
+from stanwrap.dependent.planning.pilot import layout_of, require_covered
 from stanwrap.dependent.planning.stated import require_one_trial
 from stanwrap.dependent.study import Study
 from stanwrap.dependent.term_draws import find_effect
@@ -31,8 +30,7 @@ def check_plan(plan: dict[str, Any], study: Study, hypothesis: Hypothesis) -> No
         raise ModelError("A plan needs the sizes to try, such as subjects = [40, 80, 160].")
     if taken := [key for key in options if key in _OF_THE_RUN]:
         raise ModelError(f"A plan takes its {taken[0]} from the run. Remove that key.")
-    unfitted: Any = SimpleNamespace(study=study, hypothesis=hypothesis)  # all that it reads
-    _require_covered(unfitted)
+    require_covered(study, hypothesis)
     find_effect(design, options.pop("effect", None))
     is_single = design.counts().max() == 1
     if is_single and trials is not None:

@@ -167,3 +167,15 @@ def test_accounts_refuse_what_they_do_not_cover(options, message):
     study = read_study(synthetic(np.zeros(8), 5), **ROLES, **options)
     with pytest.raises(sw.StanwrapError, match=message):
         accounts(study, find_contrast(study.design, None, None), None, SCALES, seed=1)
+
+
+def test_reliability_of_accuracy_agrees_with_split_halves():
+    data = synthetic(np.random.default_rng(1).normal(0.6, 0.5, 60), 40)
+    data["y"] = (data.y > 0).astype(int)
+    halves = data.groupby(["s", data.trial % 2, "a"]).y.mean().unstack().diff(axis=1)[1].unstack()
+    correlation = halves[0].corr(halves[1])
+    result = sw.dependent_test(data, **ROLES, family="bernoulli", seed=1, draws=1000)
+    found = result.individuals().attrs["reliability"]["mean"]
+    assert found == pytest.approx(2 * correlation / (1 + correlation), abs=0.08)
+    with pytest.raises(sw.StanwrapError, match="not bernoulli"):
+        result.plan()

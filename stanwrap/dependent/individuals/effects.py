@@ -96,9 +96,9 @@ def _group_means(analysis: Analysis, contrast: Contrast) -> Floats:
     """The population's effect on the model's scale: (draws, between-subject groups)."""
     design = analysis.study.design
     inside = [contrast.by_level[f.name][None] @ coding(f) for f in design.factors_in(contrast.term)]
-    parts = []
+    parts: list[Floats] = []
     for across in crossings([factor.name for factor in design.between]):
         groups = [coding(f) if f.name in across else np.ones((f.size, 1)) for f in design.between]
         loadings = reduce(np.kron, [*inside, *groups])
         parts.append(coefficients(analysis, contrast.term + across) @ loadings.T)
-    return np.sum(parts, axis=0)
+    return reduce(np.add, parts)

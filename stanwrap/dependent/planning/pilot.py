@@ -16,6 +16,7 @@ from stanwrap.dependent.planning.options import Counts, options_from
 from stanwrap.dependent.planning.stated import require_one_trial
 from stanwrap.dependent.planning.strata import Layout, Truth
 from stanwrap.dependent.planning.verdicts import Question
+from stanwrap.dependent.study import Study
 from stanwrap.dependent.term_draws import coefficients, find_effect, subject_sd
 from stanwrap.errors import ModelError, listing
 from stanwrap.inference.infer import checked_seed
@@ -34,7 +35,7 @@ def plan_from_pilot(
     **options: Any,
 ) -> pd.DataFrame:
     chosen = options_from(options)
-    scenario = scenario_of(analysis, effect)
+    scenario = _scenario(analysis, effect)
     design, layout = analysis.study.design, scenario.layout
     counts = design.counts()
     own_trials = round(float(np.median(counts[counts > 0])))
@@ -54,9 +55,9 @@ def plan_from_pilot(
     return run.plan(scenario, subjects, own_trials if trials is None else trials, chosen, seed)
 
 
-def scenario_of(analysis: Analysis, effect: str | None) -> run.Scenario:
-    _require_covered(analysis)
+def _scenario(analysis: Analysis, effect: str | None) -> run.Scenario:
     study, posterior, hypothesis = analysis.study, analysis.posterior, analysis.hypothesis
+    require_covered(study, hypothesis)
     design = study.design
     term = find_effect(design, effect)
     effects = {}
@@ -104,8 +105,7 @@ def _contrast(design: Design, term: Term) -> str:
     return f"{levels[1]} - {levels[0]}" if len(levels) == 2 else "a difference between two levels"
 
 
-def _require_covered(analysis: Analysis) -> None:
-    study, hypothesis = analysis.study, analysis.hypothesis
+def require_covered(study: Study, hypothesis: Hypothesis) -> None:
     if not study.has_normal_noise:
         raise ModelError(
             f"Planning covers the gaussian and lognormal families, not {study.model.family}. "
