@@ -224,7 +224,8 @@ class Fit:
         from stanwrap.report.page import of_fit, render
 
         render.check_page_path(path)
-        render.write_page(*of_fit.fit_page(self.posterior, by, prob, comparison), path)
+        page = of_fit.fit_page(self.posterior, by, prob, comparison)
+        render.write_page(*page, self.posterior.model.table.origin, path)
 
     def plot_data(
         self, by: Names = None, *, subject: str | None = None, ax: "Axes | None" = None

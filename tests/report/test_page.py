@@ -108,7 +108,7 @@ def findings(sleep):
         (
             1000 * math.log(10),
             0,
-            "extreme evidence for an effect of group, BF10 = 1.0 \u00d7 101000",
+            "extreme evidence for an effect of group, BF10 = 1.0 \u00d7 10¹⁰⁰⁰",
         ),
         (math.log(50), 5, "could not be estimated well"),
         (math.nan, math.nan, "could not be estimated well"),
@@ -152,7 +152,9 @@ def test_an_open_question_gets_a_plan_unless_one_was_made(page_of, no_pictures):
 
 def test_what_cannot_be_computed_says_why(page_of, monkeypatch, no_pictures):
     names = ["ID", "shape", "color"]
-    data = pd.MultiIndex.from_product([range(40), "ab", "xy"], names=names).to_frame(index=False)
+    data = pd.MultiIndex.from_product([range(40), [*"ab"], [*"xy"]], names=names).to_frame(
+        index=False
+    )
     rng = np.random.default_rng(1)
     data["y"] = rng.normal(0, 2, 40)[data["ID"]] + rng.normal(size=len(data))
     for factor in names[1:]:
@@ -202,3 +204,14 @@ def test_a_report_never_costs_a_file(sleep, tmp_path, monkeypatch, no_pictures):
     with pytest.raises(sw.StanwrapError, match="No space left"):
         sleep.report(tmp_path / "old.html")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept", "kept"]
+
+
+def test_the_files_of_a_glob_are_named_without_their_folder(tmp_path, page_of, no_pictures):
+    (folder := tmp_path / "Ann's R&D").mkdir()
+    data = sw.example("sleep")
+    data[:10].to_csv(folder / "a.csv", index=False)
+    data[10:].drop(columns="ID").to_csv(folder / "b.csv", index=False)
+    with pytest.warns(sw.StanwrapWarning, match="b.csv has no column"):
+        fit = sw.fit("extra ~ 1", folder / "*.csv", seed=1)
+    text = page_of(fit)["Design and exclusions"]
+    assert "b.csv has no column" in text and "Ann" not in text

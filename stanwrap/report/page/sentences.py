@@ -14,7 +14,7 @@ from stanwrap.report.page.common import method_in_words
 from stanwrap.report.page.findings import NEAR, Findings
 from stanwrap.report.plots.style import percent
 from stanwrap.report.roles import condition_names
-from stanwrap.report.rounding import rounder
+from stanwrap.report.rounding import power_of_ten, rounder
 
 BF10 = Markup("BF<sub>10</sub>")
 FOR, AGAINST, INCONCLUSIVE, UNKNOWN = "for", "against", "inconclusive", "unknown"
@@ -31,7 +31,7 @@ def bayes_factor(log_bf10: float) -> Markup:
     mantissa, _, power = wording.bayes_factor_text(log_bf10).partition("e")
     if not power:
         return Markup.escape(mantissa)
-    return Markup("{}&nbsp;&times;&nbsp;10<sup>{}</sup>").format(mantissa, int(power))
+    return Markup("{}&nbsp;&times;&nbsp;{}").format(mantissa, power_of_ten(int(power)))
 
 
 def estimate(row: pd.Series, prob: float) -> str:

@@ -17,6 +17,7 @@ from stanwrap.posterior.means import Names
 from stanwrap.report.plots import style
 from stanwrap.report.plots.density import bulk, curve
 from stanwrap.report.roles import labels_named
+from stanwrap.report.rounding import power_of_ten
 
 _FARTHEST = 2.5  # posterior widths that a panel reaches out to show the prior
 _STEPS = np.log10([1 / 100, 1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30, 100])
@@ -79,7 +80,7 @@ def plot_robustness(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
             own.set_yticks(_STEPS[(low <= _STEPS) & (high >= _STEPS)])
         else:
             own.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-        own.yaxis.set_major_formatter(FuncFormatter(lambda power, _: _power_of_ten(power)))
+        own.yaxis.set_major_formatter(FuncFormatter(lambda power, _: _tick(power)))
     style.name_panels(found, effects)
     style.name_axes(found, "Prior width, as a multiple of the one used", "Bayes factor, BF₁₀")
     style.legend(found, [used, weak], ["The prior used", "Inconclusive: 1/3 to 3"])
@@ -90,6 +91,5 @@ def _ratio(value: float) -> str:
     return f"{value:.4g}" if value >= 1 else f"1/{1 / value:.4g}"
 
 
-def _power_of_ten(power: float) -> str:
-    raised = f"{power:.0f}".translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
-    return _ratio(10**power) if abs(power) <= 3 else f"10{raised}"
+def _tick(power: float) -> str:
+    return _ratio(10**power) if abs(power) <= 3 else power_of_ten(round(power))
