@@ -18,6 +18,18 @@
 
 {% include "correlations.stan" %}
 
+  // Puts the groups' sds on a scale that is logarithmic for large ones and linear for small ones.
+  // On it their posterior is near normal, even where the data cannot tell them from zero.
+  vector warp_jacobian(vector x, array[] int which, data vector knee, data vector shift) {
+    vector[rows(x)] warped = x;
+    for (k in 1:size(which)) {
+      real h = knee[k] * log1p_exp(x[which[k]] + shift[k]);
+      warped[which[k]] = h + log1m_exp(-2 * h) - log(2);
+      jacobian += log(knee[k] / tanh(h)) + log_inv_logit(x[which[k]] + shift[k]);
+    }
+    return warped;
+  }
+
   // Where entry (i, j) of a symmetric matrix is in its lower triangle, taken row by row.
   int packed(int i, int j) {
     return i >= j ? (i * (i - 1)) %/% 2 + j : (j * (j - 1)) %/% 2 + i;
@@ -58,6 +70,10 @@
   vector[n_sigmas] freedom;  // each class's rows of plain noise
   vector[sum(group_effects)] sd_offset;
   vector[sum(group_effects) * n_theta] sd_design;
+  int<lower=0> n_warped;
+  array[n_warped] int warped;  // the sds' places in theta
+  vector[n_warped] knee;
+  vector[n_warped] shift;
 
   // The block. V is linear in (1, sigma^2, the entries of Sigma).
   array[n_groups] int<lower=0, upper=1> in_block;
@@ -92,6 +108,8 @@
   array[n_columns * n_columns] int unpack;
   for (i in 1:n_columns) for (j in 1:n_columns) unpack[(j - 1) * n_columns + i] = packed(i, j);
 {% endblock %}
+
+{% block theta_position %}warp_jacobian(head(position, n_theta), warped, knee, shift){% endblock %}
 
 {% block model %}
 

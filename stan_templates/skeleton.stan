@@ -56,7 +56,7 @@ parameters {
 }
 transformed parameters {
   vector[n_theta] theta = lower_upper_bound_jacobian(
-      theta_centre + theta_spread .* head(position, n_theta), theta_lower, theta_upper);
+      theta_centre + theta_spread .* {% block theta_position %}head(position, n_theta){% endblock %}, theta_lower, theta_upper);
 {% block transformed_parameters %}{% endblock %}
 }
 model {

@@ -11,6 +11,7 @@ from stanwrap.engines.integrated import leave_out
 from stanwrap.engines.integrated.conditional import Conditional
 from stanwrap.engines.integrated.layout import Layout, NotIntegrable
 from stanwrap.engines.integrated.reduction import Reduction
+from stanwrap.engines.integrated.warp import Warp
 from stanwrap.model.factor import Factor
 from stanwrap.model.links import LINKS
 from stanwrap.model.model import Model
@@ -24,7 +25,8 @@ class IntegratedEngine:
         self.model = model
         self._layout = Layout(model)
         self._reduction = Reduction(self._layout)
-        self._coordinates = Coordinates(model, self._layout.sampled, *self._first_guess())
+        guess, uncertainty, self._warp = self._first_guess()
+        self._coordinates = Coordinates(model, self._layout.sampled, guess, uncertainty)
         self.size = self._coordinates.size
         if not self.size:  # sigma is known and every prior normal: Stan would have nothing to do
             raise NotIntegrable
@@ -41,6 +43,10 @@ class IntegratedEngine:
             "freedom": reduction.freedom,
             "sd_offset": layout.sd.offset,
             "sd_design": layout.sd.matrix.ravel(order="F"),
+            "n_warped": len(self._warp.columns),
+            "warped": self._warp.columns + 1,
+            "knee": self._warp.knee,
+            "shift": self._warp.shift,
             "in_block": np.array(layout.in_block, dtype=int),
             "n_slots": reduction.n_slots,
             "n_slot_pairs": len(reduction.pairs[0]),
@@ -59,13 +65,13 @@ class IntegratedEngine:
         return Program(render("integrated.stan"), data)
 
     def log_density(self, positions: Floats) -> Floats:
-        return self._coordinates.log_prior(positions) + self._log_likelihood(
-            self._reduction, positions
-        )
+        warped, log_slope = self._warp.apply(positions)
+        log_prior = self._coordinates.log_prior(warped) + log_slope
+        return log_prior + self._log_likelihood(self._reduction, positions)
 
     def values(self, positions: Floats, rng: np.random.Generator) -> Floats:
         layout = self._layout
-        values = self._coordinates.values(positions)
+        values = self._coordinates.values(self._warp.apply(positions)[0])
         width = self._reduction.r[0].size * layout.block.size + len(self.model.labels)
         for draws, given in self._batches(self._reduction, positions, width):
             own = values[draws]
@@ -76,7 +82,7 @@ class IntegratedEngine:
         return values
 
     def positions(self, values: Floats) -> Floats:
-        return self._coordinates.positions(values)
+        return self._warp.undo(self._coordinates.positions(values))
 
     def row_scores(self, values: Floats, rows: slice) -> Floats:
         width = len(self.model.y[rows]) * self._layout.n_shared // 16
@@ -113,30 +119,33 @@ class IntegratedEngine:
         """`width` is how many more numbers per draw the caller will need."""
         own_width = len(reduction.r) * reduction.n_slots**2 + reduction.layout.n_shared**2
         for draws in chunks(len(positions), 4 * own_width + width):
-            theta = self._coordinates.theta(positions[draws])
-            correlations = self._coordinates.correlation_factors(positions[draws])
+            warped, _ = self._warp.apply(positions[draws])
+            theta = self._coordinates.theta(warped)
+            correlations = self._coordinates.correlation_factors(warped)
             yield draws, Conditional(reduction, theta, correlations)
 
-    def _first_guess(self) -> tuple[Floats, Floats]:
+    def _first_guess(self) -> tuple[Floats, Floats, Warp]:
         """Rough values and uncertainties for the sampled parameters, in the outcome's units."""
         layout, reduction, model = self._layout, self._reduction, self.model
         theta, uncertainty = np.ones((2, len(layout.theta_columns)))
 
         in_sigma = layout.sigma.matrix.any(axis=0)
         design = layout.sigma.matrix[:, in_sigma]
-        wanted = LINKS[layout.sigma_link].apply(np.asarray(reduction.spread)) - layout.sigma.offset
+        wanted = LINKS[layout.sigma_link].apply(np.asarray(reduction.noise)) - layout.sigma.offset
         theta[in_sigma] = np.linalg.lstsq(design, wanted)[0]
-        unit = 1.0 if layout.sigma_link == "log" else reduction.spread
+        unit = 1.0 if layout.sigma_link == "log" else reduction.noise
         uncertainty[in_sigma] = unit / np.abs(design).max(axis=0)
 
-        effects = [effect for group in model.groups for effect in group.effects]
-        for effect, sd_row in zip(effects, layout.sd.matrix, strict=True):
-            multipliers = layout.matrix[:, model.slices[effect.name]].data
-            size = np.abs(multipliers).mean() if multipliers.size else 1.0
-            theta[sd_row > 0] = uncertainty[sd_row > 0] = reduction.spread / size / 2
+        effects = [(group, effect) for group in model.groups for effect in group.effects]
+        levels = np.zeros(len(theta))
+        for (group, effect), sd_row in zip(effects, layout.sd.matrix, strict=True):
+            squares = np.sum(layout.matrix[:, model.slices[effect.name]].data ** 2) or 1.0
+            standard_error = reduction.noise * np.sqrt(group.factor.size / squares)
+            theta[sd_row > 0] = uncertainty[sd_row > 0] = standard_error
+            levels += group.factor.size * (sd_row > 0)
 
         theta[layout.theta_in_mu] = reduction.anchor
         uncertainty[layout.theta_in_mu] = reduction.anchor_sds
         guesses = np.ones((2, len(model.labels)))
         guesses[:, layout.theta_columns] = theta, uncertainty
-        return guesses[0], guesses[1]
+        return guesses[0], guesses[1], Warp(np.flatnonzero(levels), levels[levels > 0])

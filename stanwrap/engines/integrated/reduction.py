@@ -99,6 +99,13 @@ class Reduction:
         self.log_volume = float(np.log(np.abs(np.diag(whiten)) / layout.fixed_sds).sum())
 
     @cached_property
+    def noise(self) -> float:
+        """A first guess at sigma."""
+        squares, freedom = np.sum(self._residuals[:, -1] ** 2), self.freedom.sum()
+        guess = np.sqrt(squares / freedom) if freedom > self.layout.n_shared else self.spread
+        return float(max(guess, 1e-9 * self.spread))
+
+    @cached_property
     def constant(self) -> float:
         normal = -0.5 * len(self.level) * np.log(2 * np.pi)
         return float(self.log_volume + self.log_jacobians.sum() + normal)

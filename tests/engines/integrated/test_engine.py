@@ -100,7 +100,7 @@ def values(engine, position):
 
 
 def test_the_likelihood_is_the_multivariate_normal(engine, position, plain):
-    found = engine.log_density(position[None]) - engine._coordinates.log_prior(position[None])
+    found = engine._log_likelihood(engine._reduction, position[None])
     assert found[0] == pytest.approx(plain.log_density(np.arange(70)), abs=1e-7)
 
 
