@@ -4,12 +4,14 @@ Files come and go as bytes. So a cluster needs no shared disk, and only the proc
 the output folder's lock ever writes there.
 """
 
+import sys
 import tempfile
 import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -80,7 +82,8 @@ def perform(task: Task, seed: int, inputs: Mapping[str, bytes]) -> Product:
     with (
         _ONE_AT_A_TIME,
         tempfile.TemporaryDirectory(prefix="stanwrap-") as scratch,
-        warnings.catch_warnings(record=True, action="always", category=StanwrapWarning) as caught,
+        _own_warnings() as caught,
+        _apart_from_dask(),
     ):
         start, versions = time.monotonic(), _loaded_versions()
         paths = {name: Path(scratch, f"{name}.input") for name in inputs}
@@ -90,10 +93,32 @@ def perform(task: Task, seed: int, inputs: Mapping[str, bytes]) -> Product:
         _run(task.run, Job(task, seed, paths, folder))
         return Product(
             {path.name: path.read_bytes() for path in sorted(folder.iterdir())},
-            tuple(dict.fromkeys(str(w.message) for w in caught if w.category is StanwrapWarning)),
+            tuple(dict.fromkeys(caught)),
             versions,
             time.monotonic() - start,
         )
+
+
+@contextmanager
+def _own_warnings() -> Iterator[list[str]]:
+    """Collect ours from this thread. Another thread may be the one that runs the batch."""
+    caught, thread, show = list[str](), threading.get_ident(), warnings.showwarning
+
+    def collect(message: Warning | str, category: type[Warning], *rest: Any, **named: Any) -> None:
+        if category is StanwrapWarning and threading.get_ident() == thread:
+            caught.append(str(message))
+        else:
+            show(message, category, *rest, **named)
+
+    with warnings.catch_warnings(action="always", category=StanwrapWarning):
+        warnings.showwarning = collect  # type: ignore[assignment]
+        yield caught
+
+
+def _apart_from_dask() -> AbstractContextManager[Any]:
+    """In a Dask worker, xarray would ask the cluster to lock a file that is only in memory."""
+    dask = sys.modules.get("dask")
+    return dask.config.set(scheduler="synchronous") if dask else nullcontext()
 
 
 def _run(function: Callable[[Job], Any], job: Job) -> None:
