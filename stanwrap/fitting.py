@@ -225,7 +225,7 @@ class Fit:
 
         render.check_page_path(path)
         page = of_fit.fit_page(self.posterior, by, prob, comparison)
-        render.write_page(*page, self.posterior.model.table.origin, path)
+        render.write_page(*page, path)
 
     def plot_data(
         self, by: Names = None, *, subject: str | None = None, ax: "Axes | None" = None

@@ -252,7 +252,7 @@ class Result:
         page = self._warning_of_problems(
             lambda: of_result.result_page(self.analysis, prob, plan, comparison)
         )
-        render.write_page(*page, self.analysis.study.model.table.origin, path)
+        render.write_page(*page, path)
 
     def plot_data(self, by: Names = None, *, ax: "Axes | None" = None) -> "Figure":
         """Each subject's means as a line along the first factor, with panels for the others."""

@@ -129,9 +129,12 @@ def matching_files(path: str | os.PathLike[str]) -> list[Path]:
 def _file_names(files: list[Path]) -> list[str]:
     """The shortest names that tell the files apart: p01, or else p01/data.csv."""
     stems = [Path(file.name.removesuffix(".gz")).stem for file in files]
-    if len(set(stems)) == len(files):
-        return stems
-    root = os.path.commonpath([file.absolute() for file in files])
+    return stems if len(set(stems)) == len(files) else _short_paths(files)
+
+
+def _short_paths(files: list[Path]) -> list[str]:
+    """From the files' common folder, so that no report or saved fit holds the user's own."""
+    root = os.path.commonpath([file.absolute().parent for file in files])
     return [file.absolute().relative_to(root).as_posix() for file in files]
 
 
@@ -147,18 +150,18 @@ def _joined(sheets: list[Sheet], files: list[Path]) -> Sheet:
         ]
         frames.append(sheet.frame.set_axis(names, axis="columns"))
     frame = pd.concat(frames, ignore_index=True)
-    notes = [note for sheet in sheets for note in sheet.notes]
-    for file, part in zip(files, frames, strict=True):
+    notes, paths = [note for sheet in sheets for note in sheet.notes], _short_paths(files)
+    for path, part in zip(paths, frames, strict=True):
         if lacking := [repr(name) for name in frame if name not in part]:
-            notes.append(f"{file} has no column {listing(lacking)}, so it is empty in those rows.")
+            notes.append(f"{path} has no column {listing(lacking)}, so it is empty in those rows.")
     if len(notes) > 5:
         notes[5:] = [f"There are {len(notes) - 5:,} more notes like these on the files."]
     sizes = [len(part) for part in frames]
     origin = Origin(
         pd.Index(np.concatenate([sheet.origin.marks for sheet in sheets])),
         tuple(
-            sheet.origin.phrases[0].removesuffix(file.name) + str(file)
-            for sheet, file in zip(sheets, files, strict=True)
+            sheet.origin.phrases[0].removesuffix(file.name) + path
+            for sheet, file, path in zip(sheets, files, paths, strict=True)
         ),
         np.repeat(np.arange(len(sheets)), sizes),
     )

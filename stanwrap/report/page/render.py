@@ -1,15 +1,12 @@
 """Sections as one HTML file that loads nothing and runs nothing."""
 
 from os import PathLike
-from pathlib import PurePath
 
 import jinja2
-from markupsafe import escape
 
 from stanwrap.errors import DataError
 from stanwrap.files import checked_target, write_bytes
 from stanwrap.report.page.blocks import Sections
-from stanwrap.tables.table import Origin
 
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader("stanwrap.report.page", "."),
@@ -29,11 +26,6 @@ def check_page_path(path: str | PathLike[str]) -> None:
         raise DataError(f"A report would replace '{path}'. Give a name that ends in .html.")
 
 
-def write_page(title: str, sections: Sections, origin: Origin, path: str | PathLike[str]) -> None:
+def write_page(title: str, sections: Sections, path: str | PathLike[str]) -> None:
     page = _ENVIRONMENT.get_template("page.html").render(title=title, sections=sections)
-    # Messages name the files of a glob in full, but the page's readers get no folders.
-    for phrase in origin.phrases:
-        file = phrase.partition("{} of ")[2]
-        if (name := PurePath(file).name) != file:
-            page = page.replace(escape(file), escape(name))
     write_bytes(page.encode(errors="replace"), path)
