@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -33,6 +33,11 @@ class Grouping(Factor):
     """Subjects or items, with the terms that vary from one to the next: the intercept first."""
 
     terms: tuple[Term, ...]
+    noise_terms: tuple[Term, ...] = ()  # slopes that are fitted, but cannot be told from noise
+
+    @property
+    def fitted_terms(self) -> tuple[Term, ...]:
+        return self.terms + self.noise_terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +145,25 @@ def find_design(
     design = Design(outcome, y, grouping(subjects), by_item, inside, across, standard)
     _check_covariates(design)
     return design
+
+
+def allowing_negative_correlation(design: Design) -> Design:
+    """With one row per cell, a subject's own mean can only make conditions correlate positively.
+
+    Where they trade off, as shares of looking time do, that would make intervals too narrow. A
+    slope takes up the rest of the differences' variance, as the paired t-test's error term does.
+    """
+    means = design.cell_means()
+    is_complete = ~np.isnan(means).any(axis=1)
+    if len(design.within) > 1 or design.counts().max() > 1 or is_complete.sum() < 3:
+        return design
+    groups = np.zeros(design.subject.size, np.intp)
+    groups[design.subject.codes] = cells_of(design.between, len(design.y))
+    complete = pd.DataFrame(means[is_complete])
+    rest = (complete - complete.groupby(groups[is_complete]).transform("mean")).to_numpy()
+    if np.sum(rest.sum(axis=1) ** 2) >= np.sum(rest**2):
+        return design
+    return replace(design, subject=replace(design.subject, noise_terms=design.effects[:1]))
 
 
 def check_factor_count(count: int) -> None:

@@ -73,10 +73,11 @@ def contrasts(
     found = contrasts_of(means, strata, weights)
     if standardize is None:
         return contrasts_table(posterior, found, prob, rope)
-    variance = noise_sd(posterior)[:, None] ** 2
+    variance = residual_sd(study, posterior)[:, None] ** 2
     if standardize == "total":
+        variance = noise_sd(posterior)[:, None] ** 2
         for units in study.design.groupings:
-            for term in units.terms:
+            for term in units.fitted_terms:
                 variance = variance + slope_variance(posterior, units, term) * _reach(study, term)
     if standardize == "differences":
         of_cells = contrasts_of(replace(means, values=np.eye(len(means.cells))), strata, weights)
@@ -103,6 +104,13 @@ def noise_sd(posterior: Posterior) -> Floats:
     if (link := effect_scale(model)) not in _LATENT_SDS or model.outcome.bounds:
         raise ModelError(f"The {model.family} family has no single sd to standardise by.")
     return np.full(len(posterior.values), _LATENT_SDS[link])
+
+
+def residual_sd(study: Study, posterior: Posterior) -> Floats:
+    """The noise as differences between conditions see it, with any slope that is part of it."""
+    subject = study.design.subject
+    slopes = sum(slope_variance(posterior, subject, term)[:, 0] for term in subject.noise_terms)
+    return np.sqrt(noise_sd(posterior) ** 2 + slopes / 2)
 
 
 def slope_variance(posterior: Posterior, units: Grouping, term: Term) -> Floats:
@@ -133,7 +141,7 @@ def _variance_of_scores(
         )
     averaged = cell_count([factor for name, factor in within.items() if name not in by])
     counts = design.counts()
-    noise = noise_sd(posterior)[:, None] ** 2 * np.mean(1 / counts[counts > 0]) / averaged
+    noise = residual_sd(study, posterior)[:, None] ** 2 * np.mean(1 / counts[counts > 0]) / averaged
     variance = noise * np.sum(weights**2, axis=0)
     for term in design.subject.terms:
         if set(term) <= set(by):

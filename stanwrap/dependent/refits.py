@@ -21,7 +21,7 @@ from stanwrap.dependent.default_evidence import (
     require_point_null,
 )
 from stanwrap.dependent.design import Term, label
-from stanwrap.dependent.estimates import noise_sd
+from stanwrap.dependent.estimates import residual_sd
 from stanwrap.dependent.inclusion import Evidence, Terms, candidate_models, top_down_models
 from stanwrap.dependent.jzs import check_scale
 from stanwrap.dependent.study import Study
@@ -63,7 +63,8 @@ class Refits:
         """The prior of every tested coefficient."""
         check_hypothesis(self.study, hypothesis)
         model, design = self.study.model, self.study.design
-        unit = float(np.median(noise_sd(self.posterior))) if "sigma" in model.priors else 1.0
+        has_sigma = "sigma" in model.priors
+        unit = float(np.median(residual_sd(self.study, self.posterior))) if has_sigma else 1.0
         priors = {}
         for term in design.terms:
             if term[0] in design.covariates:

@@ -14,6 +14,7 @@ from stanwrap.arrays import Floats
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.default_evidence import default_evidence, default_scale
 from stanwrap.dependent.design import Term, label
+from stanwrap.dependent.estimates import residual_sd
 from stanwrap.dependent.inclusion import Evidence, inclusion_table
 from stanwrap.dependent.terms import coding, coefficient_names
 from stanwrap.errors import ModelError
@@ -77,7 +78,7 @@ def _default_prior(analysis: Analysis, width: float) -> _Setting:
     else:
         evidence = default_evidence(design, hypothesis, posterior.seed)
         posterior = analysis.refits.fit(design.terms, study.default_priors)
-    sigma = posterior.values[:, model.slices["sigma"].start]
+    sigma = residual_sd(study, posterior)
     log_weights = np.zeros(len(sigma))
     for term in design.effects:
         draws = _coefficients(analysis, posterior, term)

@@ -9,7 +9,12 @@ import numpy as np
 import pandas as pd
 
 from stanwrap.arrays import Floats
-from stanwrap.dependent.design import Design, check_factor_count, find_design
+from stanwrap.dependent.design import (
+    Design,
+    allowing_negative_correlation,
+    check_factor_count,
+    find_design,
+)
 from stanwrap.dependent.terms import coefficient_names, model_text, regression_of
 from stanwrap.errors import DataError, ModelError
 from stanwrap.language.assemble import assemble
@@ -129,21 +134,43 @@ def read_study(
         item=items[0] if items else None,
         rows_are_counts=family == "poisson" or bool(chances.max() > 1),
     )
-    parts = (model_text(design), table, kind, response, regression_of(design, frame))
-    model = default = assemble(*parts, trials=size, link=link)
+
+    def model_of(design: Design, priors: Priors = None) -> Model:
+        parts = (model_text(design), table, kind, response, regression_of(design, frame))
+        return _keeping_some_noise(assemble(*parts, trials=size, link=link, priors=priors), design)
+
+    observed = design.y
+    model = default = model_of(design)  # before the log, since it checks the outcome's range
+    if family in NORMAL_NOISE:
+        normal = np.log(observed) if family == "lognormal" else observed
+        design = allowing_negative_correlation(replace(design, y=normal))
+    if design.subject.noise_terms:
+        model = default = model_of(design)
     if priors:
-        model = assemble(*parts, trials=size, link=link, priors=priors)
+        model = model_of(design, priors)
         require_proper(model, "A Bayes factor")
         model = replace(model, table=model.table.noting(*_order_dependent(model, design)))
     dropped = "; ".join(map(str, table.exclusions[asked_for:]))
     return Study(
         model,
-        replace(design, y=np.log(design.y)) if family == "lognormal" else design,
-        design.y,
+        design,
+        observed,
         size,
         default.priors,
         (*model.table.notes, *([f"{dropped}."] if dropped else [])),
     )
+
+
+def _keeping_some_noise(model: Model, design: Design) -> Model:
+    """Where a slope shares the noise, sigma could vanish: shares that add up to one leave none."""
+    if not design.subject.noise_terms:
+        return model
+    floor = float(f"{design.y.std() / 1000:.1g}")
+    parameters = (
+        replace(own, prior=replace(own.prior, lower=floor)) if own.name == "sigma" else own
+        for own in model.parameters
+    )
+    return replace(model, parameters=tuple(parameters))
 
 
 def _listed(names: Any) -> list[str]:

@@ -45,7 +45,7 @@ def regression_of(design: Design, frame: pd.DataFrame) -> regression.Regression:
     groups = (
         regression.GroupTerms(
             indexes.Factor.of(frame, units.name),
-            tuple(map(columns, units.terms)),
+            tuple(map(columns, units.fitted_terms)),
             correlated=False,
             shared_sd=True,
         )
@@ -57,7 +57,7 @@ def regression_of(design: Design, frame: pd.DataFrame) -> regression.Regression:
 def model_text(design: Design) -> str:
     fixed = " * ".join(factor.name for factor in design.factors)
     groups = (
-        f"({' + '.join(label(term) or '1' for term in units.terms)} || {units.name})"
+        f"({' + '.join(label(term) or '1' for term in units.fitted_terms)} || {units.name})"
         for units in design.groupings
     )
     return f"{design.outcome} ~ {' + '.join([fixed, *design.covariates, *groups])}"

@@ -46,7 +46,9 @@ from stanwrap.tables.table import Table
 
 CENTRED = " (centred)"  # ends the name of an intercept at the predictors' means
 _CUTPOINTS = "cutpoints"
-_WIDTH = 2.5  # a coefficient's prior sd, in spreads of the outcome for one spread of its column
+# A coefficient's prior sd, in spreads of the outcome for one spread of its column.
+PRIOR_WIDTH = 2.5
+SD_PRIOR_DF = 3
 _LKJ_SHAPE = 1.0
 
 
@@ -192,7 +194,7 @@ class _Parts:
         geometry = self._measure(terms)
         self._terms.update(term.name for term in terms)
         centre = scale.centre - float(np.mean(evaluate(regression.offset, self.table.frame)))
-        spread = _WIDTH * hypot(scale.spread, centre * geometry.level_miss)
+        spread = PRIOR_WIDTH * hypot(scale.spread, centre * geometry.level_miss)
         summands = []
         means: dict[str, float] = {}
         if intercept and geometry.has_intercept:
@@ -205,7 +207,7 @@ class _Parts:
             summands.append(multiply(slope, add(column.expression, Number(-means.get(name, 0.0)))))
         for group in regression.groups:
             summands += self._group(group, scale.spread, prefix)
-        stretch = 1.0 if intercept else hypot(geometry.intercept_reach, centre / _WIDTH)
+        stretch = 1.0 if intercept else hypot(geometry.intercept_reach, centre / PRIOR_WIDTH)
         return add(*summands, regression.offset), stretch
 
     def _intercept(
@@ -248,7 +250,7 @@ class _Parts:
                 )
             sd = f"sd({term if group.shared_sd else label}|{by})"
             if sd not in sds:
-                default = Prior("dstudent", (3, 0, spread * reach), lower=0.0)
+                default = Prior("dstudent", (SD_PRIOR_DF, 0, spread * reach), lower=0.0)
                 sds[sd] = self._parameter(
                     default, sd, f"sd({term}|{by})", *self._class(f"{prefix}sd")
                 )

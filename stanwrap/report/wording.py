@@ -86,7 +86,7 @@ def model_in_words(analysis: Analysis) -> str:
     design = study.design
 
     def own(units: Grouping, noun: str) -> str:
-        slopes = listing(map(label, units.terms[1:]), most=3)
+        slopes = listing(map(label, units.fitted_terms[1:]), most=3)
         return (
             f" Each {noun} has its own mean{f' and its own effect of {slopes}' if slopes else ''}."
         )

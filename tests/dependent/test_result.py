@@ -189,3 +189,20 @@ def test_binomial_bayes_factor_agrees_with_the_density_ratio():
     assert found["bf10"] == pytest.approx(ratio, rel=0.25)
     assert 0 < found["error"] < 0.1
     assert "BF10  error" in str(result)
+
+
+@pytest.mark.parametrize("slack", [0.0, 0.05])
+def test_conditions_that_trade_off_get_the_paired_t_interval(slack):
+    rng = np.random.default_rng(0)
+    left = rng.normal(0.55, 0.15, 40)
+    shares = {"left": left, "right": 1 - left + rng.normal(0, slack, 40)}
+    result = sw.dependent_test(shares, outcome="share", within="side", cells=[*shares], seed=1)
+    differences = shares["right"] - shares["left"]
+    assert result.problems == []
+    assert result.contrasts()["sd"].item() == pytest.approx(stats.sem(differences), rel=0.08)
+    d_z = differences.mean() / differences.std(ddof=1)
+    assert result.contrasts(standardize="differences")["mean"].item() == pytest.approx(
+        d_z, abs=0.03
+    )
+    plan, stated = result.plan(subjects=[40], studies=200), 2 * 1.64 * stats.sem(differences)
+    assert plan["median_width"].item() == pytest.approx(stated, rel=0.1)

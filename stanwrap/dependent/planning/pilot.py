@@ -9,7 +9,7 @@ from stanwrap import limits
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.default_evidence import Hypothesis, one_sided_sign
 from stanwrap.dependent.design import Design, Term, label
-from stanwrap.dependent.estimates import noise_sd
+from stanwrap.dependent.estimates import residual_sd
 from stanwrap.dependent.inclusion import candidate_models
 from stanwrap.dependent.planning import run
 from stanwrap.dependent.planning.options import Counts, options_from
@@ -65,7 +65,7 @@ def _scenario(analysis: Analysis, effect: str | None) -> run.Scenario:
         values = coefficients(analysis, own)
         effects[own] = values[:, 0] if values.shape[1] == 1 else np.linalg.norm(values, axis=1)
     sds = {own: subject_sd(analysis, own) for own in design.subject.terms}
-    truth = Truth(noise_sd(posterior), sds, effects)
+    truth = Truth(residual_sd(study, posterior), sds, effects)
     source = f"The effect of {label(term)} and the sds are drawn from the pilot's posterior"
     if sign := one_sided_sign(design, hypothesis.alternative):
         if len(kept := np.flatnonzero(sign * effects[term] > 0)) < _FEWEST_DRAWS:

@@ -13,10 +13,7 @@ from stanwrap.dependent.design import Term
 from stanwrap.dependent.inclusion import Terms
 from stanwrap.dependent.planning.quadrature import each, variance_nodes
 from stanwrap.dependent.planning.strata import Studies
-
-# The default priors of the estimates, as language/assemble.py sets them.
-_PRIOR_WIDTH = 2.5
-_SD_PRIOR_DF = 3
+from stanwrap.language.assemble import PRIOR_WIDTH, SD_PRIOR_DF
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ def interval_widths(studies: Studies, effect: Term, prob: float) -> Floats:
     """
     total = each(studies.total_squares)
     spread = total / each(studies.rows)
-    prior = _PRIOR_WIDTH**2 * total
+    prior = PRIOR_WIDTH**2 * total
 
     def log_factor(at: int, noise: Floats, added: Floats) -> Floats:
         if at == 0:
@@ -91,7 +88,7 @@ def interval_widths(studies: Studies, effect: Term, prob: float) -> Floats:
 
 
 def _log_half_t(squared: Floats) -> Floats:
-    return -(_SD_PRIOR_DF + 1) / 2 * np.log1p(squared / _SD_PRIOR_DF)
+    return -(SD_PRIOR_DF + 1) / 2 * np.log1p(squared / SD_PRIOR_DF)
 
 
 def _log_evidence(studies: Studies, terms: Terms, question: Question) -> Floats:
