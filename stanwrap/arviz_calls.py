@@ -2,11 +2,15 @@
 
 import warnings
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from stanwrap.arrays import Floats
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 FAILING_PARETO_K = 0.7
 
@@ -45,6 +49,13 @@ def smooth_weights(log_ratios: Floats, efficiency: float = 1.0) -> tuple[Floats,
         with np.errstate(all="ignore"):  # psislw takes the negative of the log ratios
             log_weights[~is_flat], k[~is_flat] = array_stats.psislw(-ratios[~is_flat], efficiency)
     return log_weights, np.nan_to_num(k, nan=np.inf, posinf=np.inf)
+
+
+def power_scaling(tree: "xr.DataTree") -> pd.DataFrame:
+    from arviz_stats import psense_summary
+
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # xarray's, to ArviZ
+        return psense_summary(tree, round_to=15)
 
 
 def comparison_table(elpds: Mapping[str, Floats], p: Mapping[str, float]) -> pd.DataFrame:

@@ -1,13 +1,13 @@
 """A posterior as ArviZ's DataTree, and ArviZ's power-scaling check."""
 
 import re
-import warnings
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stanwrap import arviz_calls
 from stanwrap.arrays import Floats, chunks
 from stanwrap.errors import warn
 from stanwrap.families.likelihood import log_likelihood, row_log_likelihood
@@ -60,8 +60,6 @@ def data_tree(posterior: Posterior, *, pointwise: bool) -> xr.DataTree:
 
 def power_scaling(posterior: Posterior) -> pd.DataFrame:
     """How far each population-level quantity moves as the priors or likelihood gain weight."""
-    from arviz_stats import psense_summary
-
     model, values = posterior.model, posterior.values
     every = quantities(model, values)
     shown = [quantity for quantity in every if not quantity.per_unit] or every
@@ -76,8 +74,7 @@ def power_scaling(posterior: Posterior) -> pd.DataFrame:
         "log_likelihood": {"total": (_SAMPLE, likelihood[np.newaxis, possible])},
     }
     tree = xr.DataTree.from_dict({name: xr.Dataset(own) for name, own in groups.items()})
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # xarray's, to ArviZ
-        return psense_summary(tree, round_to=15).set_axis(labels)
+    return arviz_calls.power_scaling(tree).set_axis(labels)
 
 
 def _posterior_group(posterior: Posterior) -> xr.Dataset:
