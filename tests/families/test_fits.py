@@ -79,3 +79,38 @@ def test_a_shift_near_the_fastest_time_has_its_exact_posterior():
     mean = weights @ grid
     agrees(fit.summary(), {"shift": (mean, np.sqrt(weights @ (grid - mean) ** 2))}, within=0.1)
     assert not fit.problems
+
+
+@pytest.mark.filterwarnings("ignore:The quadratic approximation")
+def test_quap_keeps_its_digits_near_a_billion():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"subject": np.arange(40) // 2, "x": np.arange(40) % 2})
+    data["y"] = np.round(rng.normal(size=20)[data.subject] + rng.normal(0, 0.1, 40), 3)
+    model = """
+        y ~ dstudent(4, a[subject] + b*x, sigma)
+        a[subject] ~ dnorm({}, 5); b ~ dnorm(0, 1); sigma ~ dlnorm(-2, 0.2)
+    """
+    small, large = (
+        sw.fit(model.format(offset), data.assign(y=data.y + offset), method="quap", seed=1).mode
+        for offset in (0, 1e9)
+    )
+    assert (large - 1e9 * large.index.str.startswith("a[")).array == pytest.approx(
+        small.array, abs=1e-5
+    )
+
+
+def test_a_multilevel_learning_curve_is_recovered():
+    rng = np.random.default_rng(1)
+    subject, trial = (axis.ravel() for axis in np.indices((15, 30)))
+    floor = rng.normal(500, 60, 15)
+    time = floor[subject] + 400 * np.exp(-0.2 * trial) + rng.normal(0, 40, len(trial))
+    model = """
+        time ~ dnorm(floor[subject] + span*exp(-rate*trial), sigma)
+        floor[subject] ~ dnorm(floor_bar, tau)
+        c(floor_bar, span) ~ dnorm(0, 1000); rate ~ dexp(1); c(tau, sigma) ~ dexp(0.01)
+    """
+    fit = sw.fit(model, {"subject": subject, "trial": trial, "time": time}, seed=1)
+    summary = fit.summary()
+    for label, truth in {"span": 400, "rate": 0.2, "sigma": 40, "floor[3]": floor[3]}.items():
+        assert abs(summary.loc[label, "mean"] - truth) < 3 * summary.loc[label, "sd"] < truth / 4
+    assert not fit.problems
