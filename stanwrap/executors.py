@@ -15,6 +15,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecu
 from contextlib import ExitStack, contextmanager, suppress
 from numbers import Integral
 from typing import Any
+from weakref import WeakSet
 
 from stanwrap.errors import StanwrapError
 
@@ -85,18 +86,23 @@ class _LocalProcesses(Executor):
         self._threads = ThreadPoolExecutor(workers)
         self._own = threading.local()
         self._pools: list[Executor] = []
+        self._futures: WeakSet[Future[Any]] = WeakSet()
         self._scratch = scratch
         self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        return self._threads.submit(self._call, function, args, kwargs)
+        future = self._threads.submit(self._call, function, args, kwargs)
+        self._futures.add(future)
+        return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        self._held_end.close()
+        if not all(future.done() for future in self._futures):
+            self._held_end.close()  # idle workers are spared this, so that they can tidy up
         self._threads.shutdown()
         for pool in self._pools:
             pool.shutdown()
+        self._held_end.close()
         self._lifeline.close()
 
     def _call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:

@@ -39,6 +39,18 @@ class Results:
         quap, exact = self.both(study)
         return value_table({"quap": quap, "Exact": exact}, rows)
 
+    def problems(self, study: str) -> list[str]:
+        """Those of the exact fits, but for WPmodel1's, which are the subject of step 5."""
+        if self.outcomes[task := f"{study}-exact"].receipt is None:
+            return []
+        values = self.values(task)
+        return [
+            f"> Warning on {name}: {plain(problem)}"
+            for name in slides.TEXTS
+            for problem in values.get(f"{name} problems", ())
+            if name != "WPmodel1"
+        ]
+
     def ranking(self, study: str, step: int) -> str:
         lines = []
         for kind, criterion, fits in (("quap", "waic", "quap"), ("exact", "loo", "the exact fits")):

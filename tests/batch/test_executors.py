@@ -1,3 +1,4 @@
+import atexit
 import os
 import signal
 import subprocess
@@ -28,13 +29,15 @@ with open_executor(1) as pool:
 """
 
 
-def test_a_crash_fails_one_call_and_the_next_has_one_blas_thread(monkeypatch):
+def test_a_crash_fails_one_call_and_the_next_has_one_blas_thread(monkeypatch, tmp_path):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     with open_executor(1) as pool:
         futures = [pool.submit(os._exit, 1), pool.submit(threadpool_info)]
         with pytest.raises(WorkerError, match="died"):
             futures[0].result()
         assert {library["num_threads"] for library in futures[1].result()} == {1}
+        pool.submit(lambda: atexit.register((tmp_path / "tidied").touch) and None).result()
+    assert (tmp_path / "tidied").exists()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
