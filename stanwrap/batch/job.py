@@ -111,7 +111,7 @@ def _own_warnings() -> Iterator[list[str]]:
             show(message, category, *rest, **named)
 
     with warnings.catch_warnings(action="always", category=StanwrapWarning):
-        warnings.showwarning = collect  # type: ignore[assignment]
+        warnings.showwarning = collect
         yield caught
 
 
