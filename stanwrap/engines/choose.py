@@ -1,14 +1,17 @@
 """Which engine serves a model."""
 
+from stanwrap.arrays import Floats
 from stanwrap.engines.engine import Engine
 from stanwrap.engines.integrated.engine import IntegratedEngine
 from stanwrap.engines.integrated.layout import NotIntegrable
 from stanwrap.engines.joint import JointEngine
+from stanwrap.engines.joint.settle import settled_engine
 from stanwrap.model.model import Model
 
 
-def engine_for(model: Model) -> Engine:
+def engine_for(model: Model, draws: Floats | None = None) -> Engine:
+    """With draws of the posterior to go by, Stan is not needed."""
     try:
         return IntegratedEngine(model)
     except NotIntegrable:
-        return JointEngine(model)
+        return settled_engine(model) if draws is None else JointEngine(model, draws.mean(axis=0))

@@ -32,16 +32,16 @@ class _Settings:
 def sample_nuts(engine: Engine, peak: Peak | None, draws: int, seed: int) -> Sample:
     """With a peak, its covariance is the metric and a short warm-up only finds a step size."""
     rng = np.random.default_rng(seed)
-    settings = _Settings(150, 0.9, False) if peak else _Settings(300, 0.8, True)
+    settings = _Settings(150, 0.9, False) if peak else _Settings(300, 0.9, True)
     for repair in range(_REPAIRS + 1):
         sample = _run(engine, peak, settings, ceil(draws / CHAINS), rng)
         if not sample.problems or (repair > 1 and not sample.checks["divergences"]):
             break
         if sample.checks["divergences"]:
             delta = 1 - (1 - settings.adapt_delta) / 5
-            settings = _Settings(1000, delta, True, 12, settings.thin)
+            settings = _Settings(500, delta, True, 12, settings.thin)
         else:
-            settings = _Settings(1000, settings.adapt_delta, True, 11, settings.thin * 2)
+            settings = _Settings(500, settings.adapt_delta, True, 11, settings.thin * 2)
     return sample
 
 

@@ -69,7 +69,8 @@ def marginal_likelihood(posterior: Posterior) -> Evidence:
     """Half of each chain shapes a normal proposal; the other half is bridged to its draws."""
     require_proper(posterior.model, "A marginal likelihood")
     posterior = exact(posterior)
-    engine, rng = engine_for(posterior.model), np.random.default_rng([posterior.seed, 1])
+    engine = engine_for(posterior.model, posterior.values)
+    rng = np.random.default_rng([posterior.seed, 1])
     chains = engine.positions(posterior.values).reshape(posterior.chains, -1, engine.size)
     shaping, held_out = (
         half.reshape(-1, engine.size) for half in np.array_split(chains, 2, axis=1)

@@ -52,7 +52,8 @@ def waic(posterior: Posterior, unit: Factor | None) -> Scores:
         )
     else:
         posterior = exact(posterior)
-        parts = iter([engine_for(posterior.model).unit_scores(_draws(posterior), unit)])
+        engine = engine_for(posterior.model, posterior.values)
+        parts = iter([engine.unit_scores(_draws(posterior), unit)])
     lppds, penalties, influence = [], [], np.zeros(1)
     for scores in parts:
         with np.errstate(invalid="ignore"):  # a draw under which a row is impossible
@@ -74,7 +75,7 @@ def waic(posterior: Posterior, unit: Factor | None) -> Scores:
 
 def loo(posterior: Posterior, unit: Factor | None) -> Scores:
     posterior = exact(posterior)
-    engine, values = engine_for(posterior.model), _draws(posterior)
+    engine, values = engine_for(posterior.model, posterior.values), _draws(posterior)
     elpds, lppds, failures, influence = [], [], [], np.zeros(len(values))
     for scores, lppd in _left_out_scores(engine, values, unit):
         log_weights, k = arviz_calls.smooth_weights(-scores.T, efficiency(posterior))

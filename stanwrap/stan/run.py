@@ -55,17 +55,24 @@ def version() -> str:
     return toolchain.current().version
 
 
+def rough_mode(program: Program, start: np.ndarray) -> np.ndarray:
+    """Where a short search with the Jacobian ends."""
+    with workspace(program.source, program.data) as space:
+        optimum = _optimize(
+            space, start, _settings(space, 0), jacobian=True, iter=150, tol_obj=1e-3
+        )
+        return np.reshape(optimum.stan_variable("position"), len(start))
+
+
 def laplace(program: Program, start: np.ndarray, *, jacobian: bool, seed: int) -> Laplace:
     """Optimize, then run the Laplace sampler for its Hessian. Draws are quicker made in NumPy."""
     with workspace(program.source, program.data) as space:
         settings = _settings(space, seed) | {"jacobian": jacobian}
-        optimum = space.model.optimize(
-            **settings,
-            inits=space.write("start.json", {"position": start}),
-            algorithm="lbfgs",
-            history_size=20,
+        optimum = _optimize(
+            space,
+            start,
+            settings,
             iter=10_000,
-            require_converged=False,  # at these tolerances a search often ends by stalling
             tol_obj=1e-13,
             tol_rel_obj=1.0,  # the relative ones are in units of the machine's precision
             tol_grad=1e-9,
@@ -137,6 +144,17 @@ def log_density(program: Program, position: np.ndarray, *, jacobian: bool) -> fl
         point = space.write("point.json", {"position": position})
         table = space.model.log_prob(point, space.data, jacobian=jacobian, sig_figs=_ALL_DIGITS)
     return float(table["lp__"].iloc[0])
+
+
+def _optimize(space: Workspace, start: np.ndarray, settings: dict[str, Any], **options: Any) -> Any:
+    return space.model.optimize(
+        **settings,
+        **options,
+        inits=space.write("start.json", {"position": start}),
+        algorithm="lbfgs",
+        history_size=20,
+        require_converged=False,  # a search may stall at the top; callers check where it ended
+    )
 
 
 def _settings(space: Workspace, seed: int) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from stanwrap.engines.joint.blocks import blocks_of
 from stanwrap.engines.joint.cells import Cells
 from stanwrap.engines.joint.geometry import Geometry
 from stanwrap.engines.joint.program import program_of
-from stanwrap.engines.joint.sketch import sketch_of
+from stanwrap.engines.joint.sketch import sketch_at
+from stanwrap.engines.joint.start import first_point
 from stanwrap.engines.joint.units import unit_scores
 from stanwrap.engines.joint.unknowns import Unknowns
 from stanwrap.families.likelihood import row_log_likelihood
@@ -23,13 +24,19 @@ class JointEngine:
     """There is one position for each label. Without Jacobians, the target is the joint density of
     the values themselves, up to a constant, so its maximum is the mode that quap wants."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, near: Floats | None = None) -> None:
+        """`near` is a row of values around which to set Stan's scale; by default, a rough guess."""
         self.model = model
         self.size = len(model.labels)
         self._unknowns = Unknowns(model)
         self._cells = Cells(self._unknowns)
         self._blocks = blocks_of(model)
-        self._sketch = sketch_of(self._cells, self._blocks)
+        with np.errstate(all="ignore"):
+            if near is None:
+                point = first_point(self._cells)
+            else:
+                [point] = self._unknowns.free(self._unknowns.without_means(near[None]))
+        self._sketch = sketch_at(point, self._cells, self._blocks)
         self._geometry = Geometry(self._unknowns, self._blocks, self._sketch)
 
     @cached_property

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import special
 
-from stanwrap.engines.joint import JointEngine
+from stanwrap.engines.joint.settle import settled_engine
 from stanwrap.language.build import build_model
 
 
@@ -39,6 +39,6 @@ def study():
 @pytest.fixture(scope="session")
 def engine_of(study):
     def build(text, data=study, **options):
-        return JointEngine(build_model(text.replace(";", "\n"), data, **options))
+        return settled_engine(build_model(text.replace(";", "\n"), data, **options))
 
     return build

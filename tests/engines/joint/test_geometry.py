@@ -69,6 +69,10 @@ def test_a_huge_offset_changes_nothing_else(engine_of):
 
 def test_many_indexed_parameters_take_a_sparse_map(engine_of):
     engine = engine_of(PAIRED.format(0) + "sigma ~ dexp(1)", trials(2000, 2, 2))
+    # With so many unpooled means, the joint mode's sigma is below the true one.
+    [near] = engine.values(np.zeros((1, engine.size)), None)
+    near[engine.model.slices["sigma"]] = 1.0
+    engine = JointEngine(engine.model, near)
     assert engine.program.data["n_map"] < 5 * engine.size
     positions = np.random.default_rng(1).standard_normal((20, engine.size))
     assert np.std(engine.log_density(positions) + (positions**2).sum(axis=1) / 2) < 3
