@@ -12,7 +12,6 @@ from stanwrap import limits
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.engine import Engine
 from stanwrap.engines.joint import JointEngine
-from stanwrap.engines.joint.settle import settled_engine
 from stanwrap.errors import ModelError, StanError, StanwrapError, suggest
 from stanwrap.inference import laplace
 from stanwrap.inference.bounds import draws_against_bounds
@@ -45,7 +44,7 @@ def infer(
     problems = redundancies(model)
     if method == "quap":
         require_joint_mode(model)
-        engine: Engine = settled_engine(model)
+        engine: Engine = JointEngine(model)
         sample = sample_quap(engine, int(draws), seed)
     else:
         engine = engine_for(model)

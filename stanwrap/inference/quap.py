@@ -3,8 +3,9 @@
 import numpy as np
 
 from stanwrap import arviz_calls, limits
-from stanwrap.arrays import Floats
+from stanwrap.arrays import Floats, chunks
 from stanwrap.engines.engine import Engine
+from stanwrap.engines.joint.settle import settled_engine
 from stanwrap.errors import ModelError
 from stanwrap.families.likelihood import log_likelihood
 from stanwrap.inference.bounds import mode_on_bounds
@@ -35,6 +36,9 @@ def require_joint_mode(model: Model) -> None:
 def sample_quap(engine: Engine, draws: int, seed: int) -> Sample:
     model, rng = engine.model, np.random.default_rng(seed)
     peak = find_peak(engine, jacobian=False, seed=seed)
+    if not peak.is_maximum:  # the first guess at the scale may have been far out
+        engine = settled_engine(model)
+        peak = find_peak(engine, jacobian=False, seed=seed)
     mode = engine.values(peak.mode[None], rng)[0]
     # Where the gradient is zero, the curvature changes scale by the slopes alone.
     step = 1e-3 * np.eye(engine.size)
@@ -58,13 +62,15 @@ def _draw_within_bounds(
     model: Model, mode: Floats, root: Floats, draws: int, rng: np.random.Generator
 ) -> Floats:
     """The normal's tails may pass a bound, such as sigma's zero. Those draws are drawn again."""
-    values, outside = np.empty((draws, len(mode))), np.arange(draws)
-    for _ in range(100):
-        values[outside] = fresh = mode + rng.standard_normal((len(outside), len(mode))) @ root.T
-        outside = outside[np.isneginf(log_top_prior(model, fresh))]
-        if not len(outside):
-            break
-    values[outside] = mode  # with many modes on bounds, which the fit reports
+    values = np.empty((draws, len(mode)), order="F")  # what follows works column by column
+    for part in chunks(draws, 8 * len(mode)):
+        own, outside = values[part], np.arange(part.stop - part.start)
+        for _ in range(100):
+            own[outside] = fresh = mode + rng.standard_normal((len(outside), len(mode))) @ root.T
+            outside = outside[np.isneginf(log_top_prior(model, fresh))]
+            if not len(outside):
+                break
+        own[outside] = mode  # with many modes on bounds, which the fit reports
     return values
 
 

@@ -47,9 +47,7 @@ def waic(posterior: Posterior, unit: Factor | None) -> Scores:
     """By row this is rethinking's WAIC, which integrates nothing out."""
     if unit is None:
         model, values = posterior.model, posterior.values
-        parts = (
-            row_log_likelihood(model, values, r) for r in chunks(len(model.y), len(values) // 4)
-        )
+        parts = (row_log_likelihood(model, values, r) for r in chunks(len(model.y), len(values)))
     else:
         posterior = exact(posterior)
         engine = engine_for(posterior.model, posterior.values)
