@@ -42,7 +42,7 @@ class Case:
     text: str
     family: str | None = None
     priors: dict[str, str] = field(default_factory=dict)
-    subjects: int = 8
+    subjects: int = 6
     trials: int = 3  # in each of two conditions
     method: str = "auto"
     should_pass: bool = True
@@ -64,10 +64,10 @@ CASES = {
     "bernoulli": Case(SLOPES, "bernoulli", LOCATION, trials=6),
     "binomial": Case("y | trials(n) ~ x + (x|S)", "binomial", LOCATION, trials=1),
     "ordinal": Case(
-        SLOPES, "ordinal", {"thresholds": "dnorm(0, 2)", "x": "dnorm(0, 1)", "sd": "dnorm(0, 1)"}
+        SLOPES, "ordinal", {"cutpoints": "dnorm(0, 2)", "x": "dnorm(0, 1)", "sd": "dnorm(0, 1)"}
     ),
     "ordered_beta": Case(
-        SLOPES, "ordered_beta", LOCATION | {"thresholds": "dnorm(0, 3)", "phi": "dgamma(10, 1)"}
+        SLOPES, "ordered_beta", LOCATION | {"cutpoints": "dnorm(0, 3)", "phi": "dgamma(10, 1)"}
     ),
     "poisson": Case(SLOPES, "poisson", LOCATION),
     "negative_binomial": Case(SLOPES, "negative_binomial", LOCATION | {"phi": "dgamma(4, 1)"}),
