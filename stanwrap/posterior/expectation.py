@@ -8,8 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from stanwrap.arrays import Floats
+from stanwrap.arrays import Floats, chunks
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Arguments
 from stanwrap.model.expression import (
@@ -27,6 +28,9 @@ from stanwrap.model.predictors import THRESHOLDS, arguments_of, value_of
 from stanwrap.model.prior_density import effect_distribution
 
 _WIDEST_SD = 12.0  # on the link's scale; past it the quadrature gets no finer
+# A mean of draws is steady if even a draw this rare is at most so many times the median one.
+_RARE = 1e-5
+MOST_INFLATION = 20.0
 
 
 class _Watched(dict[str, Linked]):
@@ -58,6 +62,9 @@ class Expectation:
         # One call shows which arguments a family's mean needs, and whether it is just the first.
         trial = _Watched(arguments_of(model, values[:1], model.data.iloc[:1]))
         self.is_first_argument = self.mean(trial, model.outcome) is trial[self.first].eta
+        self.is_exponential = not link_scale and (
+            model.predictors[first].link == "log" or model.family.endswith("lognormal")
+        )
         own = {n: p.expression for n, p in model.predictors.items() if n in trial.read}
 
         centres: dict[Expression, Expression] = {
@@ -75,8 +82,8 @@ class Expectation:
         spreading = {} if self.is_first_argument else self.multipliers or {}
         return [*self.centred.values(), *spreading.values()]
 
-    def at(self, rows: pd.DataFrame) -> Floats:
-        """Shaped (draws, rows)."""
+    def at(self, rows: pd.DataFrame, typical: bool = False) -> Floats:
+        """Shaped (draws, rows). A `typical` member has each effect at its distribution's centre."""
         model, shape = self.model, (len(self.values), len(rows))
         arguments = {
             name: Linked(model.predictors[name].link, value_of(model, own, self.values, rows))
@@ -84,25 +91,51 @@ class Expectation:
         }
         if cuts := model.thresholds:
             arguments[THRESHOLDS] = Linked(cuts.link, self.values[:, model.slices[cuts.name]])
-        if self.is_first_argument or not self.multipliers:
+        if typical or self.is_first_argument or not self.multipliers:
             return np.broadcast_to(self.mean(arguments, model.outcome), shape)
-        centre, sd, total = arguments[self.first], self._sd(rows), np.zeros(shape)
+        centre, total = arguments[self.first], np.zeros(shape)
+        sd = np.sqrt(sum(self._variance(group, rows) for group in self.averaged))
         for node, weight in zip(*_normal_quadrature(float(sd.max())), strict=True):
             arguments[self.first] = Linked(centre.link, centre.eta + node * sd)
             total += weight * self.mean(arguments, model.outcome)
         return total
 
-    def _sd(self, rows: pd.DataFrame) -> Floats:
+    def is_steady(self, rows: pd.DataFrame) -> bool:
+        """Whether the draws of an exponential average have a mean that other seeds repeat.
+
+        On a log scale the average is exp(variance / 2) times the typical member's value. With few
+        members, the variance has a tail so long that one draw can outweigh all the others.
+        """
+        if not self.is_possible:
+            return False
+        for part in chunks(len(rows), len(self.values)):
+            excess = sum(
+                _rare_excess(self._variance(group, rows.iloc[part]), group.factor.size)
+                for group in self.averaged
+            )
+            if np.max(excess) / 2 > np.log(MOST_INFLATION):
+                return False
+        return True
+
+    def _variance(self, group: Group, rows: pd.DataFrame) -> Floats:
         assert self.multipliers is not None
-        variance = np.zeros((len(self.values), len(rows)))
-        for group in self.averaged:
-            factor = effect_distribution(self.model, group, self.values)[1]
-            multipliers = np.zeros((len(self.values), len(group.effects), len(rows)))
-            for place, effect in enumerate(group.effects):
-                own = self.multipliers.get(effect.name, Number(0.0))
-                multipliers[:, place] = value_of(self.model, own, self.values, rows)
-            variance += ((factor.mT @ multipliers) ** 2).sum(axis=1)
-        return np.sqrt(variance)
+        factor = effect_distribution(self.model, group, self.values)[1]
+        multipliers = np.zeros((len(self.values), len(group.effects), len(rows)))
+        for place, effect in enumerate(group.effects):
+            own = self.multipliers.get(effect.name, Number(0.0))
+            multipliers[:, place] = value_of(self.model, own, self.values, rows)
+        return ((factor.mT @ multipliers) ** 2).sum(axis=1)
+
+
+def _rare_excess(variances: Floats, members: int) -> Floats:
+    """How far a rare draw of each column lies above the median.
+
+    The largest draws change with the seed, so this extends the 95% quantile along the inverse
+    chi-square tail that the variance of so many members has.
+    """
+    middle, high = np.quantile(variances, [0.5, 0.95], axis=0)
+    tail = 1 / special.gammaincinv(max(members - 1, 1) / 2, [0.5, 0.05, _RARE])
+    return (high - middle) * (tail[2] - tail[0]) / (tail[1] - tail[0])
 
 
 def _normal_quadrature(sd: float) -> tuple[Floats, Floats]:

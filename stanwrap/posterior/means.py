@@ -40,6 +40,8 @@ type At = Mapping[str, float | Sequence[float]] | None
 
 POPULATION = "population"
 SAMPLE = "this sample"
+TYPICAL = "typical "  # then the groups whose average is not estimable
+_FEWEST_FOR_TYPICAL = 5  # members; with fewer, even a typical one's mean has too long a tail
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class Means:
     by: tuple[str, ...]
     cells: tuple[tuple[Level, ...], ...]  # a level of each `by` column
     values: Floats  # (draws, cells)
-    describes: str  # POPULATION or SAMPLE
+    describes: str  # POPULATION, SAMPLE, or "typical Subject"
 
     @property
     def labels(self) -> list[str]:
@@ -80,6 +82,14 @@ class Means:
         return xr.DataArray(values, coords, ("draw", *dims), name=self.outcome, attrs=attrs)
 
 
+def whom_in_words(describes: str) -> str:
+    """Completes "Mean RT ...", given a table's `describes`."""
+    if describes in (POPULATION, SAMPLE):
+        return "in the population" if describes == POPULATION else "in this sample"
+    start, _, typical = describes.partition(TYPICAL)
+    return f"{'in this sample, ' * bool(start)}for a {TYPICAL}{typical}"
+
+
 def cell_label(cell: Sequence[Level]) -> str:
     return ":".join(map(str, cell))
 
@@ -107,12 +117,18 @@ def condition_means(
     chosen = _mean_trials(model, names) | _chosen_values(model, at)
     free = [name for name in names if name not in chosen]
 
-    averaged = [] if sample else _groups_to_average(model, layout, free, units)
-    expectation = Expectation(model, values, averaged, link_scale)
-    if not expectation.is_possible:
-        expectation = Expectation(model, values, (), link_scale)
-    inputs = inputs_of(model, expectation.expressions)
-    blocks = _blocks(model, layout, inputs, names, units, chosen)
+    pooled = [] if sample else _groups_to_average(model, layout, free, units)
+    for averaged in (pooled, [g for g in pooled if g.factor.size >= _FEWEST_FOR_TYPICAL], []):
+        expectation = Expectation(model, values, averaged, link_scale)
+        if not expectation.is_possible:
+            continue
+        inputs = inputs_of(model, expectation.expressions)
+        blocks = _blocks(model, layout, inputs, names, units, chosen)
+        typical = expectation.is_exponential and not expectation.is_steady(
+            cross(blocks, names).rows
+        )
+        if not typical or all(g.factor.size >= _FEWEST_FOR_TYPICAL for g in averaged):
+            break
     if unused := _unseen(names, [list(block.rows) for block in blocks], inputs.columns):
         warn(
             f"The model's mean does not depend on {listing(unused)}, so its levels have equal "
@@ -130,16 +146,16 @@ def condition_means(
     if form and expectation.is_first_argument:
         result = _linear_means(model, values, form, blocks, names)
     else:
-        result = _averaged_means(expectation, cross(blocks, names))
+        result = _averaged_means(expectation, cross(blocks, names), typical)
     if not np.isfinite(result).all():
         raise StanwrapError(
-            "The model has no finite mean at these values of its predictors. Choose others "
-            "with `at`, or use sample=True if the sd between subjects is barely known."
+            "The model has no finite mean at these values of its predictors. Set others with `at`."
         )
     levels = tuple(tuple(map(as_level, row)) for row in cells.to_numpy(dtype=object))
-    own_effects = any(name in units or names_a_unit(name) for name in inputs.labels)
-    describes = SAMPLE if own_effects else POPULATION
-    return Means(model.outcome.name, names, levels, result, describes)
+    whom = [SAMPLE] * any(name in units or names_a_unit(name) for name in inputs.labels)
+    if typical:
+        whom.append(TYPICAL + " and ".join(dict.fromkeys(g.factor.name for g in averaged)))
+    return Means(model.outcome.name, names, levels, result, ", ".join(whom) or POPULATION)
 
 
 def _data_with(model: Model, by: Sequence[str]) -> pd.DataFrame:
@@ -258,10 +274,11 @@ def _linear_means(
     return np.vstack(pieces) + sum(offsets)
 
 
-def _averaged_means(expectation: Expectation, grid: Grid) -> Floats:
+def _averaged_means(expectation: Expectation, grid: Grid, typical: bool) -> Floats:
     averager = _averager(grid)
     total = np.zeros((len(expectation.values), len(grid.cells)))
     for part in chunks(len(grid.rows), len(total)):
         cells = np.unique(grid.cell[part])
-        total[:, cells] += (averager[:, part][cells] @ expectation.at(grid.rows.iloc[part]).T).T
+        expected = expectation.at(grid.rows.iloc[part], typical)
+        total[:, cells] += (averager[:, part][cells] @ expected.T).T
     return total

@@ -16,7 +16,7 @@ from stanwrap.model.expression import Coding
 from stanwrap.model.model import Model, Outcome
 from stanwrap.model.predictors import arguments_of
 from stanwrap.model.prior_density import draw_prior
-from stanwrap.posterior.expectation import Expectation
+from stanwrap.posterior.expectation import MOST_INFLATION, Expectation
 from stanwrap.posterior.grid import Layout
 from stanwrap.posterior.inputs import Inputs, all_inputs, inputs_of
 from stanwrap.posterior.new_data import clean_rows, widen, widen_values
@@ -48,12 +48,44 @@ def predict(
     _check_size(count, len(distinct))
     wide = widen(model, distinct)
     expectation = Expectation(wide, widen_values(model, wide, _thinned(posterior, count), rng), ())
-    parts = []
+    table, unsteady = np.empty((len(distinct), len(ESTIMATES))), False
     for part in chunks(len(distinct), count):
-        expected = expectation.at(distinct.iloc[part])
-        _require_finite(expected, rows.table, distinct.index[part])
-        parts.append(estimates(expected, prob))
-    return pd.DataFrame(np.vstack(parts)[kinds], rows.index, ESTIMATES)
+        own = distinct.iloc[part]
+        with np.errstate(over="ignore", invalid="ignore"):
+            expected = expectation.at(own)
+            table[part] = estimates(expected, prob)
+        if expectation.is_exponential and (loose := _unsteady(posterior, own, expected)).any():
+            low, middle, high = np.quantile(
+                expected[:, loose], [0.16, 0.5, 0.84], axis=0, method="nearest"
+            )
+            table[part][loose, :2], unsteady = np.column_stack([middle, (high - low) / 2]), True
+        _require_finite(table[part].T, rows.table, own.index)
+    if unsteady:
+        warn(
+            "Too little is known of how subjects or items vary to estimate the mean of a new one. "
+            "In those rows, `mean` is the median, which describes a typical one, and `sd` is half "
+            "of the central 68% interval."
+        )
+    return pd.DataFrame(table[kinds], rows.index, ESTIMATES)
+
+
+def _unsteady(posterior: Posterior, rows: pd.DataFrame, expected: Floats) -> np.ndarray:
+    """The rows of new subjects or items in which a few huge draws would decide the mean."""
+    model = posterior.model
+    new = {
+        factor: factor.codes(rows) < 0
+        for factor in model.factors.values()
+        if factor.columns and set(factor.columns) <= set(rows)
+    }
+    is_new = np.any([np.zeros(len(rows), bool), *new.values()], axis=0)
+    if not is_new.any():
+        return is_new
+    groups = [group for group in model.groups if np.any(new.get(group.factor, False))]
+    if not Expectation(model, posterior.values, groups).is_steady(rows[is_new]):
+        return is_new
+    # A wide distribution does the same, even if its sd is known, as a fixed prior's is.
+    middle, high = np.quantile(expected, [0.5, 0.95], axis=0, method="nearest")
+    return is_new & (high > MOST_INFLATION * middle)
 
 
 def simulate(

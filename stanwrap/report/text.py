@@ -13,7 +13,7 @@ from stanwrap.dependent.design import cell_count, label
 from stanwrap.dependent.estimates import contrasts, means_by
 from stanwrap.errors import DataError
 from stanwrap.language.describe import priors_in_words
-from stanwrap.posterior.means import cell_label, means_table
+from stanwrap.posterior.means import POPULATION, cell_label, means_table, whom_in_words
 from stanwrap.report import wording
 from stanwrap.report.rounding import rounder
 
@@ -69,7 +69,7 @@ def as_json(analysis: Analysis) -> str:
             "between": {factor.name: factor.levels for factor in design.between},
             "covariates": list(design.covariates),
             "item": design.item.name if design.item else None,
-            "slopes": {g.name: [label(term) for term in g.terms[1:]] for g in design.groupings},
+            "slopes": {g.name: list(map(label, g.fitted_terms[1:])) for g in design.groupings},
             "empty_cells": int((design.counts() == 0).sum()),
         },
         "exclusions": [{"reason": e.reason, "rows": e.count} for e in study.model.table.exclusions],
@@ -141,7 +141,11 @@ def _means(analysis: Analysis) -> list[Block]:
         names = [prefix + cell_label(cell) for cell in means.cells]
         tables.append(means_table(posterior, means).set_axis(names))
     title = f"{study.design.outcome}{' per trial' if study.trials else ''}"
-    return _shortened(_rounded(pd.concat(tables)).rename_axis(title), "means()")
+    blocks = _shortened(_rounded(pd.concat(tables)).rename_axis(title), "means()")
+    if means.describes != POPULATION:
+        whom = whom_in_words(means.describes)
+        blocks.append(f"Means and differences are {whom}, not averages over the population.")
+    return blocks
 
 
 def _main_contrasts(analysis: Analysis) -> pd.DataFrame:
@@ -168,9 +172,11 @@ def _evidence(analysis: Analysis) -> list[Block]:
         columns = {
             "BF10": found["log_bf10"].map(wording.bayes_factor_text),
             "error": found["error"].map(lambda error: f"{error:.1%}" if error > 5e-4 else "<0.1%"),
-            "": found["evidence"].str.removesuffix(" an effect"),
+            "": found["evidence"],
         }
         table = pd.DataFrame(columns).rename_axis("Effect")
+        if len(table) > 1:  # to leave room for the names of interactions
+            table[""] = table[""].str.removesuffix(" an effect")
     if classical is not None:
         table["classical"] = classical.apply(_test, axis=1).reindex(table.index, fill_value="")
         if (classical["epsilon"] < 1 - 1e-9).any():

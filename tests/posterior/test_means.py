@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 from stanwrap.errors import StanwrapError, StanwrapWarning
-from stanwrap.posterior.means import condition_means
+from stanwrap.posterior.means import condition_means, whom_in_words
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -123,13 +125,63 @@ def test_sample_means_are_the_average_of_a_full_grid(made_up, study, family, out
 
 def test_a_lognormal_population_mean_has_its_closed_form(made_up, study):
     sds = ["sigma", "sd(Intercept|Subject)", "sd(x|Subject)", "sd(Intercept|Item)"]
-    priors = dict.fromkeys(sds, "dunif(0, 1.5)")
+    priors = dict.fromkeys(sds, "dunif(0.2, 0.3)")
+    priors["sd(Intercept|Item)"] = "dunif(1, 1.001)"  # four items need an sd that is well known
     fit = made_up("y ~ x + (x|Subject) + (1|Item)", study, family="lognormal", priors=priors)
     sigma, s0, s1, item, r, a, b = get(fit, *sds, "cor(Intercept,x|Subject)", "Intercept", "x")
     variance = sigma**2 + s0**2 + 4 * r * s0 * s1 + 4 * s1**2 + item**2
     assert_allclose(fit.mean_draws(at={"x": 2}), np.exp(a + 2 * b + variance / 2), rtol=1e-7)
     on_link = condition_means(fit.posterior, at={"x": 2}, link_scale=True)
     assert_allclose(on_link.values[:, 0], a + 2 * b)
+
+
+def counts_fit(made_up, study, subjects, sd, seed):
+    """With the inverse chi-square posterior that the variance of so many subjects has."""
+    data = study.assign(Subject=np.arange(len(study)) % subjects)
+    priors = {"Intercept": "dnorm(1, 0.1)"}
+    fit = made_up("rating ~ 1 + (1|Subject)", data, family="poisson", priors=priors, draws=4000)
+    values, rng = fit.posterior.values.copy(), np.random.default_rng(seed)
+    slices = fit.posterior.model.slices
+    variances = sd**2 * (subjects - 1) / rng.chisquare(subjects - 1, (4000, 1))
+    values[:, slices["sd(Intercept|Subject)"]] = np.sqrt(variances)
+    values[:, slices["Intercept|Subject"]] = rng.normal(0, sd, subjects)
+    return replace(fit, posterior=replace(fit.posterior, values=values, seed=seed))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("subjects", "sd", "describes"),
+    [(30, 0.8, "population"), (8, 0.2, "population"), (8, 0.8, "typical Subject")],
+)
+def test_a_mean_that_one_draw_would_decide_gives_way_to_the_typical_subjects(
+    made_up, study, subjects, sd, describes, seed
+):
+    fit = counts_fit(made_up, study, subjects, sd, seed)
+    a, tau = get(fit, "Intercept", "sd(Intercept|Subject)")
+    assert list(fit.means().describes) == [describes]
+    assert_allclose(fit.mean_draws(), np.exp(a + (describes == "population") * tau**2 / 2), 1e-7)
+
+
+def test_three_subjects_on_a_log_scale_describe_only_themselves(made_up, study):
+    fit = counts_fit(made_up, study, 3, 0.5, 0)
+    pd.testing.assert_frame_equal(fit.means(), fit.means(sample=True))
+    assert list(fit.means().describes) == ["this sample"]
+
+
+def test_a_new_subjects_prediction_is_the_median_only_where_the_mean_is_unsteady(made_up, study):
+    new = {"Subject": [0, 99]}
+    few, many = (counts_fit(made_up, study, subjects, 0.8, 0) for subjects in (6, 60))
+    with pytest.warns(StanwrapWarning) as caught:
+        unsteady, steady = few.predict(new), many.predict(new)
+    assert ["is the median" in str(own.message) for own in caught] == [False, True, False]
+    assert unsteady["mean"][0] == pytest.approx(few.means("Subject")["mean"][0])
+    assert unsteady["mean"][1] == pytest.approx(np.e, rel=0.05)
+    assert steady["mean"][1] == pytest.approx(np.exp(1 + 0.8**2 / 2), rel=0.05)
+
+
+def test_whom_a_table_describes_is_said_in_words():
+    assert whom_in_words("typical Subject") == "for a typical Subject"
+    assert whom_in_words("this sample, typical Item") == "in this sample, for a typical Item"
 
 
 @pytest.mark.parametrize(("link", "invert"), [("logit", special.expit), ("probit", special.ndtr)])

@@ -13,6 +13,7 @@ from stanwrap.language.describe import priors_in_words
 from stanwrap.model.expression import Coding, Column, leaves
 from stanwrap.model.model import Model
 from stanwrap.posterior.inputs import all_inputs
+from stanwrap.posterior.means import whom_in_words
 from stanwrap.posterior.summary import summary_of
 from stanwrap.report import replicas, roles
 from stanwrap.report.page import blocks
@@ -161,8 +162,7 @@ def _predictive(posterior: Posterior, by: Sequence[str], prob: float) -> Iterato
 
 
 def means(table: pd.DataFrame, outcome: str, prob: float) -> Iterator[Block]:
-    whose = {"population": "in the population"}.get(table["describes"].iloc[0], "in this sample")
-    caption = f"Mean {outcome} {whose}."
+    caption = f"Mean {outcome} {whom_in_words(table['describes'].iloc[0])}."
     yield blocks.table(caption, ": ".join(table.index.names), blocks.estimate_columns(table, prob))
     yield picture(
         plot_means(table, prob, outcome=outcome),
