@@ -4,14 +4,13 @@ Files come and go as bytes. So a cluster needs no shared disk, and only the proc
 the output folder's lock ever writes there.
 """
 
-import sys
 import tempfile
 import threading
 import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -83,7 +82,6 @@ def perform(task: Task, seed: int, inputs: Mapping[str, bytes]) -> Product:
         _ONE_AT_A_TIME,
         tempfile.TemporaryDirectory(prefix="stanwrap-") as scratch,
         _own_warnings() as caught,
-        _apart_from_dask(),
     ):
         start, versions = time.monotonic(), _loaded_versions()
         paths = {name: Path(scratch, f"{name}.input") for name in inputs}
@@ -113,12 +111,6 @@ def _own_warnings() -> Iterator[list[str]]:
     with warnings.catch_warnings(action="always", category=StanwrapWarning):
         warnings.showwarning = collect
         yield caught
-
-
-def _apart_from_dask() -> AbstractContextManager[Any]:
-    """In a Dask worker, xarray would ask the cluster to lock a file that is only in memory."""
-    dask = sys.modules.get("dask")
-    return dask.config.set(scheduler="synchronous") if dask else nullcontext()
 
 
 def _run(function: Callable[[Job], Any], job: Job) -> None:

@@ -11,6 +11,8 @@ first, so the HDF5 library is never asked to read damaged data.
 
 import hashlib
 import json
+import sys
+from contextlib import nullcontext
 from dataclasses import asdict, fields, is_dataclass
 from io import BytesIO
 from os import PathLike
@@ -41,7 +43,11 @@ _POSTERIOR_APART = ("model", "values", "sampler", "quadratic")
 def save(posterior: Posterior, path: str | PathLike[str]) -> None:
     checked_target(path)
     compressed = {"/stanwrap": {"table": {"zlib": True, "complevel": 1}}}
-    content = _tree(posterior).to_netcdf(engine="h5netcdf", encoding=compressed)
+    tree = _tree(posterior)
+    # With a Dask client open, xarray would ask the cluster to lock a file that is only in memory.
+    dask = sys.modules.get("dask")
+    with dask.config.set(scheduler="synchronous") if dask else nullcontext():
+        content = tree.to_netcdf(engine="h5netcdf", encoding=compressed)
     write_bytes(b"".join([content, _checksum(content)]), path)
 
 

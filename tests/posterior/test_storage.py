@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from dataclasses import fields, replace
 
 import h5py
@@ -7,6 +9,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+import stanwrap as sw
 from stanwrap.errors import StanwrapError
 from stanwrap.fitting import Fit, load
 from stanwrap.inference.posterior import Quadratic
@@ -127,3 +130,34 @@ def test_a_bad_place_to_save(small_fit, tmp_path):
     for path, message in [(tmp_path, "not a file"), (tmp_path / "a" / "b.nc", "no folder")]:
         with pytest.raises(StanwrapError, match=message):
             small_fit.save(path)
+
+
+def test_a_fit_saves_while_a_dask_client_is_open(small_fit, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    cluster = distributed.LocalCluster(n_workers=0, dashboard_address=None, **local)
+    with cluster, distributed.Client(cluster):
+        small_fit.save(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(load(tmp_path / "fit.nc").summary(), small_fit.summary())
+
+
+def test_loaded_fits_compare_as_the_originals_and_summarise_with_no_stan(tmp_path):
+    data = sw.example("sleepstudy")
+    texts = "Reaction ~ Days + (1|Subject)", "Reaction ~ Days"
+    fits = [sw.fit(text, data, draws=500, seed=1) for text in texts]
+    paths = [tmp_path / "pooled.nc", tmp_path / "plain.nc"]
+    for fit, path in zip(fits, paths, strict=True):
+        fit.save(path)
+    loaded = [load(path) for path in paths]
+    pd.testing.assert_frame_equal(sw.compare(*loaded), sw.compare(*fits), check_exact=True)
+    assert sw.bayes_factor(*loaded).log_bf10 == sw.bayes_factor(*fits).log_bf10
+
+    script = (
+        "import sys; sys.modules['cmdstanpy'] = sys.modules['rattler'] = None; import stanwrap; "
+        "fit = stanwrap.load('pooled.nc'); fit.predict(); fit.means('Days'); print(fit)"
+    )
+    bare = {"HOME": str(tmp_path), "PATH": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=bare, capture_output=True, text=True
+    )
+    assert done.stdout.strip() == repr(fits[0]).strip(), done.stderr
