@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from stanwrap.errors import warn
+from stanwrap.errors import ModelError, warn
 from stanwrap.inference.posterior import Posterior
 from stanwrap.posterior import predictions, quantities, summary
 from stanwrap.posterior.contrasts import Rope, Weights, contrasts_of, contrasts_table
@@ -47,6 +47,10 @@ def fit(
     from stanwrap.inference.infer import infer
     from stanwrap.language.build import build_model
 
+    if isinstance(model, pd.DataFrame):
+        raise ModelError("The model comes first, and the data second: sw.fit(model, data).")
+    if isinstance(draws, float) and draws.is_integer():  # 1e4, as R's users write it
+        draws = int(draws)
     table = as_table(data) if where is None else keep(as_table(data), where)
     built = build_model(model, table, family=family, priors=priors, link=link, bounds=bounds)
     for note in built.table.notes:
@@ -144,7 +148,8 @@ class Fit:
         """The mean outcome for each level of the `by` columns, or overall.
 
         Subjects weigh equally, as do other factors' levels. Covariates are held at their means,
-        or at the values in `at`. Pooled effects describe the population, unless `sample` is set.
+        or at the values in `at`. Pooled effects describe the population, unless `sample` is set or,
+        on a log scale, too few subjects leave only a typical one estimable: see `describes`.
         """
         means = condition_means(self.posterior, by, at=at, sample=sample)
         return means_table(self.posterior, means, prob)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import stanwrap as sw
 from stanwrap.errors import StanwrapWarning
 from stanwrap.fitting import fit, load
 from stanwrap.posterior.intervals import hpdi
@@ -75,3 +76,16 @@ def test_a_multilevel_fit_survives_saving(method, tmp_path):
     assert loaded.simulate(draws=5).equals(result.simulate(draws=5))
     line = np.polyval(np.polyfit(data.Days, data.Reaction, 1), range(10))
     assert list(loaded.means("Days")["mean"]) == pytest.approx(line, abs=3)
+
+
+def test_slips_of_r_users():
+    data = sw.example("sleepstudy")
+    with pytest.raises(sw.StanwrapError, match="model comes first"):
+        sw.fit(data, "Reaction ~ Days")
+    fits = [
+        sw.fit("Reaction ~ Days", data, family=family, draws=1e3, seed=1)
+        for family in ("normal", "lognormal")
+    ]
+    assert len(fits[0].draws("Days")) == 1000
+    names = {"Reaction ~ Days (gaussian)", "Reaction ~ Days (lognormal)"}
+    assert set(sw.compare(*fits).index) == names

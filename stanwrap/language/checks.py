@@ -1,6 +1,7 @@
 """What every Model must meet, by whichever entrance it came."""
 
 from collections import Counter
+from dataclasses import replace
 
 from stanwrap import limits
 from stanwrap.errors import DataError, ModelError, listing
@@ -48,4 +49,15 @@ def checked(model: Model) -> Model:
             f"More than one parameter would be called {listing(map(repr, repeated))}. "
             "Rename the column, level or parameter that makes the name ambiguous."
         )
-    return model
+    return replace(model, table=model.table.noting(*_single_rows(model)))
+
+
+def _single_rows(model: Model) -> list[str]:
+    """With one row for each level, a group's effects are only more noise."""
+    single = (g.factor.name for g in model.groups if g.factor.size == len(model.y))
+    return [
+        f"Each level of '{name}' has a single row, so the data cannot tell its sd from sigma, and "
+        "the priors decide between them. Check the column, or fit the model without this grouping."
+        for name in dict.fromkeys(single)
+        if "sigma" in model.priors
+    ]

@@ -71,7 +71,7 @@ class Word:
 
 def split_statements(text: str, title: str | None = None) -> list[list[Word]]:
     """The words of each statement. A line that starts or ends with an operator is continued."""
-    words = _without_alist(_words(text, title))
+    words = _unwrapped(_words(text, title))
     statements: list[list[Word]] = [[]]
     opened: list[Word] = []
     line_ended = False
@@ -112,15 +112,16 @@ def _plain(token: Token) -> str:
     return token[1:-1] if token.type == "QUOTED" else _SPELLINGS.get(token.type, str(token))
 
 
-def _without_alist(words: list[Word]) -> list[Word]:
-    """What is inside `alist( ... )` or `flist <- alist( ... )`."""
+def _unwrapped(words: list[Word]) -> list[Word]:
+    """What is inside `alist( ... )` or `flist <- alist( ... )`, or brms's `bf( ... )`."""
     solid = [at for at, word in enumerate(words) if word.type not in ("NEWLINE", "SEMICOLON")]
     for rank, (at, following) in enumerate(pairwise(solid)):
-        if words[at].text == "alist" and words[following].type == "OPEN":
+        wrapper = words[at].text
+        if wrapper in ("alist", "bf", "brmsformula") and words[following].type == "OPEN":
             if rank and not (rank == 2 and words[solid[1]].type in ("ARROW", "EQUALS")):
-                raise words[at].place.error("Give only alist( ... ), without the code around it.")
+                raise words[at].place.error(f"Give only {wrapper}( ... ), with no code around it.")
             if words[solid[-1]].type != "CLOSE":
-                raise words[solid[-1]].place.error("The model should end with alist's bracket.")
+                raise words[solid[-1]].place.error(f"The model should end with {wrapper}'s ')'.")
             return words[following + 1 : solid[-1]]
     return words
 

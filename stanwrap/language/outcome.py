@@ -24,12 +24,21 @@ from stanwrap.tables.table import Table
 type Bounds = tuple[float, float] | None
 
 _MOST_CATEGORIES = 101  # a rating from 0 to 100
+_OTHER_NAMES = {  # mostly brms's
+    "normal": "gaussian",
+    "student": "student_t",
+    "cumulative": "ordinal",
+    "logistic": "bernoulli",
+    "negbinomial": "negative_binomial",
+    "ordbeta": "ordered_beta",
+}
 
 
 def find_family(name: str) -> Family:
-    if not isinstance(name, str) or name not in FAMILIES:
-        raise ModelError(f"There is no family '{name}'. {suggest(str(name), FAMILIES)}")
-    return FAMILIES[name]
+    plain = str(name).lower().removesuffix("()")
+    if (family := FAMILIES.get(_OTHER_NAMES.get(plain, plain))) is None:
+        raise ModelError(f"There is no family '{name}'. {suggest(plain, FAMILIES)}")
+    return family
 
 
 def is_ordinal(family: Family) -> bool:

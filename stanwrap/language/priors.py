@@ -34,6 +34,11 @@ def distribution_of(call: Node) -> str:
     name = STAN_NAMES.get(call.text, call.text)
     if name.startswith(("dmvnorm", "multi_normal")):
         raise call.error("For correlated effects use a formula, with a term like (Days|Subject).")
+    if "half" in name.lower():
+        raise call.error(
+            "Write the whole distribution, as in sigma ~ dnorm(0, 10). It is cut at zero for a "
+            "parameter that cannot be negative."
+        )
     if name not in (*DISTRIBUTIONS, FLAT):
         raise unknown(call, "prior distribution", [*DISTRIBUTIONS, FLAT])
     return name

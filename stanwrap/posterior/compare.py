@@ -122,6 +122,13 @@ def _units(posteriors: Sequence[Posterior], unit: str) -> list[Factor]:
 
 
 def _distinct_names(posteriors: Sequence[Posterior]) -> list[str]:
+    """Fits that share a name are told apart by their families, or else by their places."""
     counts = Counter(posterior.name for posterior in posteriors)
+    families = Counter((posterior.name, posterior.model.family) for posterior in posteriors)
+
+    def mark(place: int, posterior: Posterior) -> object:
+        family = posterior.model.family
+        return family if families[posterior.name, family] == 1 else place
+
     numbered = enumerate(posteriors, start=1)
-    return [p.name if counts[p.name] == 1 else f"{p.name} ({k})" for k, p in numbered]
+    return [p.name if counts[p.name] == 1 else f"{p.name} ({mark(k, p)})" for k, p in numbered]

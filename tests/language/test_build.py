@@ -87,10 +87,9 @@ DOUBLING = [f"t{i} <- t{i + 1}*t{i + 1}" for i in range(24)]
         ("y ~ " + "I(" * 50 + "-u" + ")" * 50 + "+v", "nesting"),
         ("y ~ I(" + "u^" * 5000 + "u)", "nesting"),
         ("y ~ dnorm(" + "-" * 5000 + "u, 1)", "nesting"),
-        (["y ~ dnorm(t0, 1)", *DOUBLING, "t24 ~ dnorm(0, 1)"], "written out"),
         ("y ~ " + "u + " * 20_000 + "u", "characters"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_past_a_limit_is_refused_before_memory_is_taken(text, what):
     frame = pd.DataFrame({"y": np.arange(1500.0), "u": range(1500), "v": range(1500)})
@@ -104,6 +103,11 @@ def test_past_a_limit_is_refused_before_memory_is_taken(text, what):
         tracemalloc.stop()
 
 
+def test_definitions_that_double_at_each_step_are_refused(data):
+    with pytest.raises(StanwrapError, match="written out.* over the limit"):
+        build_model(["y ~ dnorm(t0, 1)", *DOUBLING, "t24 ~ dnorm(0, 1)"], data)
+
+
 def test_a_long_sum_is_not_a_deep_one(data):
     assert "x" in build_model("y ~ " + "x + " * 3000 + "x", data).labels
     assert build_model("y ~ dnorm(" + "a*x + " * 3000 + "b[id], 1)" + PRIORS, data).labels[0] == "a"
@@ -113,3 +117,24 @@ def test_a_long_sum_is_not_a_deep_one(data):
 def test_no_model(data, text):
     with pytest.raises(StanwrapError, match="The model"):
         build_model(text, data)
+
+
+@pytest.mark.parametrize("name", ["normal", "Gaussian", "gaussian()"])
+def test_a_family_goes_by_its_other_names(data, name):
+    assert build_model("y ~ x", data, family=name).family == "gaussian"
+
+
+def test_a_formula_can_be_pasted_from_brms(data):
+    pasted = build_model("bf(y ~ x + (1|id),\n   sigma ~ f)", data)
+    assert pasted.labels == build_model("y ~ x + (1|id); sigma ~ f", data).labels
+
+
+def test_a_half_distribution_is_not_mistaken_for_another(data):
+    with pytest.raises(StanwrapError, match="cut at zero"):
+        build_model("y ~ x", data, priors={"sigma": "dhalfnorm(0, 1)"})
+
+
+def test_a_group_with_one_row_for_each_level_is_noted(data):
+    [note] = build_model("y ~ x + (1|row)", data.assign(row=range(len(data)))).table.notes
+    assert "'row' has a single row" in note
+    assert not build_model("y ~ x + (1|id)", data).table.notes

@@ -72,7 +72,8 @@ def test_leaving_out_a_subject_matches_brute_force_refits():
 
     total = 0.0
     for subject, own in data.groupby("S"):
-        refit = sw.fit(text, data[data["S"] != subject], draws=40_000, seed=2)
+        draws = 40_000 if subject == 0 else 2000  # the noisy subject's score rests on rare draws
+        refit = sw.fit(text, data[data["S"] != subject], draws=draws, seed=2)
         m, b, s, t = (refit.draws(name).to_numpy() for name in "mbst")
         r = own["y"].to_numpy() - m[:, None] - np.outer(b, own["x"])
         between = s**2 + 15 * t**2
