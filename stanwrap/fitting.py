@@ -1,7 +1,7 @@
 """`fit`, `load` and the `Fit` that both return."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from stanwrap.posterior import predictions, quantities, summary
 from stanwrap.posterior.contrasts import Rope, Weights, contrasts_of, contrasts_table
 from stanwrap.posterior.means import At, Names, column_names, condition_means, means_table
 from stanwrap.posterior.probability import probability
+from stanwrap.posterior.slopes import missing_slopes
 from stanwrap.report.replicas import replicate
 from stanwrap.report.roles import conditions_of, outcome_label
 from stanwrap.tables.filters import keep
@@ -59,6 +60,7 @@ def fit(
     if dropped := built.table.exclusions[len(table.exclusions) :]:
         warn(f"{'; '.join(map(str, dropped))}. `fit.excluded` lists them.")
     posterior = infer(built, method=method, draws=draws, seed=seed, name=name)
+    posterior = replace(posterior, problems=(*posterior.problems, *missing_slopes(posterior)))
     for problem in posterior.problems:
         warn(problem)
     return Fit(posterior)

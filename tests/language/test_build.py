@@ -104,7 +104,7 @@ def test_past_a_limit_is_refused_before_memory_is_taken(text, what):
 
 
 def test_definitions_that_double_at_each_step_are_refused(data):
-    with pytest.raises(StanwrapError, match="written out.* over the limit"):
+    with pytest.raises(StanwrapError, match=r"written out.* over the limit"):
         build_model(["y ~ dnorm(t0, 1)", *DOUBLING, "t24 ~ dnorm(0, 1)"], data)
 
 

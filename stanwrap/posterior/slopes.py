@@ -1,0 +1,78 @@
+"""Whether subjects or items differ in an effect that the model takes to be the same for all."""
+
+import numpy as np
+from scipy import special
+
+from stanwrap.arrays import Floats, Ints
+from stanwrap.families import FAMILIES
+from stanwrap.inference.posterior import Posterior
+from stanwrap.model.expression import Column, Expression, leaves, linear_form
+from stanwrap.model.factor import Factor
+from stanwrap.model.model import Model
+from stanwrap.posterior.expectation import Expectation
+from stanwrap.posterior.inputs import inputs_of
+from stanwrap.posterior.predictions import on_own_scale
+
+_FEW_LEVELS = 8  # up to this many, a factor without a population is conditions and not people
+_LEAST_EXCESS = 1.5  # times the variance that noise alone gives to the units' own effects
+_CHANCE = 1e-4  # of a false alarm, for each comparison
+
+
+def missing_slopes(posterior: Posterior) -> list[str]:
+    """A sentence for each predictor whose effect on the residuals differs between units."""
+    model = posterior.model
+    grouped = [group.factor for group in model.groups]
+    units = [f for f in model.factors.values() if f in grouped or f.size > _FEW_LEVELS]
+    if not (units := [f for f in dict.fromkeys(units) if set(f.columns) <= set(model.data)]):
+        return []
+    expectation = Expectation(model, posterior.values.mean(axis=0, keepdims=True), ())
+    residuals = on_own_scale(model.outcome, model.y) - expectation.at(model.data)[0]
+    expression = model.predictors[FAMILIES[model.family].arguments[0].name].expression
+    numbers = {leaf.name for leaf in leaves(expression) if isinstance(leaf, Column)}
+    codes = {unit: unit.codes(model.data) for unit in units}
+    problems = []
+    for name in inputs_of(model, [expression]).columns:
+        if name in numbers:
+            least, predictors = 4, [model.data[name].to_numpy(float)]
+        elif (factor := Factor.of(model.data, name)).size <= _FEW_LEVELS:
+            # With one row for each level, the slopes would be the noise itself.
+            least = max(4, factor.size + 1)
+            predictors = list(factor.codes(model.data) == np.arange(factor.size)[:, None])
+        else:
+            continue
+        problems += [
+            f"The effect of {name} differs from one {unit.name} to another, but the model gives "
+            "them all the same, so its interval is too narrow and its evidence too strong. Add a "
+            f"slope for each, as a formula's ({name}|{unit.name}) does."
+            for unit in units
+            if name not in _sloped(model, expression, unit)
+            and any(_differs(residuals, x, codes[unit], least) for x in predictors)
+        ]
+    return problems
+
+
+def _sloped(model: Model, expression: Expression, unit: Factor) -> set[str]:
+    """The columns whose effect each unit has its own of; in a curve, none is known to be."""
+    form, columns = linear_form(expression), set()
+    for name, multiplier in form.multipliers.items() if form else ():
+        if set(unit.columns) <= set(index := model.factors[name].columns):
+            columns |= {*index, *inputs_of(model, [multiplier]).columns}
+    return columns
+
+
+def _differs(residuals: Floats, x: Floats, units: Ints, least: int) -> bool:
+    """Whether the units' own t statistics for x vary more than t statistics do."""
+    rows = np.bincount(units)
+    dx, dy = (own - (np.bincount(units, own) / rows)[units] for own in (x, residuals))
+    xx, xy, yy = (np.bincount(units, own) for own in (dx * dx, dx * dy, dy * dy))
+    used = (rows >= least) & (xx > 1e-12 * rows * np.var(x))
+    if (df := used.sum() - 1) < 1:
+        return False
+    explained = xy[used] / np.sqrt(xx[used])
+    rest, free = yy[used] - explained**2, rows[used] - 2
+    if rest.sum() <= 0:
+        return False
+    # At ceiling, residuals are tiny and follow x exactly. So no unit counts as quieter than usual.
+    noise = np.maximum(rest / free, rest.sum() / free.sum())
+    excess = np.var(explained / np.sqrt(noise), ddof=1)
+    return bool(excess > _LEAST_EXCESS and special.fdtrc(df, free.sum(), excess) < _CHANCE)
