@@ -50,10 +50,10 @@ def with_types(sheet: Sheet, decimal: str | None, na_labels: str | None) -> Tabl
 
 def _are_codes(cells: Cells) -> bool:
     texts = [value for value in cells.values if isinstance(value, str)]
-    # In a run of 2.1, 2.2 ... 2.10, the first and the last are different people.
+    # In a run of 2.1, 2.2 ... 2.10, even with gaps, the first and the last are different people.
     tenths = [text.removesuffix("10") for text in texts if text.endswith(".10")]
     known = set(texts) if tenths else set()
-    numbered = any(all(f"{stem}{i}" in known for i in range(1, 10)) for stem in tenths)
+    numbered = any(sum(f"{stem}{i}" in known for i in range(1, 10)) > 4 for stem in tenths)
     return numbered or any(map(_CODE.fullmatch, texts))
 
 

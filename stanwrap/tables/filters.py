@@ -80,7 +80,8 @@ def drop_missing(table: Table, columns: Iterable[str]) -> Table:
 
 def parse_condition(text: str) -> Tree:
     if not isinstance(text, str):
-        raise DataError(f'A condition on rows is text, such as "rt < 2", not {text!r:.60}.')
+        kind = type(text).__name__
+        raise DataError(f'A condition on rows is text, such as "rt < 2", not a {kind}.')
     limits.check(len(text), limits.MODEL_CHARACTERS, "characters in a condition", "Shorten it.")
     depth = max(accumulate((c == "(") - (c == ")") for c in text), default=0)
     limits.check(depth, limits.EXPRESSION_DEPTH, "nested brackets", "Simplify the condition.")

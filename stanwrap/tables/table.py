@@ -14,7 +14,7 @@ from stanwrap import limits
 from stanwrap.errors import DataError, listing
 
 type Mask = npt.NDArray[np.bool_]
-type Data = Table | pd.DataFrame | Mapping[Any, Any] | str | PathLike[str]
+type Data = Table | pd.DataFrame | pd.Series | Mapping[Any, Any] | str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,8 @@ def as_table(data: Data) -> Table:
         from stanwrap.tables.read import read_table  # which builds on the records above
 
         return read_table(data)
+    if isinstance(data, pd.Series):  # a column of means from groupby, or one row of a table
+        data = data.to_frame() if any(data.index.names) else data.to_dict()
     if isinstance(data, Mapping):
         data = _frame_of(data)
     if not isinstance(data, pd.DataFrame):
@@ -120,6 +122,6 @@ def _frame_of(columns: Mapping[Any, Any]) -> pd.DataFrame:
             sizes = listing(f"'{name}' has {length:,}" for name, length in lengths.items())
             raise DataError(f"Every column needs the same number of values, but {sizes}.")
         check_size(max(lengths.values(), default=0), len(columns))
-        return pd.DataFrame(dict(columns))
+        return pd.DataFrame(dict(columns), index=[0] if columns and not lengths else None)
     except (TypeError, ValueError) as error:
         raise DataError(f"Each column must be a flat list of values ({error}).") from error

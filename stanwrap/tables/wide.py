@@ -81,7 +81,8 @@ def _design(
         if len(levels) != len(factors):
             raise DataError(
                 f"Column '{name}' needs one level for each within factor ({listing(factors)}), "
-                f"but was given {len(levels)}: {listing(levels)}."
+                f"but was given {len(levels)}: {listing(levels)}. Give each column its levels, "
+                'as in cells={"con_sit": ("con", "sit"), ...} or --cells con_sit=con,sit.'
             )
         if (column := find_column(table, name)) in design:
             raise DataError(f"Column '{column}' is given as a cell twice.")

@@ -194,6 +194,7 @@ def test_na_among_labels_is_never_guessed(write):
         ["01", "1", "2"],
         ["12345678901234567", "12345678901234568"],
         [f"1.{i}" for i in range(1, 11)],
+        [f"1.{i}" for i in (1, 2, 4, 5, 8, 10, 11)],
     ],
 )
 def test_ids_that_a_number_would_merge_stay_apart(write, ids):
