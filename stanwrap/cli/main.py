@@ -12,6 +12,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import NoReturn
 
 from stanwrap.errors import StanwrapError
 
@@ -27,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            arguments = _parser().parse_args(argv)
+            arguments = _parse(argv)
             status = arguments.run(arguments)
             sys.stdout.flush()
             return status or 0
@@ -43,8 +44,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, like every other error, without the screenful of usage."""
+        self.exit(2, f"stanwrap: error: {message}. See {self.prog} --help.\n")
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(
         prog="stanwrap",
         description="Bayesian analysis of paired and repeated-measures experiments.",
     )
@@ -53,7 +60,12 @@ def _parser() -> argparse.ArgumentParser:
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in _COMMANDS:
         importlib.import_module(f"stanwrap.cli.{name}").add_parser(subparsers)
-    return parser
+    arguments, extra = parser.parse_known_args(argv)
+    if extra and all(map(os.path.isfile, extra)):  # the shell has expanded a glob
+        parser.error('give one file, or put a pattern for several in quotes, as in "data/*.csv"')
+    if extra:
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    return arguments
 
 
 def _show_warning(message: Warning | str, *_source: object, **_named: object) -> None:

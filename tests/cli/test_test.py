@@ -48,7 +48,7 @@ def test_json_is_all_there_is_on_stdout(tmp_path, capsys):
         (["--within", "shape", "--between", "color"], "more than one 'color' group"),
         (["--within", "shape", "--where", "ID == 1"], "only one subject"),
         (["--within", "shape", "--priors", "dnorm(0, 1)"], "NAME=PRIOR"),
-        (["--within", "shape", "--family", "normal"], "no family 'normal'"),
+        (["--within", "shape", "--family", "gausian"], "no family 'gausian'"),
     ],
 )
 def test_bad_input_gets_one_line(puzzles, capsys, options, message):
@@ -57,3 +57,16 @@ def test_bad_input_gets_one_line(puzzles, capsys, options, message):
     assert printed.out == ""
     [line] = printed.err.splitlines()
     assert message in line
+
+
+def test_a_slip_in_the_command_gets_one_line_too(puzzles, capsys):
+    slips = {
+        "required: --within": [puzzles, *PUZZLES],
+        "in quotes": [puzzles, puzzles, *PUZZLES, "--within", "shape"],
+        "unrecognized arguments: --colour": [puzzles, "--colour", *PUZZLES, "--within", "shape"],
+    }
+    for message, arguments in slips.items():
+        with pytest.raises(SystemExit, match="2"):
+            main(["test", *arguments])
+        [line] = capsys.readouterr().err.splitlines()
+        assert message in line
