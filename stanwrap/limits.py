@@ -11,6 +11,7 @@ POPULATION_PARAMETERS = 2_000  # those without an index
 EFFECTS_PER_LEVEL = 64  # intercept and slopes of one subject or item
 STORED_VALUES = 500_000_000  # draws times parameters, or draws times predicted rows: 4 GB
 FACTORS = 6  # within plus between, in one design
+WITHIN_FACTORS = 4  # each doubles the subjects' slopes, and a fifth makes the work 30 times longer
 MODEL_CHARACTERS = 50_000
 EXPRESSION_DEPTH = 50
 

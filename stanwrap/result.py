@@ -105,7 +105,7 @@ class Result:
         return self.analysis.problems
 
     def means(self, by: Names = None, prob: float = 0.89) -> pd.DataFrame:
-        """The population's mean in every condition, or for each level of the `by` factors."""
+        """The mean in every condition, or for each level of `by`. `describes` says whose."""
         study, posterior = self.analysis.study, self.analysis.posterior
         return means_table(posterior, estimates.means_by(study, posterior, by), prob)
 

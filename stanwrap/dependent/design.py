@@ -121,7 +121,7 @@ def find_design(
 
     A count carries its own noise, so with `rows_are_counts` one row per cell identifies all slopes.
     """
-    check_factor_count(len(within) + len(between))
+    check_factor_counts(within, between)
     y = frame[outcome].to_numpy(float)
     subjects = _factor(frame, subject, "subject")
     if np.ptp(y) == 0:
@@ -166,8 +166,10 @@ def allowing_negative_correlation(design: Design) -> Design:
     return replace(design, subject=replace(design.subject, noise_terms=design.effects[:1]))
 
 
-def check_factor_count(count: int) -> None:
-    limits.check(count, limits.FACTORS, "factors", "Analyse fewer factors at a time.")
+def check_factor_counts(within: Sequence[str], between: Sequence[str]) -> None:
+    advice = "Analyse fewer at a time, join two into one, or write a formula for sw.fit."
+    limits.check(len(within) + len(between), limits.FACTORS, "factors", advice)
+    limits.check(len(within), limits.WITHIN_FACTORS, "within factors", advice)
 
 
 def label(term: Term) -> str:

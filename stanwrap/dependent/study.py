@@ -12,7 +12,7 @@ from stanwrap.arrays import Floats
 from stanwrap.dependent.design import (
     Design,
     allowing_negative_correlation,
-    check_factor_count,
+    check_factor_counts,
     find_design,
 )
 from stanwrap.dependent.terms import coefficient_names, model_text, regression_of
@@ -79,9 +79,10 @@ def read_study(
     trials: str | int | None = None,
 ) -> Study:
     """Takes the arguments of `dependent_test`, and makes every check that needs no fit."""
-    kind = find_family(family)
+    kind = find_family(family or "gaussian")
+    family = kind.name  # it has other spellings
     within, between, covariates = _listed(within), _listed(between), _listed(covariates)
-    check_factor_count(len(within) + len(between))
+    check_factor_counts(within, between)
     if not within:
         raise ModelError("Name at least one within factor: the column that holds the conditions.")
     if trials is not None and trials_argument(kind) is None:

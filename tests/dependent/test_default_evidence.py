@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import linalg, special, stats
 
 import stanwrap as sw
 from stanwrap.dependent import gprior
@@ -45,6 +46,26 @@ def test_items_and_covariates_agree_with_lmbf(study):
     design = find_design(data, **ROLES, within=["a"], item="i", covariates=["age", "height"])
     design = replace(design, item=replace(design.item, terms=((), ("a",))))
     assert inclusion(design).loc["a", "bf10"] == pytest.approx(0.449, rel=0.02)
+
+
+def test_a_covariate_agrees_with_integration_over_the_prior(study):
+    """lmBF is no reference here: its own samplers differ by 5% and more on this covariate."""
+    data = study(a=2, b=1, trials=6, keep=0.7)
+    basis = linalg.null_space(np.ones((1, len(data))))  # takes the grand mean out
+    y, same = basis.T @ data.y, data.s.to_numpy()[:, None] == data.s.to_numpy()
+    a, x = (data.a - 0.5) * 2**0.5, stats.zscore(data.height)
+    kernels = basis.T @ np.array([same, same * np.outer(a, a), np.outer(a, a), np.outer(x, x)])
+    shares = stats.qmc.Sobol(4, rng=1).random(1024)
+    g = stats.invgamma.ppf(shares, 0.5, scale=np.array([1, 1, 1 / 4, 1 / 8]) / 2)
+
+    def evidence(g):
+        v = np.eye(len(y)) + np.tensordot(g, kernels @ basis, 1)
+        squares = np.linalg.solve(v, y) @ y
+        return special.logsumexp(-(np.linalg.slogdet(v)[1] + len(y) * np.log(squares)) / 2)
+
+    expected = np.exp(evidence(g) - evidence(g * [1, 1, 1, 0]))
+    design = find_design(data, **ROLES, within=["a"], covariates=["height"])
+    assert inclusion(design).loc["height", "bf10"] == pytest.approx(expected, rel=0.02)
 
 
 def test_likelihood_equals_the_dense_normal_density(study):

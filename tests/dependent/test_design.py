@@ -43,6 +43,7 @@ def test_counts_and_means_follow_ids(study):
         (lambda d: d.assign(x=2 * d.age + d.a), {"covariates": ["age", "x"]}, "'x' is collinear"),
         (lambda d: d.assign(i=d.index), {"item": "i"}, "Every 'i' occurs once"),
         (lambda d: d, {"within": list("abcdefg")}, "7 factors is over the limit"),
+        (lambda d: d, {"within": list("abcde")}, "5 within factors is over the limit of 4"),
     ],
 )
 def test_an_unusable_design_is_explained(study, change, roles, message):

@@ -129,7 +129,8 @@ def test_contrasts_of_a_mixed_factorial_design(study):
     data = study(subjects=30, a=3, b=2, trials=6)
     data["y"] += np.where(data.g == 1, 4, -2) * (data.b - 0.5)  # groups that go opposite ways
     data = data[~((data.s == 4) & (data.a == 0) & (data.b == 0))]
-    result = sw.dependent_test(data, **ROLES | {"within": ["a", "b"]}, between="g", seed=1)
+    roles = ROLES | {"within": ["a", "b"], "between": "g"}
+    result = sw.dependent_test(data, **roles, seed=1, draws=2000)
     cells = data.groupby(["s", "a", "b"]).y.mean().unstack(["a", "b"])
 
     def check(table, expected):

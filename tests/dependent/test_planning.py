@@ -126,7 +126,7 @@ def test_it_says_when_no_design_meets_the_goal():
     assert table["compelling"][0] > 0.9
     assert table.attrs["cheapest"] is None
     assert "None of these designs" in repr(pickle.loads(pickle.dumps(table)))
-    assert "None of these designs" in table._repr_html_()
+    assert "a chance of compelling evidence of at least 0.5" in table._repr_html_()
     assert type(pd.concat([table, table])) is pd.DataFrame
 
 

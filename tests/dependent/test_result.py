@@ -49,6 +49,11 @@ def test_print_fits_a_screen_and_does_not_overstate(weapon, puzzles):
     assert str(pickle.loads(pickle.dumps(weapon))) == str(weapon)
 
 
+def test_the_verdict_does_not_run_into_the_classical_test():
+    result = sw.dependent_test(sw.example("sleep"), outcome="extra", subject="ID", within="group")
+    assert "strong evidence for an effect  t(9) = 4.06" in str(result)
+
+
 @pytest.mark.parametrize(
     ("bf10", "error", "words"),
     [

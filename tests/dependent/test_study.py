@@ -21,6 +21,14 @@ def test_every_exclusion_is_counted_by_its_reason(study):
     assert data.equals(before)
 
 
+def test_a_family_is_the_same_in_any_spelling(study):
+    data = study().assign(y=lambda d: np.exp(d.y))
+    roles = {"outcome": "y", "subject": "s", "within": "a"}
+    logged = read_study(data, **roles, family="LogNormal")
+    assert logged.design.y == pytest.approx(np.log(data.y))
+    assert read_study(data, **roles, family=None).model.family == "gaussian"
+
+
 def test_a_wide_table_gives_the_same_design_as_the_long_one(study):
     data = study(b=1)
     wide = data.pivot(index="s", columns="a", values="y").reset_index(drop=True).add_prefix("t")

@@ -5,6 +5,14 @@ import pandas as pd
 from stanwrap.dependent.noted import noted
 from stanwrap.dependent.planning.options import Options
 
+_EVENTS = {
+    "compelling": "compelling evidence",
+    "misleading": "misleading evidence",
+    "compelling_null": "compelling evidence under the null",
+    "misleading_null": "misleading evidence under the null",
+    "narrow": "a narrow interval",
+}
+
 
 def advised(
     table: pd.DataFrame, options: Options, seed: int, source: str, measured: str
@@ -16,7 +24,7 @@ def advised(
     margin = margins.min(axis=1)
     table["meets_goal"] = margin >= 0
     wanted = " and ".join(
-        f"{name} at {'most' if _is_a_risk(name) else 'least'} {chance:g}"
+        f"a chance of {_EVENTS[name]} of at {'most' if _is_a_risk(name) else 'least'} {chance:g}"
         for name, chance in options.goals.items()
     )
     cheapest, close_calls = None, margin.abs() < 2
