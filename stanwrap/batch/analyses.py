@@ -1,6 +1,5 @@
 """The three kinds of analysis in a study file: how each is checked, and what it writes."""
 
-import textwrap
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -97,7 +96,7 @@ def run_design(job: Job) -> None:
     result.bayes_factors()  # some families leave them until asked
     result.fit.save(job.folder / SAVED_FIT)
     notes = follow_ups.write_follow_ups(job, section, result)
-    job.write_answer("\n\n".join([repr(result), *(textwrap.fill(note, 100) for note in notes)]))
+    job.write_answer("\n\n".join([repr(result), *notes]))
     (job.folder / "result.json").write_text(result.to_json(), encoding="utf-8")
     means, contrasts = result.means(), result.contrasts()
     job.write_table("means", means)

@@ -1,5 +1,6 @@
 """What a design may ask for beyond its test: each person's effect, and a plan."""
 
+import textwrap
 from typing import Any
 
 from stanwrap.batch.job import Job
@@ -42,7 +43,7 @@ def check_plan(plan: dict[str, Any], study: Study, hypothesis: Hypothesis) -> No
 
 
 def write_follow_ups(job: Job, section: DesignSection, result: Result) -> list[str]:
-    """Gives their findings, in sentences."""
+    """Gives their findings, as paragraphs for the answer."""
     from stanwrap.report.plots.individuals import plot_individuals
     from stanwrap.report.plots.plan import plot_plan
 
@@ -51,14 +52,14 @@ def write_follow_ups(job: Job, section: DesignSection, result: Result) -> list[s
         people = result.individuals(_effect(section))
         job.write_table("individuals", people)
         job.write_figure("individuals", plot_individuals(people))
-        notes.append(" ".join(people.attrs["notes"]))
+        notes.append(textwrap.fill(" ".join(people.attrs["notes"]), 100))
         if not why_not_covered(result.analysis.study):
             job.write_table("accounts", result.accounts(_effect(section)))
     if section.plan is not None:
         plan = result.plan(**section.plan, **_OF_THE_RUN)
         job.write_table("plan", plan.set_index(["subjects", "trials"]))
         job.write_figure("plan", plot_plan(plan))
-        notes.append(" ".join(plan.attrs["notes"]))
+        notes.append(repr(plan))
     return notes
 
 

@@ -68,6 +68,7 @@ def test_the_whole_lecture(tmp_path, lecture):
         found = pd.read_csv(tmp_path / name / "bayes_factors.csv")["bf10"]
         assert found.tolist() == pytest.approx(expected, rel=0.05)
     assert len(pd.read_csv(tmp_path / "stroop/individuals.csv")) == 253
+    assert " ±0." in (tmp_path / "weapon-test/answer.txt").read_text(encoding="utf-8")
     compelling = pd.read_csv(tmp_path / "weapon-test/plan.csv")["compelling"]
     assert compelling.iloc[0] < 0.6 < compelling.iloc[-1]
 
