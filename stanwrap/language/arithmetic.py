@@ -25,7 +25,7 @@ from stanwrap.model.expression import (
 _OPERATORS = ("add", "multiply", "divide", "pow")
 _R_NAMES = {"logistic": "inv_logit", "plogis": "inv_logit", "qlogis": "logit", "pnorm": "Phi"}
 _ELEMENTWISE = {name: name for name in FUNCTIONS if name not in _OPERATORS} | _R_NAMES
-_SUMMARIES: dict[str, Callable[[Floats], float]] = {
+SUMMARIES: dict[str, Callable[[Floats], float]] = {
     "mean": np.mean,
     "median": np.median,
     "sd": lambda x: float(pd.Series(x).std()),
@@ -34,7 +34,7 @@ _SUMMARIES: dict[str, Callable[[Floats], float]] = {
 }
 _CENTRING = ("center", "scale", "standardize")
 TRUTH_VALUES = ("TRUE", "True", "T", "FALSE", "False", "F")
-KNOWN_FUNCTIONS = (*_ELEMENTWISE, *_SUMMARIES, *_CENTRING, "I", "pow")
+KNOWN_FUNCTIONS = (*_ELEMENTWISE, *SUMMARIES, *_CENTRING, "I", "pow")
 
 
 class Arithmetic:
@@ -99,14 +99,14 @@ class Arithmetic:
         if references(inside) or isinstance(inside, Number):
             raise node.error(f"{node.text}() works on columns of the data only.")
         values = self.values(inside)
-        if node.text in _SUMMARIES:
-            return Number(float(_SUMMARIES[node.text](values)))
+        if node.text in SUMMARIES:
+            return Number(float(SUMMARIES[node.text](values)))
         centred = add(inside, Number(-float(values.mean())))
         if node.text == "center" or ("scale" in bound and not is_true(bound["scale"])):
             return centred
         if np.ptp(values) == 0:
             raise node.error(f"'{bound['x']}' is the same in every row, so it cannot be scaled.")
-        return Call("divide", (centred, Number(_SUMMARIES["sd"](values))))
+        return Call("divide", (centred, Number(SUMMARIES["sd"](values))))
 
     def values(self, expression: Expression) -> Floats:
         return evaluate(expression, self._rows.table.frame if self._rows else pd.DataFrame())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from stanwrap.errors import ModelError
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Family, Spelling
+from stanwrap.language.arithmetic import SUMMARIES
 from stanwrap.language.priors import STAN_NAMES, Overrides, distribution_of
 from stanwrap.language.rows import column_of
 from stanwrap.language.syntax import Node, Statement, unknown
@@ -58,7 +59,7 @@ def sort_statements(statements: list[Statement], table: Table, given: Overrides)
 
 def _likelihood(statements: list[Statement], table: Table) -> Statement:
     """The statement about a column. Order says nothing: priors may come first."""
-    read = {n.text for s in statements for n in s.right.walk() if n.kind in ("name", "index")}
+    read = {name for statement in statements for name in _read_by_row(statement.right)}
     columns = {fold(column) for column in table.frame.columns}
     drawn = [s for s in statements if s.operator == "~" and not s.left.is_call("c")]
     names = {id(s): [n for n in s.left.walk() if n.kind == "name"] for s in drawn}
@@ -78,6 +79,12 @@ def _likelihood(statements: list[Statement], table: Table) -> Statement:
     if unread:
         column_of(table, names[id(unread[0])][0])  # raises, with the nearest column
     raise ModelError("The model needs a likelihood, such as `Time ~ dnorm(mu, sigma)`.")
+
+
+def _read_by_row(tree: Node) -> set[str]:
+    """All names but those in a summary: mean(y) is a number, which a prior may well use."""
+    summarised = {id(n) for call in tree.walk() if call.is_call(*SUMMARIES) for n in call.walk()}
+    return {n.text for n in tree.walk() if n.kind in ("name", "index") and id(n) not in summarised}
 
 
 def _declared(statement: Statement, given: Overrides) -> list[Declaration]:

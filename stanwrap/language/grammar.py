@@ -158,6 +158,8 @@ def _parse(words: list[Word], start: str) -> Any:
 
 
 def misplaced(word: Word) -> ModelError:
+    if word.type == "EQUALS":
+        return word.place.error("'=' was not expected here. For a comparison, make a 0/1 column.")
     operand = word.type in ("NAME", "QUOTED", "NUMBER", "OPEN")
     advice = " Is an operator or a comma missing before it? A name with spaces needs backticks."
     return word.place.error(f"'{word.text}' was not expected here.{advice if operand else ''}")

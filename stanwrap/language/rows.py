@@ -36,7 +36,15 @@ class Rows:
     def number(self, node: Node) -> Column:
         name = column_of(self.table, node)
         if name not in self._clean:
-            self.table = with_numbers(self.table, name)
+            try:
+                self.table = with_numbers(self.table, name)
+            except DataError:
+                if self.table.frame[name].astype(str).str.match(r"[^\W\d]").all():
+                    raise node.error(
+                        f"'{name}' holds labels, so it cannot be used in arithmetic. Make a 0/1 "
+                        f"column of it, or in equations give each level a parameter: b[{name}]."
+                    ) from None
+                raise
             self._clean.add(name)
         return Column(name)
 

@@ -218,7 +218,7 @@ def test_an_error_quotes_its_line(data):
         (1, "mu <- a[id] + b + c[id]", "has no prior"),
         (1, "mu <- a[id] + b x", "Is an operator or a comma missing"),
         (1, "mu <- a[id] + b + N", "'N' is not a column of the data, and has no prior"),
-        (1, "mu <- a[id] + b*f", "should hold numbers"),
+        (1, "mu <- a[id] + b*f", r"holds labels.*b\[f\]"),
         (1, "mu <- a[id] + b*y", "cannot predict itself"),
         (1, "mu <- a[id] + b*log(x)", r"'log\(x\)' is undefined in row"),
         (1, "mu <- a[id] + b*__import__(x)", "no function '__import__'"),
@@ -254,3 +254,18 @@ def test_rethinkings_own_models_have_its_labels(outside):
     for name, case in json.loads((folder / "quap.json").read_text()).items():
         model = build_model(case["model"], folder / f"{name.split('_')[0]}.csv")
         assert set(model.labels) == set(case["mode"])
+
+
+def test_a_prior_can_use_a_summary_of_the_outcome(data):
+    model = build_model("y ~ dnorm(a, s); a ~ dnorm(mean(y), 9); s ~ dexp(1/sd(y))", data)
+    assert model.priors["a"].arguments == pytest.approx((data.y.mean(), 9))
+    assert model.priors["s"].arguments == pytest.approx((1 / data.y.std(),))
+
+
+@pytest.mark.parametrize(
+    ("term", "advice"),
+    [('(f == "up")', "0/1 column"), ("(y - mean(y))", "itself")],
+)
+def test_a_predictor_that_cannot_be_one_is_explained(data, term, advice):
+    with pytest.raises(StanwrapError, match=advice):
+        build_model(f"y ~ dnorm(a + b*{term}, 1); {AB}", data)
