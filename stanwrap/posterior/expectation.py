@@ -5,6 +5,7 @@ the number of effects and groups. So the average over subjects is an integral in
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ from stanwrap.model.expression import (
 )
 from stanwrap.model.links import Linked
 from stanwrap.model.model import Group, Model, Outcome
-from stanwrap.model.predictors import THRESHOLDS, arguments_of, value_of
+from stanwrap.model.predictors import THRESHOLDS, arguments_of, value_of, varies_by_row
 from stanwrap.model.prior_density import effect_distribution
 
 _WIDEST_SD = 12.0  # on the link's scale; past it the quadrature gets no finer
@@ -91,6 +92,8 @@ class Expectation:
         }
         if cuts := model.thresholds:
             arguments[THRESHOLDS] = Linked(cuts.link, self.values[:, model.slices[cuts.name]])
+        if typical and self.has_unsteady_noise:
+            arguments["sigma"] = Linked("identity", np.zeros((1, 1)))
         if typical or self.is_first_argument or not self.multipliers:
             return np.broadcast_to(self.mean(arguments, model.outcome), shape)
         centre, total = arguments[self.first], np.zeros(shape)
@@ -106,7 +109,7 @@ class Expectation:
         On a log scale the average is exp(variance / 2) times the typical member's value. With few
         members, the variance has a tail so long that one draw can outweigh all the others.
         """
-        if not self.is_possible:
+        if not self.is_possible or self.has_unsteady_noise:
             return False
         for part in chunks(len(rows), len(self.values)):
             excess = sum(
@@ -116,6 +119,19 @@ class Expectation:
             if np.max(excess) / 2 > np.log(MOST_INFLATION):
                 return False
         return True
+
+    @cached_property
+    def has_unsteady_noise(self) -> bool:
+        """The same of a lognormal's sigma, with few rows. A typical trial is then the median."""
+        model = self.model
+        if not (model.family.endswith("lognormal") and self.is_exponential):
+            return False
+        sigma = model.predictors["sigma"]
+        if varies_by_row(model, sigma.expression):
+            return False
+        draws = Linked(sigma.link, value_of(model, sigma.expression, self.values, model.data))
+        spare_rows = len(model.y) - sum(p.factor.size for p in model.parameters) + 2
+        return bool(_rare_excess(draws.value**2, spare_rows)[0] / 2 > np.log(MOST_INFLATION))
 
     def _variance(self, group: Group, rows: pd.DataFrame) -> Floats:
         assert self.multipliers is not None

@@ -154,7 +154,8 @@ def condition_means(
     levels = tuple(tuple(map(as_level, row)) for row in cells.to_numpy(dtype=object))
     whom = [SAMPLE] * any(name in units or names_a_unit(name) for name in inputs.labels)
     if typical:
-        whom.append(TYPICAL + " and ".join(dict.fromkeys(g.factor.name for g in averaged)))
+        kinds = [g.factor.name for g in averaged] + ["trial"] * expectation.has_unsteady_noise
+        whom.append(TYPICAL + " and ".join(dict.fromkeys(kinds)))
     return Means(model.outcome.name, names, levels, result, ", ".join(whom) or POPULATION)
 
 

@@ -54,7 +54,12 @@ def predict(
         with np.errstate(over="ignore", invalid="ignore"):
             expected = expectation.at(own)
             table[part] = estimates(expected, prob)
-        if expectation.is_exponential and (loose := _unsteady(posterior, own, expected)).any():
+        if (
+            expectation.is_exponential
+            and (
+                loose := _unsteady(posterior, own, expected) | expectation.has_unsteady_noise
+            ).any()
+        ):
             low, middle, high = np.quantile(
                 expected[:, loose], [0.16, 0.5, 0.84], axis=0, method="nearest"
             )
@@ -62,9 +67,9 @@ def predict(
         _require_finite(table[part].T, rows.table, own.index)
     if unsteady:
         warn(
-            "Too little is known of how subjects or items vary to estimate the mean of a new one. "
-            "In those rows, `mean` is the median, which describes a typical one, and `sd` is half "
-            "of the central 68% interval."
+            "Too little is known of how subjects, items or trials vary: in some rows, a few huge "
+            "draws would decide the mean. There, `mean` is the median of the draws, and `sd` is "
+            "half of the central 68% interval."
         )
     return pd.DataFrame(table[kinds], rows.index, ESTIMATES)
 

@@ -179,6 +179,14 @@ def test_a_new_subjects_prediction_is_the_median_only_where_the_mean_is_unsteady
     assert steady["mean"][1] == pytest.approx(np.exp(1 + 0.8**2 / 2), rel=0.05)
 
 
+def test_a_lognormal_of_five_rows_describes_the_median_trial(made_up, study):
+    fit = made_up("y ~ 1", study.head(), family="lognormal", priors={"sigma": "dexp(1)"})
+    assert list(fit.means().describes) == ["typical trial"]
+    assert_allclose(fit.mean_draws(), np.exp(fit.draws("Intercept")))
+    with pytest.warns(StanwrapWarning, match="is the median"):
+        fit.predict()
+
+
 def test_whom_a_table_describes_is_said_in_words():
     assert whom_in_words("typical Subject") == "for a typical Subject"
     assert whom_in_words("this sample, typical Item") == "in this sample, for a typical Item"
