@@ -4,11 +4,19 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 import stanwrap as sw
 from stanwrap.resources import EXAMPLE_DATA
 
 OUTSIDE = Path(__file__).parents[2] / "shared" / "outside"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread_each():
+    """The tests already run side by side."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")

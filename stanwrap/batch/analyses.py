@@ -1,7 +1,6 @@
 """The three kinds of analysis in a study file: how each is checked, and what it writes."""
 
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
@@ -117,12 +116,7 @@ def run_design(job: Job) -> None:
 
 
 def check_comparison(section: ComparisonSection, models: Sequence[Model]) -> None:
-    # The check reads only a posterior's name and model.
-    unfitted: list[Any] = [
-        SimpleNamespace(name=name, model=model)
-        for name, model in zip(section.models, models, strict=True)
-    ]
-    require_comparable(unfitted)
+    require_comparable(section.models, models)
     if section.unit is not None:
         for model in models:
             find_column(model.table, section.unit)

@@ -8,17 +8,15 @@ import pandas as pd
 from stanwrap.arrays import Floats
 from stanwrap.errors import ModelError
 from stanwrap.families import FAMILIES
-from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import Coding, Column, evaluate, leaves
 from stanwrap.model.model import Model
 from stanwrap.tables.levels import as_level
 
 
-def require_comparable(posteriors: Sequence[Posterior]) -> None:
-    first = posteriors[0]
-    for other in posteriors[1:]:
-        if reason := _difference(first.model, other.model):
-            raise ModelError(f"'{first.name}' and '{other.name}' cannot be compared: {reason}")
+def require_comparable(names: Sequence[str], models: Sequence[Model]) -> None:
+    for name, model in zip(names[1:], models[1:], strict=True):
+        if reason := _difference(models[0], model):
+            raise ModelError(f"'{names[0]}' and '{name}' cannot be compared: {reason}")
 
 
 def log_jacobians(model: Model) -> Floats:

@@ -27,10 +27,11 @@ def compare(
         raise StanwrapError(f"There is no criterion '{criterion}'. {suggest(kind, CRITERIA)}")
     if not posteriors:
         raise StanwrapError("Give the fits to compare, as in compare(fit0, fit1).")
-    require_comparable(posteriors)
+    names = _distinct_names(posteriors)
+    require_comparable(names, [posterior.model for posterior in posteriors])
     factors = [None] * len(posteriors) if unit is None else _units(posteriors, unit)
     score = scores.loo if kind == "loo" else scores.waic
-    named = zip(_distinct_names(posteriors), posteriors, factors, strict=True)
+    named = zip(names, posteriors, factors, strict=True)
     results = {name: score(posterior, factor) for name, posterior, factor in named}
     for name, result in results.items():
         if not np.isfinite(result.elpd).all():

@@ -51,7 +51,7 @@ class BayesFactor:
 def bayes_factor(alternative: Posterior, null: Posterior) -> BayesFactor:
     for posterior in (alternative, null):
         require_proper(posterior.model, "A Bayes factor")
-    require_comparable([alternative, null])
+    require_comparable([alternative.name, null.name], [alternative.model, null.model])
     alternative, null = exact(alternative), exact(null)
     first, second = marginal_likelihood(alternative), marginal_likelihood(null)
     error = float(np.hypot(first.error, second.error))

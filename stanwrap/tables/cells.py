@@ -36,8 +36,9 @@ _GROUPED = {
 
 
 def tidy(text: str) -> str:
-    """Without stray spaces, no-break ones and byte-order marks among them."""
-    return " ".join(text.replace("\ufeff", "").replace("\u200b", "").split())
+    """Without stray spaces or byte-order marks, and with each accent spelt one way."""
+    visible = text.replace("\ufeff", "").replace("\u200b", "")
+    return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
 def fold(value: object) -> str:
