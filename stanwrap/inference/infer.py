@@ -2,6 +2,7 @@
 
 import secrets
 import textwrap
+from dataclasses import replace
 from functools import cache
 from importlib import metadata
 from numbers import Integral
@@ -56,7 +57,7 @@ def infer(
         seed=seed,
         stan_code=engine.program.source,
         versions=_library_versions() | {"cmdstan": run.version()},
-        **vars(sample) | {"problems": (*problems, *sample.problems)},
+        **vars(replace(sample, problems=(*problems, *sample.problems))),
     )
 
 

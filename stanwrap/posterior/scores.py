@@ -45,6 +45,7 @@ def efficiency(posterior: Posterior) -> float:
 
 def waic(posterior: Posterior, unit: Factor | None) -> Scores:
     """By row this is rethinking's WAIC, which integrates nothing out."""
+    parts: Iterator[Floats]
     if unit is None:
         model, values = posterior.model, posterior.values
         parts = (row_log_likelihood(model, values, r) for r in chunks(len(model.y), len(values)))

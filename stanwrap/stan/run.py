@@ -67,7 +67,7 @@ def rough_mode(program: Program, start: np.ndarray) -> np.ndarray:
 def laplace(program: Program, start: np.ndarray, *, jacobian: bool, seed: int) -> Laplace:
     """Optimize, then run the Laplace sampler for its Hessian. Draws are quicker made in NumPy."""
     with workspace(program.source, program.data) as space:
-        settings = _settings(space, seed) | {"jacobian": jacobian}
+        settings: dict[str, Any] = _settings(space, seed) | {"jacobian": jacobian}
         optimum = _optimize(
             space,
             start,
@@ -129,7 +129,7 @@ def sample(
             show_progress=False,
         )
         columns = fit.method_variables()
-        stats = {
+        stats: dict[str, np.ndarray] = {
             ours: columns[its].T.astype(_STAT_TYPES.get(ours, float))
             for ours, its in _STATS.items()
         }
