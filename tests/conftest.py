@@ -12,6 +12,11 @@ from stanwrap.resources import EXAMPLE_DATA
 OUTSIDE = Path(__file__).parents[2] / "shared" / "outside"
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Compressed bytes hold a timestamp, and every worker must give a test the same name."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _one_thread_each():
     """The tests already run side by side."""

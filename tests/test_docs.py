@@ -14,7 +14,7 @@ def examples(page):
 
 
 @pytest.mark.filterwarnings("ignore::stanwrap.StanwrapWarning")
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     import matplotlib.pyplot as plt
 
