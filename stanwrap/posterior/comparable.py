@@ -83,8 +83,8 @@ def _outcome_column(model: Model) -> str:
 def _same_outcome(a: Model, b: Model) -> bool:
     if FAMILIES[a.family].is_discrete and (a.outcome.is_transformed or b.outcome.is_transformed):
         return np.array_equal(a.y, b.y)
-    first, second = (list(map(as_level, m.data[_outcome_column(m)])) for m in (a, b))
-    return first == second
+    first, second = (m.data[_outcome_column(m)] for m in (a, b))
+    return first.equals(second) or list(map(as_level, first)) == list(map(as_level, second))
 
 
 def _measure(model: Model) -> str:

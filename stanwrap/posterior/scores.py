@@ -119,11 +119,12 @@ def _left_out_scores(
 def _refit(engine: Engine, unit: Factor, levels: Ints, seed: int) -> tuple[Floats, Floats, int]:
     """Each level's elpd and its variance from a fit without it, and how many such fits failed."""
     model, failed = engine.model, 0
+    draws = _FEWER_DRAWS * (2 if len(model.y) > _MANY_ROWS else 4)
     elpds, variances = np.empty((2, len(levels)))
     progress = tqdm(levels, desc=f"Refitting without each {unit.name}", delay=5, leave=False)
     for k, level in enumerate(progress):
         table = model.table.without(unit.codes(model.data) == level, "left out")
-        sample = sample_posterior(engine_for(replace(model, table=table)), "auto", 4000, seed)
+        sample = sample_posterior(engine_for(replace(model, table=table)), "auto", draws, seed)
         scores = engine.unit_scores(sample.values, unit)[:, level]
         elpds[k] = _log_mean(scores)
         variances[k] = np.var(np.exp(scores - elpds[k])) / min(len(scores), sample.checks["ess"])
