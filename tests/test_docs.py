@@ -27,9 +27,10 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     assert "sw" in namespace
 
 
-def test_the_readme_shows_real_output(capsys):
+def test_the_readme_shows_real_output(capsys, tmp_path, monkeypatch):
     """The words must be the same. Digits may differ a little between processors."""
     shown = re.search(r"^```text\n(.*?)^```", PAGES[0].read_text(encoding="utf-8"), re.S | re.M)[1]
+    monkeypatch.chdir(tmp_path)  # the example writes a report
     exec(examples(PAGES[0])[0], {})
     printed, number = capsys.readouterr().out, re.compile(r"-?\d*\.?\d+")
     assert number.sub("", printed).split() == number.sub("", shown).split()
