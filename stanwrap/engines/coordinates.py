@@ -47,8 +47,8 @@ class Coordinates:
         uncertainty = uncertainty[self.columns]
         margin = np.minimum(uncertainty, self.upper - self.lower) / 10
         self.guess = np.clip(guess[self.columns], self.lower + margin, self.upper - margin)
-        self._centre = self._unconstrain(self.guess)
-        spread = uncertainty / np.exp(self._constrain(self._centre)[1])
+        self._centre = self.unconstrain(self.guess)
+        spread = uncertainty / np.exp(self.constrain(self._centre)[1])
         # One unit of a log or logit scale is already a long way.
         is_bounded = np.isfinite(self.lower) | np.isfinite(self.upper)
         self._spread = np.where(is_bounded, np.minimum(spread, 1.0), spread)
@@ -80,7 +80,7 @@ class Coordinates:
         return values
 
     def theta(self, positions: Floats) -> Floats:
-        return self._constrain(self._centre + self._spread * positions[:, : len(self.columns)])[0]
+        return self.constrain(self._centre + self._spread * positions[:, : len(self.columns)])[0]
 
     def correlation_factors(self, positions: Floats) -> list[Floats]:
         """The Cholesky factor of each of the model's groups, shaped (draws, effects, effects)."""
@@ -93,7 +93,7 @@ class Coordinates:
         ]
 
     def positions(self, values: Floats) -> Floats:
-        parts = [(self._unconstrain(values[:, self.columns]) - self._centre) / self._spread]
+        parts = [(self.unconstrain(values[:, self.columns]) - self._centre) / self._spread]
         for group, _ in self._correlated:
             cholesky = correlation_cholesky(self.model, group, values)
             parts.append(np.arctanh(correlations.partials_from_cholesky(cholesky)))
@@ -102,7 +102,7 @@ class Coordinates:
     def log_prior(self, positions: Floats) -> Floats:
         """The prior density of these coordinates, Jacobians included."""
         free = self._centre + self._spread * positions[:, : len(self.columns)]
-        theta, log_slope = self._constrain(free)
+        theta, log_slope = self.constrain(free)
         total = log_slope.sum(axis=1) + np.log(self._spread).sum()
         start = 0
         for parameter in self.parameters:
@@ -124,7 +124,7 @@ class Coordinates:
         below, above = np.isfinite(self.lower), np.isfinite(self.upper)
         return [below & above, below, above]
 
-    def _constrain(self, free: Floats) -> tuple[Floats, Floats]:
+    def constrain(self, free: Floats) -> tuple[Floats, Floats]:
         """Stan's transforms to the bounds, and the log of their slopes."""
         low, high = self.lower, self.upper
         with np.errstate(all="ignore"):
@@ -134,7 +134,7 @@ class Coordinates:
         cases = self._cases()
         return np.select(cases, theta, free), np.select(cases, [slope, free, free], 0.0)
 
-    def _unconstrain(self, theta: Floats) -> Floats:
+    def unconstrain(self, theta: Floats) -> Floats:
         with np.errstate(all="ignore"):
             from_low, from_high = np.log(theta - self.lower), np.log(self.upper - theta)
             return np.select(self._cases(), [from_low - from_high, from_low, from_high], theta)

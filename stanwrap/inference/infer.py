@@ -114,7 +114,7 @@ def _laplace_if_accurate(engine: Engine, peak: Peak, draws: int, seed: int) -> S
 
 
 def _insist_on_laplace(engine: Engine, draws: int, seed: int) -> Sample:
-    advice = 'Use method="nuts", or the default "auto".'
+    advice = laplace.ADVICE
     limits.check(engine.size, MOST_PARAMETERS, "parameters for a Laplace approximation", advice)
     peak = find_peak(engine, jacobian=True, seed=seed)
     failure = ModelError(f"The posterior has no clear maximum for Laplace to start from. {advice}")

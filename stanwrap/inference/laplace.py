@@ -15,7 +15,7 @@ from stanwrap.model.model import Model
 FEW_LEVELS = 12  # below this, an sd's posterior has a long tail that no mode describes
 _NEAR_ZERO = 0.25  # an sd's 1% quantile, as a share of its median
 _TAIL = 0.05
-_ADVICE = 'Use method="nuts", or the default "auto".'
+ADVICE = 'Use method="nuts", or the default "auto".'
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,12 @@ def resample(engine: Engine, weighted: Weighted, draws: int, rng: np.random.Gene
     if weighted.pareto_k > arviz_calls.FAILING_PARETO_K:
         problems.append(
             "The Laplace approximation is too far from the posterior to be corrected "
-            f"(Pareto k = {weighted.pareto_k:.2f}). {_ADVICE}"
+            f"(Pareto k = {weighted.pareto_k:.2f}). {ADVICE}"
         )
     elif weighted.ess < 400:
         problems.append(
             f"After correction, the Laplace draws are worth only {weighted.ess:.0f} independent "
-            f"ones. {_ADVICE}"
+            f"ones. {ADVICE}"
         )
     values = engine.values(weighted.positions[chosen], rng)
     checks = {"pareto_k": weighted.pareto_k, "ess": ess}

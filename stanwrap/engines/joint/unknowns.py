@@ -47,12 +47,6 @@ class Bounded(Coordinates):
                 f", but its prior starts at {self.lower[at]:g}. Give it a prior on smaller values."
             )
 
-    def constrain(self, free: Floats) -> tuple[Floats, Floats]:
-        return self._constrain(free)
-
-    def unconstrain(self, theta: Floats) -> Floats:
-        return self._unconstrain(theta)
-
 
 def _ceilings(model: Model) -> Floats:
     ceiling = np.full(len(model.labels), np.inf)
