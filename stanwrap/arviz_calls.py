@@ -42,7 +42,7 @@ def smooth_weights(log_ratios: Floats, efficiency: float = 1.0) -> tuple[Floats,
     # A tail that is flat, or that is all but one draw's zero, has no Pareto fit.
     best = np.max(log_ratios, axis=1, keepdims=True)
     ratios = np.maximum(np.nan_to_num(log_ratios - best, nan=-np.inf), -700.0)
-    is_flat = np.quantile(ratios, 0.97, axis=1) > -1e-9
+    is_flat = np.quantile(ratios, 0.97, axis=1) > ratios.max(axis=1) - 1e-9
     log_weights = ratios - np.log(np.exp(ratios).sum(axis=1, keepdims=True))
     k = np.zeros(len(ratios))
     if not is_flat.all():

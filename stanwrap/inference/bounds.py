@@ -1,5 +1,7 @@
 """Finding parameters that the data press against a bound."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from stanwrap.arrays import Floats
@@ -28,13 +30,24 @@ def draws_against_bounds(model: Model, values: Floats) -> list[str]:
 
 def mode_on_bounds(model: Model, quadratic: Quadratic) -> list[str]:
     """For quap every bound counts, since a mode there is not the top of a parabola."""
-    problems = []
+    return [text for on_bound in _modes_at(model, quadratic) for text in _describe(*on_bound)]
+
+
+def is_on_bound(model: Model, quadratic: Quadratic) -> np.ndarray:
+    """For each of the model's labels."""
+    flags = np.zeros(len(model.labels), dtype=bool)
+    for parameter, _, is_at in _modes_at(model, quadratic):
+        flags[model.slices[parameter.name]] |= is_at
+    return flags
+
+
+def _modes_at(model: Model, quadratic: Quadratic) -> Iterator[tuple[Parameter, float, np.ndarray]]:
+    """Each parameter, each of its bounds, and which of its levels have their mode there."""
     for parameter in model.parameters:
-        own = model.slices[parameter.name]
+        columns = model.slices[parameter.name]
         for bound in filter(np.isfinite, parameter.prior.bounds):
-            slack = 0.05 * quadratic.sd[own] + 1e-9 * abs(bound)
-            problems += _describe(parameter, bound, np.abs(quadratic.mode[own] - bound) <= slack)
-    return problems
+            slack = 0.05 * quadratic.sd[columns] + 1e-9 * abs(bound)
+            yield parameter, bound, np.abs(quadratic.mode[columns] - bound) <= slack
 
 
 def _describe(parameter: Parameter, bound: float, is_against: np.ndarray) -> list[str]:

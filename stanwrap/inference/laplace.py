@@ -7,6 +7,7 @@ import numpy as np
 from stanwrap import arviz_calls
 from stanwrap.arrays import Floats, Ints
 from stanwrap.engines.engine import Engine
+from stanwrap.importance import importance_weights
 from stanwrap.inference.peak import Peak
 from stanwrap.inference.posterior import Sample
 from stanwrap.model.expression import Reference
@@ -53,8 +54,8 @@ def weigh(engine: Engine, peak: Peak, draws: int, rng: np.random.Generator) -> W
     with np.errstate(all="ignore"):
         log_ratios = engine.log_density(peak.mode + offsets) - log_proposal
     is_possible = np.isfinite(log_ratios)
-    [log_weights], [k] = arviz_calls.smooth_weights(log_ratios[None, is_possible])
-    return Weighted(peak.mode + offsets[is_possible], np.exp(log_weights), float(k))
+    weighted = importance_weights(log_ratios[is_possible])
+    return Weighted(peak.mode + offsets[is_possible], weighted.weights, float(weighted.pareto_k))
 
 
 def is_as_good_as_nuts(weighted: Weighted, draws: int) -> bool:

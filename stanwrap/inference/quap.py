@@ -1,14 +1,17 @@
 """rethinking's quadratic approximation: a normal at the joint mode, on the natural scale."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from stanwrap import arviz_calls, limits
+from stanwrap import limits
 from stanwrap.arrays import Floats, chunks
 from stanwrap.engines.engine import Engine
 from stanwrap.engines.joint.settle import settled_engine
 from stanwrap.errors import ModelError
 from stanwrap.families.likelihood import log_likelihood
-from stanwrap.inference.bounds import mode_on_bounds
+from stanwrap.importance import importance_weights
+from stanwrap.inference.bounds import is_on_bound, mode_on_bounds
 from stanwrap.inference.peak import MOST_PARAMETERS, find_peak
 from stanwrap.inference.posterior import Quadratic, Sample
 from stanwrap.model.expression import Reference
@@ -55,6 +58,8 @@ def sample_quap(engine: Engine, draws: int, seed: int) -> Sample:
     if not problems:
         checks, problems = _check_against_posterior(model, quadratic, root, rng)
     values = _draw_within_bounds(model, mode, root, draws, rng)
+    # At a bound the gradient is not zero, and the curvature says nothing of the sd.
+    quadratic = replace(quadratic, sd=np.where(is_on_bound(model, quadratic), np.nan, quadratic.sd))
     return Sample("quap", values, tuple(problems), checks, quadratic=quadratic)
 
 
@@ -81,11 +86,8 @@ def _check_against_posterior(
     standard = rng.standard_normal((_CHECK_DRAWS, len(root)))
     values = quadratic.mode + standard @ root.T
     log_ratios = log_prior(model, values) + log_likelihood(model, values)
-    [log_weights], [k] = arviz_calls.smooth_weights(
-        log_ratios[None] + (standard**2).sum(axis=1) / 2
-    )
-    weights = np.exp(log_weights)
-    ess = 1 / np.sum(weights**2)
+    weighted = importance_weights(log_ratios + (standard**2).sum(axis=1) / 2)
+    weights, k, ess = weighted.weights, weighted.pareto_k, weighted.ess
     checks = {"pareto_k": float(k), "importance_ess": float(ess)}
 
     z = (values - quadratic.mode) / quadratic.sd

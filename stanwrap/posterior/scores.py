@@ -12,6 +12,7 @@ from stanwrap.arrays import Floats, Ints, chunks
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.engine import Engine
 from stanwrap.families.likelihood import row_log_likelihood
+from stanwrap.importance import importance_weights
 from stanwrap.inference.infer import infer, sample_posterior
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
@@ -77,9 +78,10 @@ def loo(posterior: Posterior, unit: Factor | None) -> Scores:
     engine, values = engine_for(posterior.model, posterior.values), _draws(posterior)
     elpds, lppds, failures, influence = [], [], [], np.zeros(len(values))
     for scores, lppd in _left_out_scores(engine, values, unit):
-        log_weights, k = arviz_calls.smooth_weights(-scores.T, efficiency(posterior))
+        weighted = importance_weights(-scores.T, efficiency(posterior))
+        log_weights = weighted.log_weights
         elpd = logsumexp(log_weights + scores.T, axis=1)
-        failed = k > arviz_calls.FAILING_PARETO_K
+        failed = weighted.pareto_k > arviz_calls.FAILING_PARETO_K
         shares = np.exp(log_weights + scores.T - elpd[:, None]) - np.exp(log_weights)
         influence += shares[~failed if unit else slice(None)].sum(axis=0)
         elpds.append(elpd)

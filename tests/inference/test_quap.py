@@ -56,3 +56,12 @@ def test_the_mode_does_not_depend_on_the_seed(lecture):
 def test_a_multilevel_model_has_no_joint_mode():
     with pytest.raises(sw.StanwrapError, match="quap cannot fit a multilevel model"):
         sw.fit("Reaction ~ Days + (1|Subject)", sw.example("sleepstudy"), method="quap")
+
+
+def test_a_mode_on_its_bound_claims_no_sd():
+    text = "y ~ dnorm(mu, sigma); mu ~ dnorm(0, 100); sigma ~ dunif(0, 2)"
+    with pytest.warns(sw.StanwrapWarning, match="against its prior's bound of 2"):
+        fit = sw.fit(text, {"y": [-9.0, 4, 12, -3, 7, 0]}, method="quap", seed=1)
+    sd = dict(zip(fit.posterior.model.labels, fit.posterior.quadratic.sd, strict=True))
+    assert np.isnan(sd["sigma"])
+    assert sd["mu"] == pytest.approx(2 / np.sqrt(6), rel=0.01)
