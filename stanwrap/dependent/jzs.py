@@ -70,26 +70,53 @@ def log_bayes_factors(
     scale: float = DEFAULT_SCALE,
     alternative: Alternative = "two-sided",
 ) -> Floats:
-    """log BF10 under the Cauchy prior for many studies at once; `t` and `n` broadcast.
-
-    A Cauchy is a normal whose variance g is inverse gamma, and given g all is in closed form.
-    """
+    """log BF10 of many paired tests at once; `t` and `n` broadcast."""
     _check(t, n, scale)
-    sign = sign_of(alternative)
-    ts, ns = np.broadcast_arrays(np.asarray(t, float), np.asarray(n, float))
-    reach = np.max(ts**2 / ns, initial=scale**2) + 1
-    step = 0.4
-    log_g = np.arange(2 * math.log(scale) - 9, math.log(reach) + 16, step)
-    log_weights = log_variance_prior(log_g, scale) + math.log(step)
-    total = np.full(ts.shape, -np.inf)
-    for g, log_weight in zip(np.exp(log_g), log_weights, strict=True):
-        spread = 1 + ns * g
-        rest = ns - 1 + ts**2 / spread
-        term = log_weight - np.log(spread) / 2 + ns / 2 * np.log((ns - 1 + ts**2) / rest)
-        if sign:
-            term += log_twice_tail(sign * ts * np.sqrt(ns * g / spread * ns / rest), ns)
+    ts, ns = np.asarray(t, float), np.asarray(n, float)
+    side = sign_of(alternative) * np.where(ts < 0, -1, 1)
+    return log_bayes_factors_of_f(ts**2, 1, ns - 1, ns, scale=scale, side=side)
+
+
+def log_bayes_factors_of_f(
+    f: npt.ArrayLike,
+    df1: int,
+    df2: npt.ArrayLike,
+    n: npt.ArrayLike,
+    *,
+    scale: float = DEFAULT_SCALE,
+    side: npt.ArrayLike = 0,
+) -> Floats:
+    """log BF10 of F statistics from `n` effective subjects; the arrays broadcast.
+
+    The effect is normal with g n times the sampling covariance of its estimate, and g is inverse
+    gamma, which makes a Cauchy. Given g the Bayes factor is in closed form. With df1 = 1, `side`
+    makes it one-sided: 1 where the estimate has the predicted sign, and -1 where it has the other.
+    """
+    fs, dfs, ns, sides = np.broadcast_arrays(*(np.asarray(x, float) for x in (f, df2, n, side)))
+    total = np.full(fs.shape, -np.inf)
+    for g, log_weight in zip(*g_grid(float(np.max(fs / ns, initial=0)), scale), strict=True):
+        term = log_weight + log_bayes_factor_given_g(fs, df1, dfs, ns * g)
+        if sides.any():
+            shrinkage = ns * g / (1 + ns * g)
+            t = np.sqrt(fs * shrinkage * (dfs + 1) / (dfs + fs / (1 + ns * g)))
+            term += log_twice_tail(sides * t, dfs + 1)
         total = np.logaddexp(total, term)
     return total
+
+
+def log_bayes_factor_given_g(
+    f: Floats | float, df1: int, df2: Floats | float, ng: Floats
+) -> Floats:
+    ratio = (df2 + df1 * f) / (df2 + df1 * f / (1 + ng))
+    return (df1 + df2) / 2 * np.log(ratio) - df1 / 2 * np.log1p(ng)
+
+
+def g_grid(largest_squared_effect: float, scale: float) -> tuple[Floats, Floats]:
+    """Values of g and their log prior weights, for the trapezoid rule in log g."""
+    step = 0.25
+    top = math.log(max(largest_squared_effect, scale**2) + 1) + 16
+    log_g = np.arange(2 * math.log(scale) - 9, top, step)
+    return np.exp(log_g), log_variance_prior(log_g, scale) + math.log(step)
 
 
 def log_variance_prior(log_g: Floats, scale: float | Floats) -> Floats:
