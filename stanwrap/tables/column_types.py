@@ -8,7 +8,7 @@ import pandas as pd
 
 from stanwrap.tables.cells import ALWAYS_MISSING, Cells, Floats, fold, two_readings_message
 from stanwrap.tables.layout import Sheet
-from stanwrap.tables.levels import as_level
+from stanwrap.tables.levels import as_level, levels_of
 from stanwrap.tables.table import Table
 
 # Leading zeros, or more digits than a float holds: an ID that a number would not give back.
@@ -83,7 +83,7 @@ def _labels(cells: Cells, na_labels: str | None) -> pd.Series:
     column = _text(cells, empty)
     # A categorical's levels are taken at their word.
     keeps_na = na_labels == "keep" and (cells.missing & ~empty).any()
-    return column.astype("category") if keeps_na else column
+    return column.astype(pd.CategoricalDtype(levels_of(column))) if keeps_na else column
 
 
 def _truths(cells: Cells, true: np.ndarray) -> pd.Series:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from stanwrap.tables.cells import (
     tidy,
     two_readings_message,
 )
-from stanwrap.tables.levels import Level, as_level, levels_of, sort_levels
+from stanwrap.tables.levels import Level, as_level, codes_of, levels_of, sort_levels
 from stanwrap.tables.table import Mask, Table
 
 VALUE_CODES = "value_codes"  # in frame.attrs: column -> label -> the number that SPSS stores
@@ -127,10 +127,62 @@ def with_labels(table: Table, names: Iterable[str], *, ids: bool = False) -> Tab
     for name in names:
         name = find_column(table, name)
         column, notes = _labels_and_notes(table, name, ids)
-        frame = table.frame.copy(deep=False)
-        frame[name] = column
-        table = replace(table, frame=frame).noting(*notes)
+        table = table.with_column(name, column).noting(*notes)
     return table
+
+
+def with_levels(table: Table, levels: Mapping[str, Sequence[Any]] | None) -> Table:
+    """The table with each named column an ordered categorical, as the user's `levels=` says.
+
+    Every label in the rows must be listed. A listed level that no row has stays a category: it
+    may be a rating that nobody chose, or a condition that a filter left out.
+    """
+    if levels is None:
+        return table
+    example = 'as in levels={"phase": ["pre", "post"]}'
+    if not isinstance(levels, Mapping):
+        raise DataError(f"levels must give each column's levels in order, {example}.")
+    for name, given in levels.items():
+        name = find_column(table, name)
+        if not pd.api.types.is_list_like(given, allow_sets=False):
+            raise DataError(f"The levels of '{name}' must be a list, in order, {example}.")
+        table = with_labels(table, [name])
+        column = table.frame[name]
+        present = levels_of(column)
+        order = [_spelled_as(present, as_level(level)) for level in given]
+        if repeated := [level for level, count in Counter(order).items() if count > 1]:
+            raise DataError(f"The levels of '{name}' list {repeated[0]!r} twice.")
+        if unlisted := [level for level in present if level not in order]:
+            unknown = [repr(level) for level in order if level not in present]
+            raise DataError(
+                f"Column '{name}' has {listing(map(repr, unlisted))}, which levels does not list"
+                + (f", and does not have {listing(unknown)}" if unknown else "")
+                + ". List every level, or leave those rows out with where."
+            )
+        ordered = pd.Categorical.from_codes(codes_of(column, tuple(order)), order, ordered=True)
+        table = table.with_column(name, ordered)
+    return table
+
+
+def _spelled_as(present: tuple[Level, ...], level: Level) -> Level:
+    alike = [known for known in present if fold(known) == fold(level)]
+    return alike[0] if len(alike) == 1 else level
+
+
+def has_order(table: Table, name: str) -> bool:
+    """Whether the order of the column's levels means something, as a trend requires.
+
+    It does for numbers, and for an order that the user gave: by `levels=`, `cells=`, SPSS codes or
+    a categorical. `astype("category")` merely sorts the labels, which is nobody's choice.
+    """
+    name = find_column(table, name)
+    column = table.frame[name]
+    levels = levels_of(column)
+    if getattr(column.dtype, "ordered", False) or has_codes(table, name):
+        return True
+    if not Cells.of(pd.Series(levels, dtype=object)).is_word.any():
+        return True
+    return levels not in (sort_levels(levels), tuple(sorted(levels, key=str)))
 
 
 def column_doubts(table: Table) -> Iterator[str]:
@@ -189,9 +241,7 @@ def _labels_and_notes(table: Table, name: str, ids: bool) -> tuple[pd.Series, li
         in_order = (tidy(v) if isinstance(v, str) else v for v in levels_of(column))
         levels = list(dict.fromkeys(usual[level] for level in in_order if level in usual))
     else:
-        # Which spelling happens to be the commonest must not decide the direction of a contrast.
-        merged = len(set(usual.values())) < len(usual)
-        levels = list(sort_levels(set(usual.values()), ignore_case=merged))
+        levels = list(sort_levels(set(usual.values())))
     position = {level: code for code, level in enumerate(levels)}
     codes = np.array([position[usual[v]] if v in usual else -1 for v in spelled], dtype=np.intp)
     mixed = len({type(level) for level in levels}) > 1

@@ -17,14 +17,36 @@ FILES = {
     "stroop": "stroop.csv.gz",
     "wine": "wine.csv",
     "cbpp": "cbpp.csv",
+    "btheb": "btheb.csv",
+    "obk_long": "obk_long.csv",
+    "laptop_urry": "laptop_urry.csv",
+    "speed_acc": "speed_acc.csv.gz",
     "weapon_prime": "weapon_prime_standin.csv",
     "facial_feedback": "facial_feedback_standin.csv",
 }
 
 
 def example(name: str) -> pd.DataFrame:
-    """A bundled data set: sleep, sleepstudy, puzzles, stroop, wine or cbpp, which are real, or
-    weapon_prime or facial_feedback, which are synthetic."""
+    """A data set that comes with stanwrap.
+
+    Parameters
+    ----------
+    name : str
+        Real studies: "sleep", "sleepstudy", "stroop", "wine", "cbpp", "btheb", "laptop_urry" and
+        "speed_acc". Textbook examples: "puzzles" and "obk_long". Synthetic stand-ins:
+        "weapon_prime" and "facial_feedback".
+
+    Returns
+    -------
+    pandas.DataFrame
+        A new copy of the data.
+
+    Examples
+    --------
+    >>> import stanwrap as sw
+    >>> sw.example("sleep").shape
+    (20, 3)
+    """
     if not isinstance(name, str) or name not in FILES:
         raise DataError(f"There is no example named '{name}'. {suggest(str(name), FILES)}")
     frame = read_data(EXAMPLE_DATA / FILES[name])

@@ -61,8 +61,11 @@ def keep(table: Table, where: str | Sequence[str]) -> Table:
             if part.data != "missing":
                 for name in _columns_in(part, table):
                     absent = failed & is_missing(table, name)
-                    table, failed = table.without(absent, f"{name} is missing"), failed[~absent]
-            table = table.without(failed, f"did not meet {wording}")
+                    table, failed = (
+                        table.without(absent, f"{name} is missing", "missing"),
+                        failed[~absent],
+                    )
+            table = table.without(failed, f"did not meet {wording}", "rule")
             _require_rows(table)
     return table
 
@@ -73,7 +76,7 @@ def drop_missing(table: Table, columns: Iterable[str]) -> Table:
     for name in columns:
         name = find_column(table, name)
         absent = is_missing(whole, name)[whole.frame.index.get_indexer(table.frame.index)]
-        table = table.without(absent, f"{name} is missing")
+        table = table.without(absent, f"{name} is missing", "missing")
     _require_rows(table)
     return table
 

@@ -1,5 +1,7 @@
 """The one rule for which levels a column has, and in what order."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +10,9 @@ import numpy.typing as npt
 import pandas as pd
 
 type Level = bool | int | float | str
+
+# A hyphen after a letter or digit, as in "sub-01", is no minus sign.
+_NUMBER = re.compile(r"((?:(?<![^\W_])-)?[0-9]+(?:\.[0-9]+)?)")
 
 
 def as_level(value: Any) -> Level:
@@ -26,15 +31,18 @@ def levels_of(column: pd.Series) -> tuple[Level, ...]:
     return sort_levels({as_level(value) for value in column.dropna().unique()})
 
 
-def sort_levels(levels: Iterable[Level], *, ignore_case: bool = False) -> tuple[Level, ...]:
-    """Numbers by size, then text."""
+def sort_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
+    """As a person would: control before Treatment, and week2 before week10."""
+    return tuple(sorted(levels, key=_sort_key))
 
-    def key(level: Level) -> tuple[bool, Level]:
-        if isinstance(level, str):
-            return True, level.casefold() if ignore_case else level
-        return False, level
 
-    return tuple(sorted(levels, key=key))
+def _sort_key(level: Level) -> tuple[list[str | float], str]:
+    """Text and numbers in turn, and then the spelling itself to break ties."""
+    if not isinstance(level, str):
+        return ["", level, ""], ""
+    letters = unicodedata.normalize("NFKD", level).casefold().replace("\u2212", "-")
+    parts = _NUMBER.split("".join(c for c in letters if not unicodedata.combining(c)))
+    return [float(part) if i % 2 else part for i, part in enumerate(parts)], level
 
 
 def codes_of(column: pd.Series, levels: tuple[Level, ...]) -> npt.NDArray[np.intp]:

@@ -15,7 +15,8 @@ from stanwrap.tables.column_types import with_types
 from stanwrap.tables.columns import column_doubts
 from stanwrap.tables.grids import excel_grid, text_grid
 from stanwrap.tables.layout import Sheet, find_table
-from stanwrap.tables.table import Origin, Table, check_size, distinct_names
+from stanwrap.tables.missing import Missing, with_missing_everywhere
+from stanwrap.tables.table import MISSING_SETTLED, Origin, Table, check_size, distinct_names
 from stanwrap.tables.typed_files import parquet_sheet, spss_sheet
 
 FILE_COLUMN = "file"
@@ -30,6 +31,7 @@ def read_data(
     header: int | None = None,
     delimiter: str | None = None,
     encoding: str | None = None,
+    missing: Missing = None,
 ) -> pd.DataFrame:
     """Read CSV or TSV (gzipped too), Excel, SPSS or Parquet, or a glob such as "data/*.csv".
 
@@ -42,6 +44,7 @@ def read_data(
     header: the line or spreadsheet row that has the column names, counting from 1.
     delimiter: the character between cells.
     encoding: for text that is not UTF-8, UTF-16 or Windows-1252.
+    missing: codes for missing values, such as [-99], or {"rating": [9]} for single columns.
     """
     table = read_table(
         path,
@@ -52,6 +55,9 @@ def read_data(
         delimiter=delimiter,
         encoding=encoding,
     )
+    if missing is not None:
+        table = with_missing_everywhere(table, missing)
+        table.frame.attrs[MISSING_SETTLED] = True
     if table.ambiguous:
         raise DataError(next(iter(table.ambiguous.values())))
     # A DataFrame forgets the file's line numbers, so this is the last chance to give them.

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import numpy.typing as npt
@@ -15,12 +15,20 @@ from stanwrap.errors import DataError, listing
 
 type Mask = npt.NDArray[np.bool_]
 type Data = Table | pd.DataFrame | pd.Series | Mapping[Any, Any] | str | PathLike[str]
+type Cause = Literal["rule", "missing", "other"]  # a rule is one of the user's `where`
+
+MISSING_SETTLED = "missing_settled"  # in the attrs of a frame from read_data(missing=...)
 
 
 @dataclass(frozen=True)
 class Exclusion:
     reason: str  # completes "12 rows were left out: ..."
     rows: tuple[int, ...] = field(repr=False)  # values of the table's index
+    cause: Cause = "other"
+    label_columns: tuple[str, ...] = ()  # those whose labels a rule spells out, as in id != 7
+    # Known once the subject column is.
+    people: int | None = None  # who have no rows left after this exclusion
+    by_id: bool = False  # the rule picked out people; `reason` then counts them and names nobody
 
     @property
     def count(self) -> int:
@@ -55,6 +63,9 @@ class Table:
     notes: tuple[str, ...] = ()
     # Columns whose numbers have two readings. The message is raised only if one is used.
     ambiguous: Mapping[str, str] = field(default_factory=dict)
+    # The rest serve only to prepare the rows, and are never saved.
+    missing_codes: tuple[float, ...] | None = None  # None until the user has said
+    unfiltered: pd.DataFrame | None = None  # the frame before its first exclusion
 
     def name_rows(self, rows: Iterable[int], most: int = 3) -> str:
         """Values of the frame's index in the user's terms: "line 7 of data.csv and 2 more"."""
@@ -62,11 +73,27 @@ class Table:
         names = ", ".join(dict.fromkeys(self.origin.name(row) for row in rows[:most]))
         return names + (f" and {len(rows) - most:,} more" if len(rows) > most else "")
 
-    def without(self, unwanted: Mask, reason: str) -> "Table":
+    def without(
+        self,
+        unwanted: Mask,
+        reason: str,
+        cause: Cause = "other",
+        label_columns: tuple[str, ...] = (),
+    ) -> "Table":
         if not unwanted.any():
             return self
-        exclusion = Exclusion(reason, tuple(self.frame.index[unwanted].tolist()))
-        return replace(self, frame=self.frame[~unwanted], exclusions=(*self.exclusions, exclusion))
+        rows = tuple(self.frame.index[unwanted].tolist())
+        return replace(
+            self,
+            frame=self.frame[~unwanted],
+            exclusions=(*self.exclusions, Exclusion(reason, rows, cause, label_columns)),
+            unfiltered=self.unfiltered if self.exclusions else self.frame,
+        )
+
+    def with_column(self, name: str, values: Any) -> "Table":
+        frame = self.frame.copy(deep=False)
+        frame[name] = values
+        return replace(self, frame=frame)
 
     def noting(self, *notes: str) -> "Table":
         return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
@@ -98,8 +125,10 @@ def as_table(data: Data) -> Table:
         if name is not None and str(name) not in frame:
             frame[str(name)] = data.index.get_level_values(level)
     if data.index.is_unique and data.index.nlevels == 1:
-        return Table(frame, Origin.of(data.index, "row {} (by the DataFrame's index)"))
-    return Table(frame, Origin.of(frame.index, "row {} (counting from 0)"))
+        origin = Origin.of(data.index, "row {} (by the DataFrame's index)")
+    else:
+        origin = Origin.of(frame.index, "row {} (counting from 0)")
+    return Table(frame, origin, missing_codes=() if data.attrs.get(MISSING_SETTLED) else None)
 
 
 def check_size(rows: int, columns: int) -> None:

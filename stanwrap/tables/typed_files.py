@@ -30,6 +30,7 @@ def spss_sheet(path: Path) -> Sheet:
         if len(set(in_use.values())) < len(found):
             unlabelled += [name] if in_use else []
             continue
+        in_use = _whole_scale(label_of, in_use)
         frame[name] = pd.Categorical(
             frame[name].map(in_use),
             categories=list(in_use.values()),
@@ -45,6 +46,18 @@ def spss_sheet(path: Path) -> Sheet:
     )
     sheet = _sheet(frame, f"case {{}} of {path.name}", (note,) if unlabelled else ())
     return replace(sheet, untyped=True)  # SPSS often imports a column of numbers as text
+
+
+def _whole_scale(label_of: dict, in_use: dict) -> dict:
+    """With the answers that nobody chose, but no code that stands apart, such as 99 "Refused"."""
+    if any(isinstance(code, str) for code in label_of):
+        return in_use
+    scale = dict(in_use)
+    for step in (1, -1):
+        for code in sorted(label_of)[::step]:
+            if code - step in scale and label_of[code] not in scale.values():
+                scale[code] = label_of[code]
+    return dict(sorted(scale.items()))
 
 
 def parquet_sheet(path: Path) -> Sheet:

@@ -10,7 +10,7 @@ import pandas as pd
 from stanwrap.errors import DataError, listing
 from stanwrap.tables.columns import find_column, has_codes, is_numeric, numbers
 from stanwrap.tables.levels import Level, as_level
-from stanwrap.tables.table import Exclusion, Origin, Table, check_size
+from stanwrap.tables.table import Origin, Table, check_size
 
 ROW_SUBJECT = "row_id"  # the subject column of a table that had none: its rows, counted from 1
 
@@ -47,7 +47,7 @@ def to_long(
     row, cell = np.divmod(np.arange(len(rows) * count), count)
     frame = carried.iloc[row].set_axis(_spread(rows, count))
     for factor, levels in zip(factors, zip(*design.values(), strict=True), strict=True):
-        frame[factor] = pd.Categorical(levels, categories=list(dict.fromkeys(levels)))[cell]
+        frame[factor] = pd.Categorical(levels, list(dict.fromkeys(levels)), ordered=True)[cell]
     frame[outcome] = _stacked(table, list(design)).array[cell * len(rows) + row]
 
     origin = table.origin
@@ -58,7 +58,7 @@ def to_long(
             origin.marks.repeat(count), origin.phrases, origin.phrase_codes.repeat(count)
         ),
         exclusions=tuple(
-            Exclusion(earlier.reason, tuple(_spread(np.array(earlier.rows), count).tolist()))
+            replace(earlier, rows=tuple(_spread(np.array(earlier.rows), count).tolist()))
             for earlier in table.exclusions
         ),
     )

@@ -117,4 +117,4 @@ def test_a_categorical_keeps_its_order_and_its_na_label():
 
 def test_ids_keep_their_own_values():
     assert levels_of(labels(table_of([7.0, 0.0, None, 2.0]), "x", ids=True)) == (0, 2, 7)
-    assert levels_of(labels(table_of([1, "1", 2, 2]), "x", ids=True)) == (2, "1")
+    assert levels_of(labels(table_of([1, "1", 2, 2]), "x", ids=True)) == ("1", 2)

@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from stanwrap.errors import DataError, StanwrapWarning
+from stanwrap.tables.filters import drop_missing
+from stanwrap.tables.missing import settle_missing, suspected_codes, with_missing
+from stanwrap.tables.read import read_data
+from stanwrap.tables.table import as_table
+from stanwrap.tables.wide import to_long
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+KINDS = {
+    "near 500": lambda rng: rng.normal(500, 50, 40).round(),
+    "ms": lambda rng: rng.lognormal(6.5, 0.4, 300).round(),
+    "seconds": lambda rng: rng.lognormal(-0.4, 0.5, 300).round(3),
+    "ratings": lambda rng: rng.integers(1, 6, 60),
+    "seven points": lambda rng: rng.integers(1, 8, 200),
+    "nine points": lambda rng: np.clip(rng.normal(5, 1.7, 60).round(), 1, 9),
+    "accuracy": lambda rng: rng.binomial(1, 0.8, 200),
+    "per cent": lambda rng: np.clip(rng.normal(80, 9, 40).round(), 0, 100),
+    "counts": lambda rng: rng.negative_binomial(2, 0.5, 60),
+    "changes": lambda rng: rng.normal(4, 3, 30).round(),
+    "differences": lambda rng: rng.normal(45, 30, 30).round(),
+    "z": lambda rng: rng.normal(0, 1, 50).round(1),
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "codes"),
+    [
+        ("near 500", [-99]),
+        ("near 500", [999]),
+        ("ms", [-1]),
+        ("ms", [-999, 99999]),
+        ("seconds", [-1]),
+        ("seconds", [99]),
+        ("ratings", [9]),
+        ("ratings", [98, 99]),
+        ("seven points", [-1]),
+        ("nine points", [99]),
+        ("accuracy", [-1]),
+        ("per cent", [999]),
+        ("changes", [-99]),
+        ("z", [-9]),
+    ],
+)
+def test_codes_are_suspected(kind, codes):
+    rng = np.random.default_rng(1)
+    for _ in range(20):
+        assert suspected_codes(np.append(KINDS[kind](rng), codes * 2).astype(float)) == codes
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_real_values_are_seldom_suspected(kind):
+    rng = np.random.default_rng(2)
+    assert sum(bool(suspected_codes(KINDS[kind](rng).astype(float))) for _ in range(300)) <= 3
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[*range(400, 960, 20), 999], [*range(80, 91), 99], [-1, 1] * 20, [-1, 0, 1] * 20, [9], []],
+)
+def test_values_that_only_look_like_codes(values):
+    assert suspected_codes(np.array(values, dtype=float)) == []
+
+
+def test_a_wide_table_stops_until_the_codes_are_settled():
+    wide = pd.DataFrame({"id": range(90, 110), "a": range(500, 520), "b": range(510, 530)})
+    wide.loc[3, "a"], wide.loc[7, "b"] = -99, 99
+
+    def rows(missing):
+        table = with_missing(as_table(wide), missing)
+        table = to_long(table, ["a", "b"], within="f", outcome="rt", subject="id")
+        return settle_missing(drop_missing(table, ["rt", "id"]), ["rt"])
+
+    with pytest.raises(DataError, match=r"-99 in row 3 .* missing=\[-99\]"):
+        rows(None)
+    assert len(rows([]).frame) == 40
+    table = rows([-99, 99])
+    assert [(e.rows, e.cause) for e in table.exclusions] == [((6,), "missing"), ((15,), "missing")]
+    assert 99 in table.frame["id"].tolist()
+
+
+def test_codes_in_a_file(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("id,rt\n98,500\n99,-99\n100,timeout\n101,99\n102,510\n103,520\n")
+    frame = read_data(path, missing={"rt": [-99, "Timeout", 99]})
+    np.testing.assert_array_equal(frame["rt"], [500, np.nan, np.nan, np.nan, 510, 520])
+    assert as_table(frame).missing_codes == ()
+    with pytest.warns(StanwrapWarning, match="Column '(id|rt)' has a code"):
+        assert read_data(path, missing=[99, "timeout"]).isna().sum().tolist() == [1, 2]
+    with pytest.raises(DataError, match="must list numbers or words"):
+        read_data(path, missing=[None])
