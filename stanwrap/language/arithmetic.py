@@ -10,9 +10,7 @@ from stanwrap import limits
 from stanwrap.arrays import Floats
 from stanwrap.errors import DataError
 from stanwrap.language.rows import Rows
-from stanwrap.language.syntax import Node, bind, check_depth, unknown
 from stanwrap.model.expression import (
-    FUNCTIONS,
     Call,
     Expression,
     Number,
@@ -21,10 +19,10 @@ from stanwrap.model.expression import (
     multiply,
     references,
 )
+from stanwrap.syntax.calculation import ELEMENTWISE, R_NAMES
+from stanwrap.syntax.tree import Node, bind, check_depth, unknown
 
-_OPERATORS = ("add", "multiply", "divide", "pow")
-_R_NAMES = {"logistic": "inv_logit", "plogis": "inv_logit", "qlogis": "logit", "pnorm": "Phi"}
-_ELEMENTWISE = {name: name for name in FUNCTIONS if name not in _OPERATORS} | _R_NAMES
+_ELEMENTWISE = {name: name for name in ELEMENTWISE} | R_NAMES
 SUMMARIES: dict[str, Callable[[Floats], float]] = {
     "mean": np.mean,
     "median": np.median,

@@ -7,11 +7,12 @@ from stanwrap.errors import ModelError
 from stanwrap.language.declarations import spellings
 from stanwrap.language.equations import equations_model
 from stanwrap.language.formulas import formula_model
-from stanwrap.language.grammar import Word, parse_equation, split_statements
 from stanwrap.language.options import Options
 from stanwrap.language.outcome import Bounds
 from stanwrap.language.priors import STAN_NAMES, Priors
 from stanwrap.model.model import Model
+from stanwrap.syntax.grammar import Word, parse_statement, split_statements
+from stanwrap.syntax.tree import Statement
 from stanwrap.tables.table import Data, as_table
 
 
@@ -34,13 +35,16 @@ def build_model(
         raise ModelError("The model is empty. Give a formula, such as `y ~ x`, or equations.")
     shown = dedent("\n".join(text.splitlines())).strip()
     options = Options(family, priors, link, bounds)
-    if any(map(_is_equation, statements)):
-        equations = [parse_equation(words) for words in statements]
-        return equations_model(shown, equations, as_table(data), options)
-    from stanwrap.language.formula_syntax import parse_formula  # its parser is slow to import
+    read = equations_model if any(map(_is_equation, statements)) else formula_model
+    return read(shown, [_parsed(words) for words in statements], as_table(data), options)
 
-    formulas = [parse_formula(words) for words in statements]
-    return formula_model(shown, formulas, as_table(data), options)
+
+def _parsed(words: list[Word]) -> Statement:
+    statement = parse_statement(words)
+    for node in (*statement.left.walk(), *statement.right.walk()):
+        if node.is_test:
+            raise node.error("A model cannot hold a comparison. Make a 0/1 column of it.")
+    return statement
 
 
 def _is_equation(words: list[Word]) -> bool:

@@ -11,9 +11,9 @@ from stanwrap.language.arithmetic import KNOWN_FUNCTIONS, Arithmetic, constant, 
 from stanwrap.language.expansion import Variables
 from stanwrap.language.regression import INTERCEPT, Term
 from stanwrap.language.rows import Rows, column_of
-from stanwrap.language.syntax import Node, bind, unknown
 from stanwrap.model.expression import Call, Coding, Expression, Number, add, multiply
 from stanwrap.model.factor import Factor
+from stanwrap.syntax.tree import Node, bind, unknown
 from stanwrap.tables.columns import is_numeric
 
 _AS_FACTOR = ("factor", "as.factor", "C")

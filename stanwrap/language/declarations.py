@@ -8,7 +8,7 @@ from stanwrap.families.family import Family, Spelling
 from stanwrap.language.arithmetic import SUMMARIES
 from stanwrap.language.priors import STAN_NAMES, Overrides, distribution_of
 from stanwrap.language.rows import column_of
-from stanwrap.language.syntax import Node, Statement, unknown
+from stanwrap.syntax.tree import Node, Statement, unknown
 from stanwrap.tables.cells import fold
 from stanwrap.tables.table import Table
 

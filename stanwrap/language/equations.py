@@ -27,12 +27,12 @@ from stanwrap.language.priors import (
     Overrides,
 )
 from stanwrap.language.scope import Scope
-from stanwrap.language.syntax import Statement, bind
 from stanwrap.model.expression import (
     references,
 )
 from stanwrap.model.model import Model, Thresholds
 from stanwrap.model.predictors import THRESHOLDS
+from stanwrap.syntax.tree import Statement, bind
 from stanwrap.tables.table import Table
 
 

@@ -11,7 +11,7 @@ from operator import or_
 from stanwrap import limits
 from stanwrap.language.arithmetic import constant
 from stanwrap.language.checks import check_population_size
-from stanwrap.language.syntax import Node, bind
+from stanwrap.syntax.tree import Node, bind
 
 type Variables = tuple[Node, ...]  # one term: columns or calls, such as `log(x)`
 type _Terms = dict[int, None]  # a set that keeps its order
@@ -37,6 +37,8 @@ class Expansion:
 
 
 def expand(right: Node) -> Expansion:
+    if right.is_chain("|", "||"):
+        raise right.children[1].error("A group term needs brackets around it, as in (1|Subject).")
     return _Expander().whole(right)
 
 
@@ -104,7 +106,7 @@ class _Expander:
             return self._sum(node, {})
         if node.is_chain("^"):
             return self._power(*node.children)
-        if node.kind != "chain":
+        if not node.is_chain(":", "*", "/"):
             raise node.error(f"'{node}' is not a term. Arithmetic goes inside I(), as in I(2*x).")
         terms = self._terms(node.children[0])
         for operator, part in zip(node.operators, node.children[1:], strict=True):

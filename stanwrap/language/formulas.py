@@ -14,13 +14,15 @@ from stanwrap.language.options import Options
 from stanwrap.language.outcome import find_family, outcome_from_text, trials_argument
 from stanwrap.language.regression import GroupTerms, Regression
 from stanwrap.language.rows import Rows, column_of
-from stanwrap.language.syntax import Node, Statement, bind
 from stanwrap.model.expression import add
 from stanwrap.model.model import Model
+from stanwrap.syntax.tree import Node, Statement, bind
 from stanwrap.tables.table import Table
 
 
 def formula_model(text: str, statements: list[Statement], table: Table, options: Options) -> Model:
+    if defined := [statement for statement in statements if statement.operator != "~"]:
+        raise defined[0].left.error("A formula has ~ between its two sides, as in `y ~ x`.")
     main, *further = statements
     response, trials = _response_and_trials(main.left)
     family = _family(options.family, trials)

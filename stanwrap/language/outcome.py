@@ -12,10 +12,10 @@ from stanwrap.families import FAMILIES
 from stanwrap.families.family import Argument, Arguments, Family
 from stanwrap.language.arithmetic import Arithmetic
 from stanwrap.language.rows import Rows, column_of, with_numbers
-from stanwrap.language.syntax import Node
 from stanwrap.model.expression import Coding, Column, Expression, Number, evaluate
 from stanwrap.model.links import Linked
 from stanwrap.model.model import Outcome
+from stanwrap.syntax.tree import Node
 from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column, has_codes, is_numeric, numbers, with_labels
 from stanwrap.tables.levels import Level, as_level, levels_of

@@ -9,9 +9,9 @@ import numpy as np
 
 from stanwrap.errors import ModelError, suggest
 from stanwrap.language.arithmetic import constant
-from stanwrap.language.grammar import parse_expression, split_statements
-from stanwrap.language.syntax import Node, bind, unknown
 from stanwrap.model.priors import DISTRIBUTIONS, FLAT, Prior
+from stanwrap.syntax.grammar import parse_expression, split_statements
+from stanwrap.syntax.tree import Node, bind, unknown
 
 type Priors = Mapping[str, str | Prior] | None
 

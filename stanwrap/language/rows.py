@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from stanwrap.errors import DataError
 from stanwrap.language.checks import check_parameters
-from stanwrap.language.syntax import Node
 from stanwrap.model.expression import Column
 from stanwrap.model.factor import Factor
+from stanwrap.syntax.tree import Node
 from stanwrap.tables.columns import find_column, numbers, with_labels
 from stanwrap.tables.filters import drop_missing
 from stanwrap.tables.table import Table

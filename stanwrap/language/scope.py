@@ -23,7 +23,6 @@ from stanwrap.language.priors import (
     range_in_words,
 )
 from stanwrap.language.rows import Rows, column_of
-from stanwrap.language.syntax import Node, Statement
 from stanwrap.model.expression import (
     Call,
     Column,
@@ -36,6 +35,7 @@ from stanwrap.model.expression import (
 )
 from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.model import Derived, Effect, Group, Parameter, Predictor
+from stanwrap.syntax.tree import Node, Statement
 from stanwrap.tables.cells import fold
 from stanwrap.tables.table import Table
 

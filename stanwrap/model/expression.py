@@ -15,10 +15,10 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from stanwrap.arrays import Floats
 from stanwrap.errors import DataError, listing
+from stanwrap.syntax.calculation import ELEMENTWISE
 from stanwrap.tables.levels import Level, codes_of
 
 
@@ -68,20 +68,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "multiply": lambda *factors: reduce(np.multiply, factors),
     "divide": np.divide,
     "pow": np.power,
-    "exp": np.exp,
-    "log": np.log,
-    "log2": np.log2,
-    "log10": np.log10,
-    "log1p": np.log1p,
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tanh": np.tanh,
-    "logit": special.logit,
-    "inv_logit": special.expit,
-    "Phi": special.ndtr,
-}
+} | ELEMENTWISE
 
 
 def add(*terms: Expression) -> Expression:

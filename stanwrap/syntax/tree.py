@@ -1,39 +1,58 @@
-"""The tree that equations and formulas are both read into. Nodes know their place in the text."""
+"""The tree that equations, formulas and rules are read into. Nodes know their place in the text."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from stanwrap import limits
-from stanwrap.errors import ModelError, suggest
+from stanwrap.errors import StanwrapError, suggest
 
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _SHOWN = 70  # characters quoted on either side of a fault
 
 
 @dataclass(frozen=True)
-class Place:
-    source: str = field(repr=False)
-    position: int
-    title: str | None = None  # for text that is not the model's own, such as a value of `priors`
+class Source:
+    text: str
+    title: str | None  # for text that is not a model's lines, such as a value of `priors`
+    error_type: type[StanwrapError]
 
-    def error(self, message: str) -> ModelError:
+
+@dataclass(frozen=True)
+class Place:
+    source: Source = field(repr=False)
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    def until(self, last: "Place") -> "Place":
+        return Place(self.source, self.start, last.end)
+
+    def error(self, message: str) -> StanwrapError:
         """The message, then the user's line with a caret under the fault."""
-        before = self.source[: self.position].split("\n")
+        before = self.source.text[: self.start].split("\n")
         left = before[-1].lstrip()[-_SHOWN:]
-        right = self.source[self.position :].split("\n")[0].rstrip()[:_SHOWN]
-        title = self.title or f"Line {len(before)}"
+        right = self.source.text[self.start :].split("\n")[0].rstrip()[:_SHOWN]
+        title = self.source.title or f"Line {len(before)}"
         line = (left + right).replace("\t", " ")
-        return ModelError(f"{title}: {message}\n    {line}\n    {' ' * len(left)}^")
+        return self.source.error_type(f"{title}: {message}\n    {line}\n    {' ' * len(left)}^")
 
 
 type Kind = Literal[
     "name",
     "number",
+    "text",  # a label in quotes
     "index",  # text[children]
     "call",  # text(children)
     "keyword",  # text = child, among a call's arguments
     "brackets",
     "negative",
+    "not",
+    "among",  # the first child is one of the others
+    "missing",
     "chain",  # children with operators between them, all of one precedence
 ]
 
@@ -59,10 +78,17 @@ class Node:
         if self.kind == "chain":
             spaced = [o if o in "^:*/" else f" {o} " for o in self.operators]
             return inside[0] + "".join(map(str.__add__, spaced, inside[1:]))
+        if self.kind in ("text", "not", "among", "missing"):
+            return self.written
         forms = {"index": "{}[{}]", "call": "{}({})", "keyword": "{}={}", "brackets": "{}({})"}
         return forms.get(self.kind, "{}{}").format(self.text, ", ".join(inside))
 
-    def error(self, message: str) -> ModelError:
+    @property
+    def written(self) -> str:
+        """As the user typed it."""
+        return self.place.text
+
+    def error(self, message: str) -> StanwrapError:
         return self.place.error(message)
 
     def is_call(self, *functions: str) -> bool:
@@ -70,6 +96,11 @@ class Node:
 
     def is_chain(self, *operators: str) -> bool:
         return self.kind == "chain" and self.operators[0] in operators
+
+    @property
+    def is_test(self) -> bool:
+        """Whether it is true or false. A bar is not counted: in a formula it means "given"."""
+        return self.kind in ("not", "among", "missing") or self.is_chain("&", *COMPARISONS)
 
     def walk(self) -> Iterator["Node"]:
         """This node and all below it, in the order of the text."""
@@ -86,8 +117,14 @@ class Statement:
     right: Node
 
 
+@dataclass(frozen=True)
+class Rule:
+    expression: Node
+    by: tuple[Node, ...]  # the columns within whose groups any summary is taken
+
+
 def check_depth(depth: int) -> None:
-    limits.check(depth, limits.EXPRESSION_DEPTH, "levels of nesting", "Simplify the model.")
+    limits.check(depth, limits.EXPRESSION_DEPTH, "levels of nesting", "Simplify it.")
 
 
 def bind(
@@ -117,5 +154,5 @@ def bind(
     return bound | dict(zip(free, unnamed, strict=True))
 
 
-def unknown(node: Node, what: str, known: Sequence[str]) -> ModelError:
+def unknown(node: Node, what: str, known: Sequence[str]) -> StanwrapError:
     return node.error(f"There is no {what} '{node.text}'. {suggest(node.text, known)}")
