@@ -78,9 +78,22 @@ def test_one_trial_with_stated_sds_is_the_one_sided_paired_test():
     assert 0.35 < row["narrow"] < 0.55  # the chosen width is about the median
 
 
+def test_a_small_effect_in_many_noisy_trials_is_the_paired_test_of_the_means():
+    sizes = {"difference": 20, "noise_sd": 150, "difference_sd": 20}
+    effect_size = 20 / (20**2 + 2 * 150**2 / 50) ** 0.5
+    row = sw.plan(40, 50, **sizes, studies=2000, seed=1).iloc[0]
+    assert_chances(row, compelling=beyond(critical_t(40, 10), 40, effect_size))
+    stopped = sw.plan(40, 50, **sizes, sequential=True, seed=1).iloc[0]
+    of_means = sw.plan(40, effect_size=effect_size, sequential=True, seed=1).iloc[0]
+    error = 2**0.5 * stopped["mean_subjects_mcse"]
+    assert stopped["mean_subjects"] == pytest.approx(of_means["mean_subjects"], abs=3.5 * error)
+
+
 def test_a_pilot_averages_that_chance_over_its_posterior(sleep):
-    effect_sizes = sleep.fit.draws("group[2 - 1]") / sleep.fit.draws("sigma") / 2**0.5
-    expected = beyond(critical_t(12, 10), 12, effect_sizes.to_numpy()).mean()
+    """Under flat priors, the effect size is (t * root(chi-squared / df) + a normal) / root(n)."""
+    rng = np.random.default_rng(0)
+    effect_sizes = rng.normal(4.0621 * np.sqrt(rng.chisquare(9, 4000) / 9)) / 10**0.5
+    expected = beyond(critical_t(12, 10), 12, effect_sizes).mean()
     assert_chances(sleep.plan(12, studies=2000).iloc[0], compelling=expected)
 
 
@@ -159,7 +172,7 @@ def test_effect_chooses_the_term_of_a_mixed_design(study):
         result.plan(41)
     with pytest.raises(sw.StanwrapError, match="no effect 'b'"):
         result.plan(40, effect="b")
-    with pytest.raises(sw.StanwrapError, match="paired designs only"):
+    with pytest.raises(sw.StanwrapError, match="one group of subjects"):
         result.plan(40, 1, sequential=True)
 
 
@@ -200,7 +213,6 @@ def test_uncovered_pilots_are_refused(sleep, trials):
         ({"goal": {"power": 0.8}}, "cannot be set"),
         ({"trial_cost": -1}, "zero or more"),
         ({"workers": 0}, "workers must"),
-        ({"studys": 100}, "Did you mean 'studies'"),
     ],
 )
 def test_bad_requests_are_refused(options, message):

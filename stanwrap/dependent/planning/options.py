@@ -9,21 +9,28 @@ from typing import Any
 import pandas as pd
 
 from stanwrap import limits
-from stanwrap.dependent.planning.strata import Layout
+from stanwrap.dependent.planning.simulation import FactorSizes
 from stanwrap.errors import ModelError, suggest
 
 type Counts = int | Iterable[int]
 
-CHANCES = ("compelling", "misleading", "compelling_null", "misleading_null", "narrow")
-MOST_DESIGNS = 400
-MOST_STUDIES = 1_000_000  # under each hypothesis, over all designs
-MOST_LOOKS = 10_000
+CHANCES = {
+    "compelling": "compelling evidence",
+    "misleading": "misleading evidence",
+    "compelling_null": "compelling evidence under the null",
+    "misleading_null": "misleading evidence under the null",
+    "narrow": "a narrow interval",
+}
+RISKS = ("misleading", "misleading_null")  # a goal for these is an upper limit
+MAX_DESIGNS = 400
+MAX_STUDIES = 1_000_000  # under each hypothesis, over all designs
+MAX_LOOKS = 10_000
 _SPARE_SUBJECTS = 3  # beyond one for each group; fewer leave the variances all but unknown
 
 
 @dataclass(frozen=True)
 class Options:
-    """The keyword arguments that every plan takes. See `Result.plan`."""
+    """The keyword arguments that every plan takes. See `stanwrap.plan`."""
 
     bound: float = 10.0
     width: float | None = None
@@ -80,27 +87,27 @@ def options_from(given: Mapping[str, Any]) -> Options:
 
 
 def checked_designs(
-    layout: Layout, subjects: Counts, trials: Counts, options: Options
+    sizes: FactorSizes, subjects: Counts, trials: Counts, options: Options
 ) -> list[tuple[int, int]]:
     """Every pairing of a number of subjects with a number of trials, smallest first."""
-    people = _counts("subjects", subjects, layout.groups + _SPARE_SUBJECTS)
+    people = _counts("subjects", subjects, sizes.groups + _SPARE_SUBJECTS)
     repeats = _counts("trials", trials, 1)
-    if uneven := [count for count in people if count % layout.groups]:
+    if uneven := [count for count in people if count % sizes.groups]:
         raise ModelError(
-            f"{uneven[0]:,} subjects cannot be split into {layout.groups} equal groups. subjects "
-            f"counts all groups together: give multiples of {layout.groups}."
+            f"{uneven[0]:,} subjects cannot be split into {sizes.groups} equal groups. subjects "
+            f"counts all groups together: give multiples of {sizes.groups}."
         )
-    rows = people[-1] * layout.conditions * repeats[-1]
+    rows = people[-1] * sizes.conditions * repeats[-1]
     limits.check(rows, limits.ROWS, "rows in a planned study", "Plan fewer subjects or trials.")
     count = len(people) * len(repeats)
-    limits.check(count, MOST_DESIGNS, "designs", "Try a coarser grid first.")
+    limits.check(count, MAX_DESIGNS, "designs", "Try a coarser grid first.")
     advice = "Ask for fewer studies or designs."
-    limits.check(int(options.studies) * count, MOST_STUDIES, "simulated studies", advice)
+    limits.check(int(options.studies) * count, MAX_STUDIES, "simulated studies", advice)
     if options.sequential:
-        if not layout.is_paired(repeats[-1]):
+        if sizes.between or any(size > 2 for size in sizes.within.values()):
             raise ModelError(
-                "Sequential sampling is covered for paired designs only: two conditions, one row "
-                "each. Plan a fixed number of subjects, or average each subject's trials first."
+                "Sequential sampling is covered for one group of subjects, with two levels in "
+                "each factor. Plan a fixed number of subjects."
             )
         check_count("minimum", options.first_look, 1 + _SPARE_SUBJECTS)
         if people[0] < options.first_look:
@@ -109,7 +116,7 @@ def checked_designs(
                 f"minimum of {options.first_look}."
             )
         what = "subjects in a sequential study"
-        limits.check(people[-1], MOST_LOOKS, what, "Lower the maximum.")
+        limits.check(people[-1], MAX_LOOKS, what, "Lower the maximum.")
     return [(n, k) for n in people for k in repeats]
 
 
@@ -129,12 +136,12 @@ def check_count(name: str, value: Any, least: int) -> None:
 
 
 def _counts(name: str, given: Any, least: int) -> list[int]:
-    found: set[int] = set()
+    counts: set[int] = set()
     for value in given if pd.api.types.is_list_like(given) else [given]:
         check_count(name, value, least)
-        found.add(int(value))
-        if len(found) > MOST_DESIGNS:  # enough to refuse, however long the range
+        counts.add(int(value))
+        if len(counts) > MAX_DESIGNS:  # enough to refuse, however long the range
             break
-    if not found:
+    if not counts:
         raise ModelError(f"{name} is empty. Give at least one number.")
-    return sorted(found)
+    return sorted(counts)

@@ -1,29 +1,39 @@
-"""Plans from the posterior of a pilot study."""
+"""Plans from a pilot study: each simulated study comes from one draw of what the pilot leaves open.
 
+The effect is a draw of the fit's coefficients. The variance v of subjects' contrast scores comes
+from the pilot's cell means, as its posterior given that draw under a flat prior on log v:
+
+    v = (the scores' sum of squares about the drawn effect) / chi-squared
+
+The scatter of trials within cells says how much of v is noise, which more trials would average
+away. The rest, which may be nothing, is the variance of subjects' true effects.
+"""
+
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stanwrap import limits
+from stanwrap.arrays import Floats
+from stanwrap.dependent import jzs
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.default_evidence import Hypothesis, one_sided_sign
-from stanwrap.dependent.design import Design, Term, label
-from stanwrap.dependent.estimates import residual_sd
-from stanwrap.dependent.inclusion import candidate_models
+from stanwrap.dependent.design import Design, Term, cells_of, label
 from stanwrap.dependent.planning import run
 from stanwrap.dependent.planning.options import Counts, options_from
+from stanwrap.dependent.planning.simulation import EffectTest, FactorSizes, Populations
 from stanwrap.dependent.planning.stated import require_one_trial
-from stanwrap.dependent.planning.strata import Layout, Truth
-from stanwrap.dependent.planning.verdicts import Question
 from stanwrap.dependent.study import Study
-from stanwrap.dependent.term_draws import coefficients, find_effect, subject_sd
-from stanwrap.errors import ModelError, listing
+from stanwrap.dependent.term_draws import coefficients, find_effect
+from stanwrap.dependent.terms import coding
+from stanwrap.errors import DataError, ModelError, listing
 from stanwrap.inference.infer import checked_seed
 
 _MULTIPLES = (1, 2, 4, 8)  # of the pilot's subjects, when none are given
-_FEWEST_DRAWS = 50
-_WIDEST_LOG_INTERVAL = 3.0  # its ends are a factor of 20 apart
+_MIN_DRAWS = 50
+_MAX_LOG_WIDTH = 3.0  # such an interval's ends are a factor of 20 apart
 
 
 def plan_from_pilot(
@@ -34,68 +44,109 @@ def plan_from_pilot(
     effect: str | None = None,
     **options: Any,
 ) -> pd.DataFrame:
+    """See `Result.plan`."""
     chosen = options_from(options)
-    scenario = _scenario(analysis, effect)
-    design, layout = analysis.study.design, scenario.layout
+    seed = analysis.posterior.seed if chosen.seed is None else checked_seed(chosen.seed)
+    scenario = _scenario(analysis, effect, np.random.default_rng(seed))
+    design, sizes = analysis.study.design, scenario.test.sizes
     counts = design.counts()
-    own_trials = round(float(np.median(counts[counts > 0])))
+    pilot_trials = round(float(np.median(counts[counts > 0])))
     if counts.max() == 1 and trials is not None:
         remedy = "Analyse the pilot's single trials"
         require_one_trial(trials, "A pilot with one row per subject and condition", remedy)
     if subjects is None:
-        start = layout.groups * max(4, -(-design.subject.size // layout.groups))
-        most = max(start, limits.ROWS // (layout.conditions * own_trials))
-        subjects = [start * times for times in _MULTIPLES if start * times <= most]
-    if analysis.study.model.family == "lognormal" and (chosen.width or 0) > _WIDEST_LOG_INTERVAL:
+        start = sizes.groups * max(4, -(-design.subject.size // sizes.groups))
+        largest = max(start, limits.ROWS // (sizes.conditions * pilot_trials))
+        subjects = [start * times for times in _MULTIPLES if start * times <= largest]
+    if _is_on_log_scale(analysis.study) and (chosen.width or 0) > _MAX_LOG_WIDTH:
         raise ModelError(
             f"With the lognormal family, width is on the log scale, where {chosen.width:g} is "
             f"huge. Divide it by a typical {design.outcome}: 0.02 is a change of about 2%."
         )
-    seed = analysis.posterior.seed if chosen.seed is None else checked_seed(chosen.seed)
-    return run.plan(scenario, subjects, own_trials if trials is None else trials, chosen, seed)
+    return run.plan(scenario, subjects, pilot_trials if trials is None else trials, chosen, seed)
 
 
-def _scenario(analysis: Analysis, effect: str | None) -> run.Scenario:
-    study, posterior, hypothesis = analysis.study, analysis.posterior, analysis.hypothesis
+def _scenario(analysis: Analysis, effect: str | None, rng: np.random.Generator) -> run.Scenario:
+    study, hypothesis = analysis.study, analysis.hypothesis
     require_covered(study, hypothesis)
     design = study.design
     term = find_effect(design, effect)
-    effects = {}
-    for own in design.effects:
-        values = coefficients(analysis, own)
-        effects[own] = values[:, 0] if values.shape[1] == 1 else np.linalg.norm(values, axis=1)
-    sds = {own: subject_sd(analysis, own) for own in design.subject.terms}
-    truth = Truth(residual_sd(study, posterior), sds, effects)
+    truth = populations(design, term, coefficients(analysis, term), rng)
     source = f"The effect of {label(term)} and the sds are drawn from the pilot's posterior"
     if sign := one_sided_sign(design, hypothesis.alternative):
-        if len(kept := np.flatnonzero(sign * effects[term] > 0)) < _FEWEST_DRAWS:
+        if len(kept := np.flatnonzero(sign * truth.effect > 0)) < _MIN_DRAWS:
             raise ModelError(
                 f'The pilot all but rules out alternative="{hypothesis.alternative}", so it cannot '
                 "say how large such an effect would be. State a size with stanwrap.plan."
             )
         truth, source = truth.take(kept), f"{source}, on the predicted side of zero"
     source += ". The new study is analysed alone."
-    if others := [label(own) for own in design.effects if own != term]:
+    if others := [label(other) for other in design.effects if other != term]:
         source += f" To plan for {listing(others)} instead, name it as effect."
-    is_log = study.model.family == "lognormal"
+    scale = hypothesis.scale or jzs.DEFAULT_SCALE
     return run.Scenario(
-        layout_of(design),
+        EffectTest(layout_of(design), term, scale, hypothesis.alternative),
         truth,
-        question_of(design, term, hypothesis),
         source,
-        f"{_contrast(design, term)}, in {'log ' * is_log}{design.outcome}",
+        f"{_contrast(design, term)}, in {'log ' * _is_on_log_scale(study)}{design.outcome}",
     )
 
 
-def layout_of(design: Design) -> Layout:
-    return Layout({f.name: f.size for f in design.within}, {f.name: f.size for f in design.between})
+def layout_of(design: Design) -> FactorSizes:
+    within, between = ({f.name: f.size for f in side} for side in (design.within, design.between))
+    return FactorSizes(within, between)
 
 
-def question_of(design: Design, effect: Term, hypothesis: Hypothesis) -> Question:
-    models = candidate_models(design)
-    having = [terms for terms in models if effect in terms]
-    matched = [terms for terms in having if tuple(t for t in terms if t != effect) in models]
-    return Question(effect, tuple(matched), hypothesis.scale, hypothesis.alternative)
+def populations(design: Design, term: Term, draws: Floats, rng: np.random.Generator) -> Populations:
+    """One for each of the draws, which are (draws, the term's coefficients)."""
+    parts = [
+        2 * coding(f) if f.name in term else np.full((f.size, 1), 1 / f.size) for f in design.within
+    ]
+    weights = reduce(np.kron, parts, np.ones((1, 1)))  # (conditions, a subject's scores)
+    variance, df = _score_variance(design, weights)
+    # A draw that is far from the estimate implies a larger variance. Under a t distribution:
+    deviations = (draws - draws.mean(axis=0)) / draws.std(axis=0)
+    squares = df + np.sum(deviations**2, axis=1) * df / max(df - 2, 1)
+    variances = variance * squares / rng.chisquare(df + draws.shape[1], len(draws))
+
+    counts = design.counts()
+    noise_share = np.mean(1 / counts[counts > 0])
+    noise = np.zeros(len(draws))
+    if noise_df := len(design.y) - np.count_nonzero(counts):
+        cells = cells_of([design.subject, *design.within], len(design.y))
+        scatter = np.sum((design.y - design.cell_means().ravel()[cells]) ** 2)
+        noise = scatter / rng.chisquare(noise_df, len(draws)) * np.sum(weights[:, 0] ** 2)
+        noise = np.minimum(noise, variances / noise_share)
+    effect = draws[:, 0] if draws.shape[1] == 1 else np.linalg.norm(draws, axis=1)
+    return Populations(effect, np.maximum(variances - noise * noise_share, 0), noise)
+
+
+def _score_variance(design: Design, weights: Floats) -> tuple[float, float]:
+    """The mean over groups, since a plan's groups are equal, and its df by Satterthwaite's rule."""
+    means = design.cell_means()
+    groups = np.zeros(design.subject.size, np.intp)
+    groups[design.subject.codes] = cells_of(design.between, len(design.y))
+    variances, dfs = [], []
+    for _, cells in pd.DataFrame(means).groupby(groups):
+        # From the differences between pairs of cells, so that incomplete subjects count too.
+        spread = np.array([cells.sub(cells[cell], axis=0).var() for cell in cells])
+        cell_variances = cells.var().to_numpy()
+        if np.isnan(cell_variances).any():
+            continue
+        spread[np.isnan(spread)] = np.nanmax(spread)
+        covariance = (cell_variances[:, None] + cell_variances - spread) / 2
+        variances.append(np.mean(np.diag(weights.T @ covariance @ weights)))
+        dfs.append((cells.count().min() - 1) * weights.shape[1])
+    if not sum(variances) > 0:
+        raise DataError(
+            "Too few of the pilot's subjects have data in the same conditions to say how much "
+            "their effects differ. State the sizes with stanwrap.plan."
+        )
+    return float(np.mean(variances)), sum(variances) ** 2 / np.sum(np.square(variances) / dfs)
+
+
+def _is_on_log_scale(study: Study) -> bool:
+    return not np.array_equal(study.design.y, study.observed)
 
 
 def _contrast(design: Design, term: Term) -> str:

@@ -1,4 +1,4 @@
-"""Simulates every design under both hypotheses, and counts how the studies came out."""
+"""Simulates every design under both hypotheses, counts how the studies came out, and advises."""
 
 import math
 from collections.abc import Sequence
@@ -11,11 +11,10 @@ import pandas as pd
 from tqdm import tqdm
 
 from stanwrap.arrays import Floats
-from stanwrap.dependent.planning.advice import advised
-from stanwrap.dependent.planning.options import Counts, Options, checked_designs
-from stanwrap.dependent.planning.sequential import Boundaries, boundaries, simulate_until_stopped
-from stanwrap.dependent.planning.strata import Layout, Truth, simulate
-from stanwrap.dependent.planning.verdicts import Question, interval_widths, log_bayes_factors
+from stanwrap.dependent.noted import noted
+from stanwrap.dependent.planning import simulation
+from stanwrap.dependent.planning.options import CHANCES, RISKS, Counts, Options, checked_designs
+from stanwrap.dependent.planning.simulation import Boundaries, EffectTest, Populations
 from stanwrap.executors import check_choice, open_executor
 
 _CHUNK = 250  # studies that share a seed, so that no number depends on who simulates them
@@ -23,9 +22,8 @@ _CHUNK = 250  # studies that share a seed, so that no number depends on who simu
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    layout: Layout
-    truth: Truth
-    question: Question
+    test: EffectTest
+    truth: Populations
     source: str  # where the truth comes from, as a sentence
     measured: str  # what the interval is of, and in which units
 
@@ -42,11 +40,12 @@ class _Chunk:
 def plan(
     scenario: Scenario, subjects: Counts, trials: Counts, options: Options, seed: int
 ) -> pd.DataFrame:
-    designs = checked_designs(scenario.layout, subjects, trials, options)
+    designs = checked_designs(scenario.test.sizes, subjects, trials, options)
     check_choice(options.workers, options.executor)
     rule = None
     if options.sequential:
-        rule = boundaries(scenario.question, options.bound, options.first_look, designs[-1][0])
+        looks = options.first_look, designs[-1][0]
+        rule = simulation.boundaries(scenario.test, options.bound, *looks)
     count = int(options.studies)
     chunks = [
         _Chunk(*design, is_null, start, min(_CHUNK, count - start))
@@ -70,10 +69,10 @@ def plan(
             bar.update(chunk.size)
     outcomes = np.vstack(parts).reshape(len(designs), 2, count, -1)
     rows = [
-        _row(scenario.layout, design, own, options)
-        for design, own in zip(designs, outcomes, strict=True)
+        _row(scenario.test.sizes.conditions, design, studies, options)
+        for design, studies in zip(designs, outcomes, strict=True)
     ]
-    return advised(pd.DataFrame(rows), options, seed, scenario.source, scenario.measured)
+    return _advised(pd.DataFrame(rows), scenario, options, seed)
 
 
 def _run_chunk(
@@ -81,22 +80,20 @@ def _run_chunk(
 ) -> Floats:
     """For each study: its log Bayes factor, its subjects, and its interval's width."""
     rng = np.random.default_rng([seed, chunk.subjects, chunk.trials, chunk.is_null, chunk.start])
-    effect = scenario.question.effect
-    truth = scenario.truth.take(rng.integers(len(scenario.truth.noise_sd), size=chunk.size))
+    test, truth = scenario.test, scenario.truth
+    truth = truth.take(rng.integers(len(truth.effect), size=chunk.size))
     if chunk.is_null:
-        truth = replace(truth, effects=truth.effects | {effect: np.zeros(chunk.size)})
+        truth = replace(truth, effect=np.zeros(chunk.size))
     if rule:
-        studies = simulate_until_stopped(scenario.layout, truth, rule, chunk.subjects, rng)
+        studies = simulation.simulate_until_stopped(rule, truth, chunk.subjects, chunk.trials, rng)
     else:
-        subjects = np.full(chunk.size, float(chunk.subjects))
-        studies = simulate(scenario.layout, truth, subjects, chunk.trials, rng)
-    widths = np.zeros(chunk.size) if chunk.is_null else interval_widths(studies, effect, prob)
-    evidence = log_bayes_factors(studies, scenario.question)
-    return np.column_stack([evidence, studies.subjects, widths])
+        studies = simulation.simulate(test, truth, chunk.subjects, chunk.trials, rng)
+    evidence = test.log_bayes_factors(studies.t, studies.subjects)
+    return np.column_stack([evidence, studies.subjects, test.interval_widths(studies, prob)])
 
 
 def _row(
-    layout: Layout, design: Sequence[int], outcomes: Floats, options: Options
+    conditions: int, design: Sequence[int], outcomes: Floats, options: Options
 ) -> dict[str, float]:
     (evidence, sizes, widths), (null_evidence, null_sizes, _) = outcomes.mT
     subjects, trials = design
@@ -109,7 +106,7 @@ def _row(
     }
     if options.width is not None:
         events["narrow"] = widths < options.width
-    per_subject = options.subject_cost + options.trial_cost * trials * layout.conditions
+    per_subject = options.subject_cost + options.trial_cost * trials * conditions
     row = {"subjects": subjects, "trials": trials, "cost": float(sizes.mean()) * per_subject}
     for name, happened in events.items():
         # One study is added on each side, since a chance that came out as 0 or 1 is not exact.
@@ -122,3 +119,68 @@ def _row(
             row[name] = values.mean()
             row[f"{name}_mcse"] = values.std(ddof=1) / math.sqrt(len(values))
     return row
+
+
+def _advised(table: pd.DataFrame, scenario: Scenario, options: Options, seed: int) -> pd.DataFrame:
+    """With the cheapest design that meets the goal, and what the columns mean."""
+    margins = pd.DataFrame(index=table.index)  # in Monte Carlo errors
+    for name, chance in options.goals.items():
+        gap = chance - table[name] if name in RISKS else table[name] - chance
+        margins[name] = gap / table[f"{name}_mcse"]
+    margin = margins.min(axis=1)
+    table["meets_goal"] = margin >= 0
+    wanted = " and ".join(
+        f"a chance of {CHANCES[name]} of at {'most' if name in RISKS else 'least'} {chance:g}"
+        for name, chance in options.goals.items()
+    )
+    cheapest, close_calls = None, margin.abs() < 2
+    if table["meets_goal"].any():
+        best = table["cost"][table["meets_goal"]].idxmin()
+        cheapest = {name: table.at[best, name].item() for name in ("subjects", "trials", "cost")}
+        close_calls &= table["cost"] <= cheapest["cost"]
+        answer = (
+            f"The cheapest design with {wanted} is {_design(cheapest, options)}. Its "
+            f"{'expected ' * options.sequential}cost is {round(cheapest['cost'], 2):,.12g}, at "
+            f"{options.subject_cost:g} a subject and {options.trial_cost:g} a trial."
+        )
+    else:
+        answer = f"None of these designs has {wanted}. Try larger ones, or a more modest goal."
+    if close_calls.any():
+        answer += " That is a close call, within Monte Carlo error: simulate more studies."
+    return noted(
+        table,
+        [answer, scenario.source, *_legend(options, seed, scenario.measured)],
+        cheapest=cheapest,
+        goals=options.goals,
+        bound=options.bound,
+        width=options.width,
+        studies=int(options.studies),
+        seed=seed,
+    )
+
+
+def _design(design: dict[str, float], options: Options) -> str:
+    subjects = f"{'at most ' * options.sequential}{design['subjects']:,} subjects"
+    trials = f"{design['trials']:,} trial{'s' * (design['trials'] > 1)}"
+    return f"{subjects} with {trials} per condition"
+
+
+def _legend(options: Options, seed: int, measured: str) -> list[str]:
+    bound = f"{options.bound:g}"
+    notes = [
+        f"If the effect is there, compelling is the chance of BF10 > {bound}, and misleading of "
+        f"BF10 < 1/{bound}. If its mean is zero, compelling_null is the chance of "
+        f"BF10 < 1/{bound}, and misleading_null of BF10 > {bound}.",
+        f"median_width is that of the {options.prob * 100:g}% interval of {measured}"
+        + (f", and narrow is the chance of one below {options.width:g}." if options.width else "."),
+    ]
+    if options.sequential:
+        notes.append(
+            f"Each study looks after every subject from {options.first_look} on, and stops at a "
+            "bound or at `subjects`. mean_subjects is how many it can expect to need."
+        )
+    notes.append(
+        f"± is the Monte Carlo error, from {int(options.studies):,} studies of each design under "
+        f"each hypothesis. Seed {seed}."
+    )
+    return notes
