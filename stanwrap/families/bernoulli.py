@@ -4,7 +4,7 @@ import numpy as np
 
 from stanwrap.arrays import Floats
 from stanwrap.families.binomial import LOG_ODDS, P, log_chances
-from stanwrap.families.family import Arguments, Family, Spelling
+from stanwrap.families.family import Arguments, Family, Spelling, Support
 from stanwrap.model.model import Outcome
 
 
@@ -15,9 +15,10 @@ def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
 
 BERNOULLI = Family(
     name="bernoulli",
+    title="Bernoulli",
     spellings=(Spelling("dbern", ("p",)), Spelling("bernoulli", ("p",))),
     arguments=(P,),
-    is_discrete=True,
+    support=Support.BINARY,
     allowed="0 or 1",
     is_allowed=lambda y, given, outcome: (y == 0) | (y == 1),
     scale=lambda y, given, outcome: LOG_ODDS,
@@ -25,5 +26,6 @@ BERNOULLI = Family(
     mean=lambda a, outcome: a["p"].value,
     simulate=lambda a, outcome, shape, rng: (rng.random(shape) < a["p"].value).astype(float),
     template="binomial",
+    other_names=("logistic",),
     information=lambda a: (np.exp(-np.add(*log_chances(a["p"]))),),
 )

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Argument, Arguments, Family, Scale, Spelling
+from stanwrap.families.family import Argument, Arguments, Family, Given, Scale, Spelling, Support
 from stanwrap.families.poisson import is_count
 from stanwrap.model.links import Linked
 from stanwrap.model.model import Outcome
@@ -36,9 +36,13 @@ def _is_allowed(y: Floats, given: Arguments, outcome: Outcome) -> np.ndarray:
 
 BINOMIAL = Family(
     name="binomial",
+    title="binomial",
     spellings=(Spelling("dbinom", ("size", "p")),),
-    arguments=(P, Argument("size", ("identity",), lower=0.0, aliases=("trials",), is_data=True)),
-    is_discrete=True,
+    arguments=(
+        P,
+        Argument("size", ("identity",), lower=0.0, aliases=("trials",), given=Given.TRIALS),
+    ),
+    support=Support.SUCCESSES,
     allowed="a whole number from 0 to the number of trials",
     is_allowed=_is_allowed,
     scale=lambda y, given, outcome: LOG_ODDS,

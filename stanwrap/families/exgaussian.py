@@ -24,11 +24,18 @@ def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
     return np.where(sigma > 0, density, -np.inf)
 
 
+def _log_survival(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
+    """The normal part's survival, plus tau times the density."""
+    normal_part = special.log_ndtr((a["mu"].value - y) / a["sigma"].value)
+    return np.logaddexp(normal_part, np.log(a["tau"].value) + _log_density(y, a, outcome))
+
+
 _SIGMA = replace(SIGMA, aliases=(), default_prior=_share_of_spread, noise_power=1.0)
 
 EXGAUSSIAN = replace(
     GAUSSIAN,
     name="exgaussian",
+    title="ex-Gaussian",
     spellings=(Spelling("dexgauss", ("mu", "sigma", "tau")),),
     arguments=(
         replace(MU, aliases=()),
@@ -41,5 +48,10 @@ EXGAUSSIAN = replace(
         GAUSSIAN.simulate(a, outcome, shape, rng) + rng.exponential(a["tau"].value, shape)
     ),
     template="exgaussian",
+    other_names=(),
+    noise=("sigma", "tau"),
+    has_normal_noise=False,
+    also_varied=("sigma", "tau"),
+    log_survival=_log_survival,
     information=None,
 )

@@ -1,9 +1,10 @@
 """The normal likelihood."""
 
 import numpy as np
+from scipy import special
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Argument, Family, Scale, Spelling
+from stanwrap.families.family import Argument, Family, Scale, Spelling, Support
 from stanwrap.model.priors import Prior, normal_log_density
 
 
@@ -23,9 +24,10 @@ SIGMA = Argument(
 
 GAUSSIAN = Family(
     name="gaussian",
+    title="Gaussian",
     spellings=(Spelling("dnorm", ("mu", "sigma")),),
     arguments=(MU, SIGMA),
-    is_discrete=False,
+    support=Support.REAL,
     allowed="a finite number",
     is_allowed=lambda y, given, outcome: np.isfinite(y),
     scale=lambda y, given, outcome: outcome_scale(y),
@@ -33,5 +35,9 @@ GAUSSIAN = Family(
     mean=lambda a, outcome: a["mu"].value,
     simulate=lambda a, outcome, shape, rng: rng.normal(a["mu"].value, a["sigma"].value, shape),
     template="gaussian",
+    other_names=("normal",),
+    noise=("sigma",),
+    has_normal_noise=True,
+    log_survival=lambda y, a, outcome: special.log_ndtr((a["mu"].value - y) / a["sigma"].value),
     information=lambda a: (a["sigma"].value ** -2, 2 * a["sigma"].value ** -2),
 )

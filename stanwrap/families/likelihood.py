@@ -1,18 +1,22 @@
-"""A model's likelihood, row by row."""
+"""A model's likelihood, row by row: its density, draws from it, and its noise."""
 
 import numpy as np
 
 from stanwrap.arrays import Floats, chunks
 from stanwrap.families import FAMILIES
-from stanwrap.model.model import Model
-from stanwrap.model.predictors import arguments_of
+from stanwrap.families.family import Arguments
+from stanwrap.model.expression import evaluate
+from stanwrap.model.links import Linked
+from stanwrap.model.model import RESPONSE, Kind, Model
+from stanwrap.model.predictors import arguments_of, known_arguments
 
 
 def row_log_likelihood(model: Model, values: Floats, rows: slice) -> Floats:
     """Shaped (draws, rows). An argument outside its range, such as a negative sigma, gives -inf."""
     with np.errstate(all="ignore"):
         arguments = arguments_of(model, values, model.data.iloc[rows])
-        density = FAMILIES[model.family].log_density(model.y[rows], arguments, model.outcome)
+        arguments |= known_arguments(model.outcome.further, model.data.iloc[rows])
+        density = FAMILIES[model.family].log_likelihood(model.y[rows], arguments, model.outcome)
     return np.where(np.isnan(density), -np.inf, density)
 
 
@@ -21,3 +25,37 @@ def log_likelihood(model: Model, values: Floats) -> Floats:
     for rows in chunks(len(model.data), len(values)):
         total += row_log_likelihood(model, values, rows).sum(axis=1)
     return total
+
+
+def simulate_outcome(
+    model: Model, arguments: Arguments, shape: tuple[int, int], rng: np.random.Generator
+) -> tuple[Floats, Floats | None]:
+    """Outcomes as `Model.y`, uncensored, and the responses as 0/1 if the family has them."""
+    family = FAMILIES[model.family]
+    if family.response_chance is None:
+        return family.simulate(arguments, model.outcome, shape, rng), None
+    response = (rng.random(shape) < family.response_chance(arguments)).astype(float)
+    arguments = {**arguments, RESPONSE: Linked("identity", response)}
+    return family.simulate(arguments, model.outcome, shape, rng), response
+
+
+def as_recorded(model: Model, simulated: Floats) -> Floats:
+    """Simulations of the fitted rows, cut off as the data were, so that the two can be compared.
+
+    A censored row shows its own deadline. Any other is given the first deadline that it met.
+    """
+    if model.outcome.censored is None:
+        return simulated
+    deadlines = np.sort(model.y[evaluate(model.outcome.censored, model.data) == 1])
+    return np.minimum(simulated, np.append(deadlines, np.inf)[np.searchsorted(deadlines, model.y)])
+
+
+def noise_parameters(model: Model) -> list[str]:
+    """The parameters whose squares add up to the noise's variance, if that is one number."""
+    single = {
+        parameter.argument: parameter.name
+        for parameter in model.parameters
+        if parameter.kind is Kind.ARGUMENT and not parameter.factor.columns
+    }
+    noise = FAMILIES[model.family].noise
+    return [single[name] for name in noise] if set(noise) <= set(single) else []

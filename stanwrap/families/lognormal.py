@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Arguments, Family, Spelling
+from stanwrap.families.family import Arguments, Family, Spelling, Support
 from stanwrap.families.gaussian import GAUSSIAN, MU, SIGMA, outcome_scale
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import normal_log_density
@@ -16,14 +17,19 @@ def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
     return normal_log_density(log_y, a["mu"].value, a["sigma"].value) - log_y
 
 
+def log_survival(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
+    return special.log_ndtr((a["mu"].value - np.log(y)) / a["sigma"].value)
+
+
 LOGNORMAL = Family(
     name="lognormal",
+    title="lognormal",
     spellings=(Spelling("dlnorm", ("mu", "sigma")),),
     arguments=(
         replace(MU, links=("identity",), aliases=("meanlog",)),
         replace(SIGMA, aliases=("sdlog",)),
     ),
-    is_discrete=False,
+    support=Support.POSITIVE,
     allowed="above zero",
     is_allowed=lambda y, given, outcome: np.isfinite(y) & (y > 0),
     scale=lambda y, given, outcome: outcome_scale(np.log(y)),
@@ -31,6 +37,10 @@ LOGNORMAL = Family(
     mean=lambda a, outcome: np.exp(a["mu"].value + a["sigma"].value ** 2 / 2),
     simulate=lambda a, outcome, shape, rng: rng.lognormal(a["mu"].value, a["sigma"].value, shape),
     template="gaussian",
+    is_log_scale=True,
+    noise=("sigma",),
+    has_normal_noise=True,
+    log_survival=log_survival,
     for_stan=lambda y, outcome: (np.log(y), -np.log(y)),
     information=GAUSSIAN.information,
 )

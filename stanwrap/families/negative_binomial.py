@@ -30,6 +30,7 @@ def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
 NEGATIVE_BINOMIAL = replace(
     POISSON,
     name="negative_binomial",
+    title="negative binomial",
     spellings=(Spelling("dgampois", ("mu", "phi")),),
     arguments=(Argument("mu", ("log", "identity"), lower=0.0, aliases=("lambda",)), _PHI),
     log_density=_log_density,
@@ -38,5 +39,7 @@ NEGATIVE_BINOMIAL = replace(
         rng.gamma(a["phi"].value, a["mu"].value / a["phi"].value, shape), shape, rng
     ),
     template="negative_binomial",
+    other_names=("negbinomial",),
+    rows_add_up=False,
     information=None,
 )

@@ -8,7 +8,7 @@ from scipy import special
 
 from stanwrap.arrays import Floats
 from stanwrap.families.binomial import LOG_ODDS, log_chances
-from stanwrap.families.family import Argument, Arguments, Cutpoints, Family, Spelling
+from stanwrap.families.family import Argument, Arguments, Cutpoints, Family, Spelling, Support
 from stanwrap.families.ordinal import (
     THRESHOLD_PRIOR,
     chance_above,
@@ -47,9 +47,9 @@ def _shapes(a: Arguments) -> tuple[Floats, Floats]:
 
 
 def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
-    share, log_slope = _as_share(y, outcome)
+    share, log_jacobian = _as_share(y, outcome)
     interval = _interval(y, outcome)
-    between = beta_log_density(np.where(interval == 1, share, 0.5), *_shapes(a)) + log_slope
+    between = beta_log_density(np.where(interval == 1, share, 0.5), *_shapes(a)) + log_jacobian
     chance = log_interval_chance(interval, _log_odds(a), a[THRESHOLDS])
     return np.where(a["phi"].value > 0, chance + np.where(interval == 1, between, 0.0), -np.inf)
 
@@ -72,6 +72,7 @@ def _simulate(
 
 ORDERED_BETA = Family(
     name="ordered_beta",
+    title="ordered beta",
     spellings=(Spelling("dordbeta", ("mu", "phi", THRESHOLDS)),),
     arguments=(
         Argument("mu", ("logit", "identity"), lower=0.0, upper=1.0),
@@ -82,7 +83,7 @@ ORDERED_BETA = Family(
             default_prior=lambda y, scale: Prior("dlnorm", (2, 1.5), lower=0.0),
         ),
     ),
-    is_discrete=False,
+    support=Support.BOUNDED,
     allowed="within the bounds of its scale",
     is_allowed=lambda y, given, outcome: (_bounds(outcome)[0] <= y) & (y <= _bounds(outcome)[1]),
     scale=lambda y, given, outcome: LOG_ODDS,
@@ -90,13 +91,12 @@ ORDERED_BETA = Family(
     mean=_mean,
     simulate=_simulate,
     template="ordered_beta",
+    other_names=("ordbeta",),
     cutpoints=Cutpoints(
         levels=lambda outcome: ("lower", "upper"),
         links=("logit",),
         default_prior=THRESHOLD_PRIOR,
-        replace_intercept=False,
         shares=lambda y, outcome: np.bincount(_interval(y, outcome), minlength=3),
     ),
-    needs_bounds=True,
     for_stan=_as_share,
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from stanwrap.arrays import Floats
 from stanwrap.families.binomial import LOG_ODDS, log_chances
-from stanwrap.families.family import Argument, Arguments, Cutpoints, Family, Spelling
+from stanwrap.families.family import Argument, Arguments, Cutpoints, Family, Spelling, Support
 from stanwrap.model.links import LINKS, Linked
 from stanwrap.model.model import Outcome
 from stanwrap.model.predictors import THRESHOLDS
@@ -47,12 +47,13 @@ def _mean(a: Arguments, outcome: Outcome) -> Floats:
 
 ORDINAL = Family(
     name="ordinal",
+    title="ordinal",
     spellings=(
         Spelling("dordlogit", ("phi", THRESHOLDS)),
         Spelling("dordprobit", ("phi", THRESHOLDS), threshold_link="probit"),
     ),
     arguments=(Argument("phi", ("identity",), aliases=("mu", "eta")),),
-    is_discrete=True,
+    support=Support.ORDERED,
     allowed="one of the ordered categories",
     is_allowed=lambda y, given, outcome: np.isin(y, np.arange(len(outcome.levels)) + 1),
     scale=lambda y, given, outcome: LOG_ODDS,
@@ -64,11 +65,11 @@ ORDINAL = Family(
         1 + draw_intervals(a["phi"].value, a[THRESHOLDS], shape, rng)
     ),
     template="ordinal",
+    other_names=("cumulative",),
     cutpoints=Cutpoints(
         levels=lambda outcome: tuple(f"{low}|{high}" for low, high in pairwise(outcome.levels)),
         links=("logit", "probit"),
         default_prior=THRESHOLD_PRIOR,
-        replace_intercept=True,
         shares=lambda y, outcome: np.bincount(y.astype(int) - 1, minlength=len(outcome.levels)),
         aliases=("cutpoints", "a"),
     ),

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Argument, Arguments, Family, Scale, Spelling
+from stanwrap.families.family import Argument, Arguments, Family, Scale, Spelling, Support
 from stanwrap.model.model import Outcome
 
 # NumPy refuses rates near 2**63, which a wide prior can give. No count is exact beyond this one.
@@ -26,9 +26,10 @@ def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
 
 POISSON = Family(
     name="poisson",
+    title="Poisson",
     spellings=(Spelling("dpois", ("lambda",)),),
     arguments=(Argument("lambda", ("log", "identity"), lower=0.0, aliases=("mu",)),),
-    is_discrete=True,
+    support=Support.COUNT,
     allowed="a whole number, 0 or more",
     is_allowed=lambda y, given, outcome: is_count(y),
     scale=lambda y, given, outcome: Scale(float(np.log((np.sum(y) + 0.5) / len(y))), 1.0),
@@ -36,5 +37,6 @@ POISSON = Family(
     mean=lambda a, outcome: a["lambda"].value,
     simulate=lambda a, outcome, shape, rng: draw_counts(a["lambda"].value, shape, rng),
     template="poisson",
+    rows_add_up=True,
     information=lambda a: (1 / a["lambda"].value,),
 )

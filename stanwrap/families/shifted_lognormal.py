@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Argument, Arguments, Family, Spelling
+from stanwrap.families.family import Argument, Arguments, Family, Spelling, Support
 from stanwrap.families.gaussian import outcome_scale
-from stanwrap.families.lognormal import LOGNORMAL
+from stanwrap.families.lognormal import LOGNORMAL, log_survival
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import Prior
 
@@ -30,9 +30,10 @@ def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
 
 SHIFTED_LOGNORMAL = Family(
     name="shifted_lognormal",
+    title="shifted lognormal",
     spellings=(Spelling("dshifted_lnorm", ("mu", "sigma", "shift")),),
     arguments=(replace(_MU, is_location=False), _SIGMA, _SHIFT),
-    is_discrete=False,
+    support=Support.POSITIVE,
     allowed=LOGNORMAL.allowed,
     is_allowed=LOGNORMAL.is_allowed,
     scale=lambda y, given, outcome: outcome_scale(np.log(y - np.min(y) / 2)),
@@ -42,4 +43,9 @@ SHIFTED_LOGNORMAL = Family(
         a["shift"].value + LOGNORMAL.simulate(a, outcome, shape, rng)
     ),
     template="shifted_lognormal",
+    is_log_scale=True,
+    noise=("sigma",),
+    log_survival=lambda y, a, outcome: log_survival(
+        np.maximum(y - a["shift"].value, 0), a, outcome
+    ),
 )

@@ -2,9 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
+from scipy import special
+
 from stanwrap.arrays import Floats
 from stanwrap.families.family import Argument, Arguments, Spelling
 from stanwrap.families.gaussian import GAUSSIAN, MU, SIGMA
+from stanwrap.model.model import Outcome
 from stanwrap.model.priors import Prior, student_log_density
 
 # The default keeps nu above one, so that the outcome has a mean.
@@ -21,9 +25,15 @@ def _values(a: Arguments) -> tuple[Floats, Floats, Floats]:
     return a["nu"].value, a["mu"].value, a["sigma"].value
 
 
+def _log_survival(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
+    nu, mu, sigma = _values(a)
+    return np.log(special.stdtr(nu, (mu - y) / sigma))
+
+
 STUDENT_T = replace(
     GAUSSIAN,
     name="student_t",
+    title="Student's t",
     spellings=(Spelling("dstudent", ("nu", "mu", "sigma")),),
     arguments=(MU, SIGMA, _NU),
     log_density=lambda y, a, outcome: student_log_density(y, *_values(a)),
@@ -31,5 +41,8 @@ STUDENT_T = replace(
         a["mu"].value + a["sigma"].value * rng.standard_t(a["nu"].value, shape)
     ),
     template="student_t",
+    other_names=("student",),
+    has_normal_noise=False,
+    log_survival=_log_survival,
     information=None,
 )

@@ -11,7 +11,7 @@ import numpy as np
 
 from stanwrap.arrays import Floats
 from stanwrap.errors import DataError, ModelError
-from stanwrap.families.family import Argument, Family, Scale
+from stanwrap.families.family import Argument, Family, Scale, Support
 from stanwrap.language.checks import (
     check_effects_per_level,
     check_parameters,
@@ -22,8 +22,6 @@ from stanwrap.language.geometry import Geometry, measure
 from stanwrap.language.outcome import (
     checked_values,
     choose_link,
-    is_ordinal,
-    known_arguments,
     trials_argument,
 )
 from stanwrap.language.priors import Overrides, Priors, fixed_prior, lkj_shape
@@ -41,6 +39,7 @@ from stanwrap.model.model import (
     Predictor,
     Thresholds,
 )
+from stanwrap.model.predictors import known_arguments
 from stanwrap.model.priors import Prior
 from stanwrap.tables.table import Table
 
@@ -70,7 +69,7 @@ def assemble(
     """
     others, link = others or {}, choose_link(family, link)
     known = _trials(table, family, outcome, trials)
-    given = known_arguments(table, known)
+    given = known_arguments(known, table.frame)
     y = checked_values(table, family, outcome, given)
     with np.errstate(all="ignore"):
         scale = family.scale(y, given, outcome)
@@ -83,7 +82,7 @@ def assemble(
         table, Overrides(priors), reserved | {_CUTPOINTS} if family.cutpoints else reserved
     )
     predictors = {name: Predictor(expression) for name, expression in known.items()}
-    if is_ordinal(family):
+    if family.support is Support.ORDERED:
         expression, stretch = parts.regression(regression, scale, "", intercept=False)
         predictors[first.name] = Predictor(expression)
     else:
@@ -96,8 +95,8 @@ def assemble(
         *shape, width = cuts.default_prior.arguments
         default = replace(cuts.default_prior, arguments=(*shape, width * stretch))
         prior = parts.prior(default, _CUTPOINTS)
-        own_link = link if is_ordinal(family) else cuts.links[0]
-        thresholds = Thresholds(_CUTPOINTS, cuts.levels(outcome), prior, own_link)
+        threshold_link = link if family.support is Support.ORDERED else cuts.links[0]
+        thresholds = Thresholds(_CUTPOINTS, cuts.levels(outcome), prior, threshold_link)
     parts.overrides.refuse_unknown()
     return checked(
         Model(
@@ -153,8 +152,8 @@ class _Parts:
         call = self.overrides.find(*keys)
         return fixed_prior(call, keys[0], default.lower, default.upper) if call else default
 
-    def _parameter(self, default: Prior, name: str, *keys: str) -> Reference:
-        self.parameters.append(Parameter(name, self.prior(default, name, *keys)))
+    def _parameter(self, default: Prior, term: str, name: str, *keys: str) -> Reference:
+        self.parameters.append(Parameter(name, self.prior(default, name, *keys), term=term))
         return Reference(name)
 
     def _label(self, prefix: str, name: str) -> str:
@@ -203,7 +202,7 @@ class _Parts:
         for column in geometry.regressors:
             name = self._label(prefix, column.label)
             default = Prior("dnorm", (centre * column.level + 0.0, spread * column.reach))
-            slope = self._parameter(default, name, self._label(prefix, column.term))
+            slope = self._parameter(default, column.term, name, self._label(prefix, column.term))
             summands.append(multiply(slope, add(column.expression, Number(-means.get(name, 0.0)))))
         for group in regression.groups:
             summands += self._group(group, scale.spread, prefix)
@@ -221,7 +220,7 @@ class _Parts:
             if abs(column.mean * column.reach) > 1e-12
         }
         if self.overrides.find(name) or not means:
-            return self._parameter(default, name), {}
+            return self._parameter(default, INTERCEPT.name, name), {}
         centred = Reference(name + CENTRED)
         self.parameters.append(Parameter(centred.name, default, shown=False))
         shifts = (multiply(Number(-mean), Reference(slope)) for slope, mean in means.items())
@@ -234,15 +233,21 @@ class _Parts:
         check_parameters(count * group.factor.size)
         geometry = self._measure(group.terms)
         columns = [
-            (self._label(prefix, c.term), self._label(prefix, c.label), c.expression, c.reach)
+            (
+                c.term,
+                self._label(prefix, c.term),
+                self._label(prefix, c.label),
+                c.expression,
+                c.reach,
+            )
             for c in geometry.regressors
         ]
         if geometry.has_intercept:
             name = prefix + INTERCEPT.name
-            columns.insert(0, (name, name, Number(1.0), geometry.intercept_reach))
+            columns.insert(0, (INTERCEPT.name, name, name, Number(1.0), geometry.intercept_reach))
         taken = {effect.name for earlier in self.groups for effect in earlier.effects}
         effects, summands, sds = [], [], {}
-        for term, label, expression, reach in columns:
+        for plain_term, term, label, expression, reach in columns:
             if (name := f"{label}|{by}") in taken:
                 raise ModelError(
                     f"'{label}' varies by '{by}' in two group terms. Each term has an intercept "
@@ -252,11 +257,11 @@ class _Parts:
             if sd not in sds:
                 default = Prior("dstudent", (SD_PRIOR_DF, 0, spread * reach), lower=0.0)
                 sds[sd] = self._parameter(
-                    default, sd, f"sd({term}|{by})", *self._class(f"{prefix}sd")
+                    default, plain_term, sd, f"sd({term}|{by})", *self._class(f"{prefix}sd")
                 )
-            effects.append(Effect(name, sds[sd]))
+            effects.append(Effect(name, sds[sd], term=plain_term))
             summands.append(multiply(Reference(name), expression))
-        labels = [label for _, label, _, _ in columns]
+        labels = [label for _, _, label, _, _ in columns]
         correlation = self._correlation(labels, by) if group.correlated else None
         if effects:
             self.groups.append(Group(group.factor, tuple(effects), correlation))

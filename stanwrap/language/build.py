@@ -1,6 +1,7 @@
 """Model text and data to a Model, whichever notation the text is in."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from textwrap import dedent
 
 from stanwrap.errors import ModelError
@@ -11,8 +12,10 @@ from stanwrap.language.options import Options
 from stanwrap.language.outcome import Bounds
 from stanwrap.language.priors import STAN_NAMES, Priors
 from stanwrap.model.model import Model
+from stanwrap.model.roles import index_columns
 from stanwrap.syntax.grammar import Word, parse_statement, split_statements
 from stanwrap.syntax.tree import Statement
+from stanwrap.tables.columns import find_column
 from stanwrap.tables.table import Data, as_table
 
 
@@ -24,6 +27,7 @@ def build_model(
     priors: Priors = None,
     link: str | None = None,
     bounds: Bounds = None,
+    sampled: str | Sequence[str] | None = None,
 ) -> Model:
     """Whatever the user should be told about the data or the model is in `model.table.notes`."""
     if isinstance(text, list | tuple) and all(isinstance(line, str) for line in text):
@@ -36,7 +40,22 @@ def build_model(
     shown = dedent("\n".join(text.splitlines())).strip()
     options = Options(family, priors, link, bounds)
     read = equations_model if any(map(_is_equation, statements)) else formula_model
-    return read(shown, [_parsed(words) for words in statements], as_table(data), options)
+    model = read(shown, [_parsed(words) for words in statements], as_table(data), options)
+    return model if sampled is None else _with_sampled(model, sampled)
+
+
+def _with_sampled(model: Model, stated: str | Sequence[str]) -> Model:
+    """The user's word on which indexes are people or items. Those of group terms always are."""
+    names = stated if isinstance(stated, list | tuple) else [stated]
+    columns = [find_column(model.table, name) for name in names]
+    if strangers := [name for name in columns if name not in index_columns(model)]:
+        raise ModelError(
+            f"sampled names '{strangers[0]}', but the model has no parameter such as "
+            f"a[{strangers[0]}], and no group term for it."
+        )
+    pooled = {column for group in model.groups for column in group.factor.columns}
+    columns += [name for name in model.sampled if name in pooled]
+    return replace(model, sampled=tuple(dict.fromkeys(columns)))
 
 
 def _parsed(words: list[Word]) -> Statement:

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from stanwrap import limits
 from stanwrap.errors import DataError, ModelError, listing
+from stanwrap.families.likelihood import noise_parameters
 from stanwrap.model.model import Model
+from stanwrap.model.roles import with_roles
 
 
 def check_population_size(count: int) -> None:
@@ -49,6 +51,7 @@ def checked(model: Model) -> Model:
             f"More than one parameter would be called {listing(map(repr, repeated))}. "
             "Rename the column, level or parameter that makes the name ambiguous."
         )
+    model = with_roles(model)
     return replace(model, table=model.table.noting(*_single_rows(model)))
 
 
@@ -59,5 +62,5 @@ def _single_rows(model: Model) -> list[str]:
         f"Each level of '{name}' has a single row, so the data cannot tell its sd from sigma, and "
         "the priors decide between them. Check the column, or fit the model without this grouping."
         for name in dict.fromkeys(single)
-        if "sigma" in model.priors
+        if noise_parameters(model)
     ]

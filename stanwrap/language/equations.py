@@ -10,6 +10,7 @@ Parameter, or an Effect if that prior has parameters of its own. Any other name 
 """
 
 from stanwrap.errors import ModelError
+from stanwrap.families.family import Support
 from stanwrap.language.checks import checked
 from stanwrap.language.declarations import (
     family_of,
@@ -19,8 +20,6 @@ from stanwrap.language.options import Options
 from stanwrap.language.outcome import (
     checked_values,
     find_family,
-    is_ordinal,
-    known_arguments,
     outcome_from_text,
 )
 from stanwrap.language.priors import (
@@ -31,7 +30,7 @@ from stanwrap.model.expression import (
     references,
 )
 from stanwrap.model.model import Model, Thresholds
-from stanwrap.model.predictors import THRESHOLDS
+from stanwrap.model.predictors import THRESHOLDS, known_arguments
 from stanwrap.syntax.tree import Statement, bind
 from stanwrap.tables.table import Table
 
@@ -54,7 +53,9 @@ def equations_model(
     outcome = outcome_from_text(declared.likelihood.left, scope.rows, family, options.bounds)
     predictors = {a.name: scope.predictor(a, nodes[a.name]) for a in family.arguments}
     first = predictors[family.arguments[0].name]
-    _check_link(options.link, spelling.threshold_link if is_ordinal(family) else first.link)
+    _check_link(
+        options.link, spelling.threshold_link if family.support is Support.ORDERED else first.link
+    )
     cutpoints = scope.thresholds_name(nodes[THRESHOLDS]) if THRESHOLDS in nodes else None
     parameters, groups, derived = scope.unknowns()
     thresholds = None
@@ -67,7 +68,7 @@ def equations_model(
     table = scope.rows.table
     known = {a.name: predictors[a.name].expression for a in family.arguments if a.is_data}
     alone = not any(references(predictors[a.name].expression) for a in family.arguments[1:])
-    checked_values(table, family, outcome, known_arguments(table, known), alone=alone)
+    checked_values(table, family, outcome, known_arguments(known, table.frame), alone=alone)
     return checked(
         Model(
             text, table, outcome, family.name, predictors, parameters, groups, thresholds, derived

@@ -15,7 +15,7 @@ import pandas as pd
 from stanwrap.arrays import Floats, chunks
 from stanwrap.errors import DataError, listing
 from stanwrap.language.regression import INTERCEPT, Term
-from stanwrap.model.expression import Coding, Column, Expression, evaluate, leaves
+from stanwrap.model.expression import Coding, Column, Expression, columns_in, evaluate, leaves
 
 _REDUNDANT = 1e-8  # the share of a column's length that earlier columns must leave
 
@@ -92,7 +92,7 @@ def _triangle(expressions: list[Expression], data: pd.DataFrame) -> tuple[Floats
 
     The origin is one row's values. Taking it away first keeps large values from cancelling.
     """
-    names = list(dict.fromkeys(name for e in expressions for name in _columns_in(e)))
+    names = list(columns_in(*expressions))
     weights, distinct = np.ones(1), data.iloc[:1]
     if names:
         counts = data.groupby(names, observed=True).size()
@@ -142,14 +142,10 @@ def _collinear(at: int, earlier: list[int], matrix: Floats, labels: list[str]) -
     )
 
 
-def _columns_in(expression: Expression) -> list[str]:
-    return [leaf.name for leaf in leaves(expression) if isinstance(leaf, Column | Coding)]
-
-
 def _is_categorical(expression: Expression) -> bool:
     return not any(isinstance(leaf, Column) for leaf in leaves(expression))
 
 
 def _is_interaction_with_factor(expression: Expression) -> bool:
     has_factor = any(isinstance(leaf, Coding) for leaf in leaves(expression))
-    return has_factor and len(set(_columns_in(expression))) > 1
+    return has_factor and len(columns_in(expression)) > 1

@@ -1,6 +1,5 @@
 """The family, and the outcome as that family needs it: numbers, 0 and 1, or ranks."""
 
-from collections.abc import Mapping
 from math import gcd, isfinite
 
 import numpy as np
@@ -9,11 +8,10 @@ import pandas as pd
 from stanwrap.arrays import Floats
 from stanwrap.errors import DataError, ModelError, listing, suggest
 from stanwrap.families import FAMILIES
-from stanwrap.families.family import Argument, Arguments, Family
+from stanwrap.families.family import Argument, Arguments, Family, Given, Support
 from stanwrap.language.arithmetic import Arithmetic
 from stanwrap.language.rows import Rows, column_of, with_numbers
-from stanwrap.model.expression import Coding, Column, Expression, Number, evaluate
-from stanwrap.model.links import Linked
+from stanwrap.model.expression import Coding, Column, Number, evaluate
 from stanwrap.model.model import Outcome
 from stanwrap.syntax.tree import Node
 from stanwrap.tables.cells import fold
@@ -23,36 +21,25 @@ from stanwrap.tables.table import Table
 
 type Bounds = tuple[float, float] | None
 
-_MOST_CATEGORIES = 101  # a rating from 0 to 100
-_OTHER_NAMES = {  # mostly brms's
-    "normal": "gaussian",
-    "student": "student_t",
-    "cumulative": "ordinal",
-    "logistic": "bernoulli",
-    "negbinomial": "negative_binomial",
-    "ordbeta": "ordered_beta",
-}
+_MAX_CATEGORIES = 101  # a rating from 0 to 100
 
 
 def find_family(name: str) -> Family:
     plain = str(name).lower().removesuffix("()")
-    if (family := FAMILIES.get(_OTHER_NAMES.get(plain, plain))) is None:
-        raise ModelError(f"There is no family '{name}'. {suggest(plain, FAMILIES)}")
-    return family
-
-
-def is_ordinal(family: Family) -> bool:
-    return family.cutpoints is not None and family.cutpoints.replace_intercept
+    for family in FAMILIES.values():
+        if plain in (family.name, *family.other_names):
+            return family
+    raise ModelError(f"There is no family '{name}'. {suggest(plain, FAMILIES)}")
 
 
 def trials_argument(family: Family) -> Argument | None:
-    return next((argument for argument in family.arguments if argument.is_data), None)
+    return family.argument_for(Given.TRIALS)
 
 
 def choose_link(family: Family, link: str | None) -> str:
     """The link of the first argument or, for ordered categories, that of the thresholds."""
     cuts = family.cutpoints
-    links = cuts.links if cuts and is_ordinal(family) else family.arguments[0].links
+    links = cuts.links if cuts and family.support is Support.ORDERED else family.arguments[0].links
     if link is not None and link not in links:
         raise ModelError(f"The {family.name} family has no link '{link}'. Use {listing(links)}.")
     return link or links[0]
@@ -79,18 +66,18 @@ def read_outcome(
 ) -> tuple[Table, Outcome]:
     """The table with the column cleaned. Rows where it is missing must be gone already."""
     name, bounds = find_column(table, column), _checked_bounds(family, bounds)
-    is_binary = family.is_discrete and family.arguments[0].upper == 1
-    if is_ordinal(family):
+    is_binary = family.support in (Support.BINARY, Support.SUCCESSES)
+    if family.support is Support.ORDERED:
         table, levels = _ordered_categories(table, name)
         return table, Outcome(name, Coding(name, levels, _counting(levels, start=1)))
     if is_binary and _holds_words(table, name):
         table, levels = _two_labels(table, name)
         return table, Outcome(name, Coding(name, levels, _counting(levels, start=0)))
     if not has_codes(table, name) and _holds_words(table, name):
-        found = listing(map(repr, levels_of(table.frame[name])))
+        labels = listing(map(repr, levels_of(table.frame[name])))
         raise DataError(
             f"The outcome '{name}' should hold numbers for the {family.name} family, but has "
-            f'labels: {found}. Two labels suit family="bernoulli", and ordered ones '
+            f'labels: {labels}. Two labels suit family="bernoulli", and ordered ones '
             'family="ordinal".'
         )
     return with_numbers(table, name), Outcome(name, Column(name), bounds)
@@ -108,7 +95,7 @@ def _holds_words(table: Table, name: str) -> bool:
 
 
 def _checked_bounds(family: Family, bounds: Bounds) -> Bounds:
-    if not family.needs_bounds:
+    if family.support is not Support.BOUNDED:
         if bounds is not None:
             raise ModelError(f"bounds are the ends of a slider, which {family.name} does not use.")
         return None
@@ -182,19 +169,11 @@ def _whole_number_scale(table: Table, name: str) -> tuple[int, ...]:
 
 
 def _check_categories(name: str, count: int) -> None:
-    if count > _MOST_CATEGORIES:
+    if count > _MAX_CATEGORIES:
         raise DataError(
             f"The outcome '{name}' spans {count:,} categories, over the limit of "
-            f"{_MOST_CATEGORIES}. Look for a code that means missing, or use a continuous family."
+            f"{_MAX_CATEGORIES}. Look for a code that means missing, or use a continuous family."
         )
-
-
-def known_arguments(table: Table, expressions: Mapping[str, Expression]) -> Arguments:
-    """The arguments that are data, as the family's functions take them."""
-    return {
-        name: Linked("identity", np.broadcast_to(evaluate(e, table.frame), len(table.frame)))
-        for name, e in expressions.items()
-    }
 
 
 def checked_values(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from stanwrap.model.expression import Expression, Number
 from stanwrap.model.factor import Factor
+from stanwrap.model.roles import INTERCEPT_TERM
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Term:
     columns: dict[str, Expression]
 
 
-INTERCEPT = Term("Intercept", {"Intercept": Number(1.0)})
+INTERCEPT = Term(INTERCEPT_TERM, {INTERCEPT_TERM: Number(1.0)})
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,11 @@ def references(expression: Expression) -> set[str]:
     return {leaf.name for leaf in leaves(expression) if isinstance(leaf, Reference)}
 
 
+def columns_in(*expressions: Expression) -> tuple[str, ...]:
+    every = (leaf for expression in expressions for leaf in leaves(expression))
+    return tuple(dict.fromkeys(leaf.name for leaf in every if isinstance(leaf, Column | Coding)))
+
+
 def evaluate(
     expression: Expression, data: pd.DataFrame, lookup: Callable[[str], Floats] | None = None
 ) -> Floats:

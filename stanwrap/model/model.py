@@ -12,16 +12,37 @@ matrix of such rows, called `values` everywhere.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from stanwrap.arrays import Floats
-from stanwrap.model.expression import Coding, Column, Expression, Number, Reference, evaluate
+from stanwrap.model.expression import (
+    Coding,
+    Column,
+    Expression,
+    Number,
+    Reference,
+    columns_in,
+    evaluate,
+)
 from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.priors import Prior
 from stanwrap.tables.table import Table
+
+RESPONSE, CENSORED = "response", "censored"  # the keys of Outcome.further
+
+
+class Kind(StrEnum):
+    """What a parameter does in the model, whatever the user calls it."""
+
+    INTERCEPT = auto()
+    COEFFICIENT = auto()
+    GROUP_SD = auto()
+    ARGUMENT = auto()  # it is itself an argument of the likelihood, as sigma usually is
+    OTHER = auto()  # as in a nonlinear predictor
 
 
 @dataclass(frozen=True)
@@ -32,6 +53,10 @@ class Parameter:
     prior: Prior
     factor: Factor = NO_INDEX
     shown: bool = True  # False where the user sees a Derived quantity in its place
+    kind: Kind = Kind.OTHER
+    argument: str = ""  # the family's argument that it acts on
+    term: str = ""  # such as "temp:contact", of a coefficient or of the effects that an sd is for
+    group: str = ""  # the name of those effects' factor
 
 
 @dataclass(frozen=True)
@@ -41,6 +66,8 @@ class Effect:
     name: str
     sd: Number | Reference  # effects may share one
     mean: Expression = field(default=Number(0.0))  # linear in unindexed parameters; no columns
+    argument: str = ""
+    term: str = ""
 
 
 @dataclass(frozen=True)
@@ -96,6 +123,18 @@ class Outcome:
     name: str  # as the user wrote it, such as "log(RT)"
     expression: Expression  # of one column; a Coding for labels, as 0/1 or as ranks 1..K
     bounds: tuple[float, float] | None = None  # the ends of a slider
+    response: Coding | None = None  # the choice that goes with a time, as 0/1
+    censored: Expression | None = None  # 1 where the outcome is known only to exceed its value
+
+    @property
+    def further(self) -> dict[str, Expression]:
+        """What else was observed in each row. A likelihood gets these beside its arguments."""
+        further = {RESPONSE: self.response, CENSORED: self.censored}
+        return {name: column for name, column in further.items() if column is not None}
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return columns_in(self.expression, *self.further.values())
 
     @property
     def levels(self) -> tuple[object, ...]:
@@ -117,6 +156,7 @@ class Model:
     groups: tuple[Group, ...] = ()
     thresholds: Thresholds | None = None
     derived: tuple[Derived, ...] = ()
+    sampled: tuple[str, ...] = ()  # the indexes that are people or items, and not conditions
 
     @property
     def data(self) -> pd.DataFrame:
@@ -153,6 +193,15 @@ class Model:
     @cached_property
     def labels(self) -> tuple[str, ...]:
         return tuple(label for name, f in self.factors.items() for label in f.labels(name))
+
+    def named(self, kind: Kind, **traits: str) -> list[str]:
+        """The parameters of a kind, and of any `argument`, `term` or `group` that is given."""
+        return [
+            parameter.name
+            for parameter in self.parameters
+            if parameter.kind is kind
+            and all(getattr(parameter, trait) == wanted for trait, wanted in traits.items())
+        ]
 
     def columns(self, names: Iterable[str]) -> list[int]:
         """The columns of `values` that hold these unknowns, one after another."""

@@ -1,5 +1,7 @@
 """A model's expressions evaluated for rows of data and draws of its unknowns."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -60,8 +62,8 @@ def value_of(model: Model, expression: Expression, values: Floats, data: pd.Data
         return offset + (matrix[:, used] @ values[:, used].T).T
 
     def lookup(name: str) -> Floats:
-        own, factor = values[:, model.slices[name]], model.factors[name]
-        return own[:, factor.codes(data)] if factor.columns else own
+        draws, factor = values[:, model.slices[name]], model.factors[name]
+        return draws[:, factor.codes(data)] if factor.columns else draws
 
     return evaluate(expression, data, lookup)
 
@@ -75,3 +77,11 @@ def arguments_of(model: Model, values: Floats, data: pd.DataFrame) -> dict[str, 
     if cuts := model.thresholds:
         arguments[THRESHOLDS] = Linked(cuts.link, values[:, model.slices[cuts.name]])
     return arguments
+
+
+def known_arguments(expressions: Mapping[str, Expression], data: pd.DataFrame) -> dict[str, Linked]:
+    """Expressions that hold only data, as a family's functions take them."""
+    return {
+        name: Linked("identity", np.broadcast_to(evaluate(expression, data), len(data)))
+        for name, expression in expressions.items()
+    }
