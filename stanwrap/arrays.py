@@ -1,4 +1,4 @@
-"""Array types, and the rule for working through big arrays in pieces."""
+"""Array types, the rule for working through big arrays in pieces, and that for rounding."""
 
 from collections.abc import Iterator
 
@@ -16,3 +16,8 @@ def chunks(count: int, width: int) -> Iterator[slice]:
     step = max(1, _CHUNK_VALUES // max(1, width))
     for start in range(0, count, step):
         yield slice(start, min(start + step, count))
+
+
+def fits_exactly(residuals: Floats, outcome: Floats) -> bool:
+    """Whether a fit's residuals are no more than the rounding of its outcome."""
+    return bool(np.abs(residuals).max(initial=0) <= 1e-13 * np.abs(outcome).max(initial=0))

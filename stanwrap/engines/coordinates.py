@@ -102,15 +102,15 @@ class Coordinates:
     def log_prior(self, positions: Floats) -> Floats:
         """The prior density of these coordinates, Jacobians included."""
         free = self._centre + self._spread * positions[:, : len(self.columns)]
-        theta, log_slope = self.constrain(free)
-        total = log_slope.sum(axis=1) + np.log(self._spread).sum()
+        theta, log_jacobian = self.constrain(free)
+        total = log_jacobian.sum(axis=1) + np.log(self._spread).sum()
         start = 0
         for parameter in self.parameters:
-            own = theta[:, start : (start := start + parameter.factor.size)]
-            total += parameter.prior.log_density(own).sum(axis=1)
+            part = theta[:, start : (start := start + parameter.factor.size)]
+            total += parameter.prior.log_density(part).sum(axis=1)
         for group, lkj in self._correlated:
-            own = positions[:, start : (start := start + len(lkj.names))]
-            total += correlations.unconstrained_log_density(own, len(group.effects), lkj.eta)
+            part = positions[:, start : (start := start + len(lkj.names))]
+            total += correlations.unconstrained_log_density(part, len(group.effects), lkj.eta)
         return total
 
     def _choleskys(self, positions: Floats) -> list[Floats]:
@@ -125,14 +125,14 @@ class Coordinates:
         return [below & above, below, above]
 
     def constrain(self, free: Floats) -> tuple[Floats, Floats]:
-        """Stan's transforms to the bounds, and the log of their slopes."""
+        """Stan's transforms to the bounds, and their log Jacobians."""
         low, high = self.lower, self.upper
         with np.errstate(all="ignore"):
             within = low + (high - low) * special.expit(free)
             theta = [within, low + np.exp(free), high - np.exp(free)]
-            slope = np.log(high - low) + special.log_expit(free) + special.log_expit(-free)
+            between = np.log(high - low) + special.log_expit(free) + special.log_expit(-free)
         cases = self._cases()
-        return np.select(cases, theta, free), np.select(cases, [slope, free, free], 0.0)
+        return np.select(cases, theta, free), np.select(cases, [between, free, free], 0.0)
 
     def unconstrain(self, theta: Floats) -> Floats:
         with np.errstate(all="ignore"):

@@ -32,7 +32,7 @@ class Engine(Protocol):
         """The inverse of `values`."""
 
     def row_scores(self, values: Floats, rows: slice) -> Floats:
-        """The log density of each of these rows, given a position and all the other rows."""
+        """The log predictive density of each of these rows, given a position and the other rows."""
 
     def unit_scores(self, values: Floats, unit: Factor) -> Floats:
         """The same for all the rows of each level of `unit`, its own effects integrated out."""

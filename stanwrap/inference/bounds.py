@@ -21,9 +21,9 @@ def draws_against_bounds(model: Model, values: Floats) -> list[str]:
         prior = parameter.prior
         if prior.distribution != "dunif":
             continue
-        own = values[:, model.slices[parameter.name]]
+        draws = values[:, model.slices[parameter.name]]
         for bound in sorted(set(prior.bounds) - {prior.lower, prior.upper}):
-            is_against = np.abs(np.median(own, axis=0) - bound) < _PILED_UP * own.std(axis=0)
+            is_against = np.abs(np.median(draws, axis=0) - bound) < _PILED_UP * draws.std(axis=0)
             problems += _describe(parameter, bound, is_against)
     return problems
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from stanwrap import limits
-from stanwrap.arrays import Floats
+from stanwrap.arrays import Floats, fits_exactly
 from stanwrap.errors import ModelError, listing
 from stanwrap.families import FAMILIES
 from stanwrap.model.expression import linear_form, references
@@ -13,7 +13,7 @@ from stanwrap.model.model import Model
 from stanwrap.model.predictors import design
 from stanwrap.model.projection import Projection, project_within
 
-_MOST_CELLS = 50_000_000  # of the dense matrix; past it these checks would cost more than the fit
+_MAX_CELLS = 50_000_000  # of the dense matrix; past it these checks would cost more than the fit
 _ROUNDING = 1e-9
 
 
@@ -49,8 +49,7 @@ def require_noise(model: Model) -> None:
     x, outcome = projection.residuals[:, :-1] / lengths[:-1], projection.residuals[:, -1]
     x = x[:, np.linalg.norm(x, axis=0) > _ROUNDING]
     coefficients, _, rank, _ = np.linalg.lstsq(x, outcome, rcond=_ROUNDING)
-    is_exact = np.abs(outcome - x @ coefficients).max() <= 1e-13 * np.abs(y).max()
-    if is_exact and rank + projection.has_row.sum() < len(y):
+    if fits_exactly(outcome - x @ coefficients, y) and rank + projection.has_row.sum() < len(y):
         raise ModelError(
             f"The predictors reproduce '{model.outcome.name}' exactly, as when every subject has "
             "the same difference between conditions, so there is no noise from which to estimate "
@@ -66,7 +65,7 @@ def _split(
     inner = [name for name in names if factor.columns and model.factors[name] == factor]
     outer = [name for name in names if name not in inner]
     columns = model.columns(outer)
-    if len(columns) > limits.POPULATION_PARAMETERS or len(columns) * len(model.y) > _MOST_CELLS:
+    if len(columns) > limits.POPULATION_PARAMETERS or len(columns) * len(model.y) > _MAX_CELLS:
         return None
     sums = [matrix[:, model.slices[name]].sum(axis=1) for name in inner]
     dense = np.column_stack([*sums, matrix[:, columns].toarray(), *extra])

@@ -18,15 +18,15 @@ from stanwrap.inference import laplace
 from stanwrap.inference.bounds import draws_against_bounds
 from stanwrap.inference.identification import redundancies, require_noise
 from stanwrap.inference.nuts import sample_nuts
-from stanwrap.inference.peak import MOST_PARAMETERS, Peak, find_peak
+from stanwrap.inference.peak import MAX_HESSIAN_SIZE, Peak, find_peak
 from stanwrap.inference.posterior import Posterior, Sample
 from stanwrap.inference.quap import require_joint_mode, sample_quap
 from stanwrap.model.model import Model
 from stanwrap.stan import run
 
 METHODS = ("auto", "laplace", "nuts", "quap")
-LEAST_DRAWS = 100
-_MOST_FOR_A_PEAK = 200  # parameters; past it "auto" and "nuts" do not wait for a Hessian
+MIN_DRAWS = 100
+_MAX_SIZE_FOR_MODE = 200  # parameters; past it "auto" and "nuts" do not wait for a Hessian
 
 
 def infer(
@@ -64,10 +64,8 @@ def infer(
 def check_options(method: str, draws: int) -> None:
     if method not in METHODS:
         raise StanwrapError(f"There is no method '{method}'. {suggest(str(method), METHODS)}")
-    if not isinstance(draws, Integral) or draws < LEAST_DRAWS:
-        raise StanwrapError(
-            f"draws must be a whole number of at least {LEAST_DRAWS}, not {draws!r}."
-        )
+    if not isinstance(draws, Integral) or draws < MIN_DRAWS:
+        raise StanwrapError(f"draws must be a whole number of at least {MIN_DRAWS}, not {draws!r}.")
 
 
 def checked_seed(seed: int | None) -> int:
@@ -84,19 +82,21 @@ def sample_posterior(engine: Engine, method: str, draws: int, seed: int) -> Samp
         return _insist_on_laplace(engine, draws, seed)
     groups = engine.model.groups
     try_laplace = method == "auto" and all(g.factor.size >= laplace.FEW_LEVELS for g in groups)
-    peak = _useful_peak(engine, seed)
+    peak = _useful_mode(engine, seed)
     if peak and try_laplace and (sample := _laplace_if_accurate(engine, peak, draws, seed)):
         return sample
     return sample_nuts(engine, peak, draws, seed)
 
 
-def _useful_peak(engine: Engine, seed: int) -> Peak | None:
+def _useful_mode(engine: Engine, seed: int) -> Peak | None:
     # With group effects among the parameters, the mode is far from where the mass is.
-    if engine.size > _MOST_FOR_A_PEAK or (isinstance(engine, JointEngine) and engine.model.groups):
+    if engine.size > _MAX_SIZE_FOR_MODE or (
+        isinstance(engine, JointEngine) and engine.model.groups
+    ):
         return None
     try:
         peak = find_peak(engine, jacobian=True, seed=seed)
-    except StanError:  # NUTS needs no peak, and will meet and report any fault of the machine
+    except StanError:  # NUTS needs no mode, and will meet and report any fault of the machine
         return None
     return peak if peak.is_maximum else None
 
@@ -115,7 +115,7 @@ def _laplace_if_accurate(engine: Engine, peak: Peak, draws: int, seed: int) -> S
 
 def _insist_on_laplace(engine: Engine, draws: int, seed: int) -> Sample:
     advice = laplace.ADVICE
-    limits.check(engine.size, MOST_PARAMETERS, "parameters for a Laplace approximation", advice)
+    limits.check(engine.size, MAX_HESSIAN_SIZE, "parameters for a Laplace approximation", advice)
     peak = find_peak(engine, jacobian=True, seed=seed)
     failure = ModelError(f"The posterior has no clear maximum for Laplace to start from. {advice}")
     if not peak.is_maximum:

@@ -1,4 +1,8 @@
-"""Stan's Laplace approximation, corrected by importance sampling."""
+"""Stan's Laplace approximation, corrected by importance sampling.
+
+Stan gives the mode m and the Hessian H. Draws of Student's t around m, with the scale matrix -H^-1,
+are weighted by the true density over the t's, Pareto-smoothed, and resampled to equal weights.
+"""
 
 from dataclasses import dataclass
 
@@ -20,23 +24,21 @@ ADVICE = 'Use method="nuts", or the default "auto".'
 
 
 @dataclass(frozen=True)
-class Weighted:
+class WeightedDraws:
     positions: Floats
     weights: Floats
     pareto_k: float
 
     @property
     def ess(self) -> float:
-        return _effective_size(self.weights)
+        return _ess(self.weights)
 
     def tail_ess(self) -> float:
         """The ESS of a plain sample whose thinnest 5% tail would be as well known as ours."""
         sizes = []
         for order in np.argsort(self.positions, axis=0).T:
             for weights in (self.weights[order], self.weights[order[::-1]]):
-                sizes.append(
-                    _effective_size(weights[: np.searchsorted(weights.cumsum(), _TAIL) + 1])
-                )
+                sizes.append(_ess(weights[: np.searchsorted(weights.cumsum(), _TAIL) + 1]))
         return min(sizes) / _TAIL
 
 
@@ -44,21 +46,23 @@ def _proposal_count(draws: int) -> int:
     return max(2 * draws, 4000)
 
 
-def weigh(engine: Engine, peak: Peak, draws: int, rng: np.random.Generator) -> Weighted:
-    """Draw from Student's t at the peak, whose tails cover a skewed sd's, and weigh the draws."""
-    freedom, count = max(5, engine.size), _proposal_count(draws)
+def weigh(engine: Engine, peak: Peak, draws: int, rng: np.random.Generator) -> WeightedDraws:
+    """Draw from Student's t at the mode, whose tails cover a skewed sd's, and weigh the draws."""
+    df, count = max(5, engine.size), _proposal_count(draws)
     standard = rng.standard_normal((count, engine.size))
-    standard *= np.sqrt(freedom / rng.chisquare(freedom, (count, 1)))
+    standard *= np.sqrt(df / rng.chisquare(df, (count, 1)))
     offsets, distances = standard @ peak.root.T, np.sum(standard**2, axis=1)
-    log_proposal = -(freedom + engine.size) / 2 * np.log1p(distances / freedom)
+    log_proposal = -(df + engine.size) / 2 * np.log1p(distances / df)
     with np.errstate(all="ignore"):
         log_ratios = engine.log_density(peak.mode + offsets) - log_proposal
     is_possible = np.isfinite(log_ratios)
     weighted = importance_weights(log_ratios[is_possible])
-    return Weighted(peak.mode + offsets[is_possible], weighted.weights, float(weighted.pareto_k))
+    return WeightedDraws(
+        peak.mode + offsets[is_possible], weighted.weights, float(weighted.pareto_k)
+    )
 
 
-def is_as_good_as_nuts(weighted: Weighted, draws: int) -> bool:
+def is_as_good_as_nuts(weighted: WeightedDraws, draws: int) -> bool:
     wanted = _proposal_count(draws) / 4  # NUTS gets about half its draws for an sd
     return weighted.pareto_k < 0.5 and weighted.ess > wanted and weighted.tail_ess() > wanted / 2
 
@@ -69,9 +73,11 @@ def has_sd_near_zero(model: Model, values: Floats) -> bool:
     return bool((low < _NEAR_ZERO * median).any())
 
 
-def resample(engine: Engine, weighted: Weighted, draws: int, rng: np.random.Generator) -> Sample:
+def resample(
+    engine: Engine, weighted: WeightedDraws, draws: int, rng: np.random.Generator
+) -> Sample:
     chosen = _systematic(weighted.weights, draws, rng)
-    ess = min(weighted.ess, _effective_size(np.bincount(chosen)))
+    ess = min(weighted.ess, _ess(np.bincount(chosen)))
     problems = []
     if weighted.pareto_k > arviz_calls.FAILING_PARETO_K:
         problems.append(
@@ -94,5 +100,5 @@ def _systematic(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
     return rng.permutation(np.minimum(np.searchsorted(weights.cumsum(), marks), len(weights) - 1))
 
 
-def _effective_size(weights: Floats | Ints) -> float:
+def _ess(weights: Floats | Ints) -> float:
     return float(weights.sum() ** 2 / np.sum(weights**2))

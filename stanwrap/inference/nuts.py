@@ -14,9 +14,9 @@ from stanwrap.model.model import Model
 from stanwrap.stan import run
 
 CHAINS = 4
-_WORST_R_HAT = 1.01
-_LEAST_ESS = 400
-_MOST_DENSE = 60  # past this many parameters a dense metric costs more than it saves
+_MAX_R_HAT = 1.01
+_MIN_ESS = 400
+_MAX_DENSE_SIZE = 60  # past this many parameters a dense metric costs more than it saves
 _REPAIRS = 3
 
 
@@ -30,7 +30,7 @@ class _Settings:
 
 
 def sample_nuts(engine: Engine, peak: Peak | None, draws: int, seed: int) -> Sample:
-    """With a peak, its covariance is the metric and a short warm-up only finds a step size."""
+    """With a mode, its covariance is the metric and a short warm-up only finds a step size."""
     rng = np.random.default_rng(seed)
     settings = _Settings(150, 0.9, False) if peak else _Settings(300, 0.9, True)
     for repair in range(_REPAIRS + 1):
@@ -56,7 +56,7 @@ def _run(
     metric = None
     if peak:
         covariance = peak.root @ peak.root.T
-        metric = covariance if engine.size <= _MOST_DENSE else np.diag(covariance)
+        metric = covariance if engine.size <= _MAX_DENSE_SIZE else np.diag(covariance)
     # Few draws cannot show that the chains agree, so more are checked than kept.
     thin = max(settings.thin, ceil(500 / each))
     chains = run.sample(
@@ -94,13 +94,13 @@ def _check(
             "posterior was not explored. Tighten the priors, above all on the sds, or simplify "
             "the model."
         )
-    if r_hats.max() > _WORST_R_HAT:
+    if r_hats.max() > _MAX_R_HAT:
         problems.append(
             f"The chains disagree about {model.labels[columns[int(r_hats.argmax())]]} (R-hat = "
             f"{r_hats.max():.3f}). The model may have several modes, or parameters that the data "
             "cannot tell apart. Tighten the priors or simplify it."
         )
-    if sizes.min() < _LEAST_ESS:
+    if sizes.min() < _MIN_ESS:
         problems.append(
             f"The draws of {model.labels[columns[int(sizes.argmin())]]} are worth only "
             f"{sizes.min():.0f} independent ones, too few for an interval. Ask for more draws, "
@@ -114,5 +114,5 @@ def _columns_to_check(model: Model, values: Floats) -> list[int]:
     """Every unindexed parameter, and of the rest, which may be thousands, the slowest few."""
     unindexed = model.columns(name for name, f in model.factors.items() if not f.columns)
     stretches = np.array([part.mean(axis=0) for part in np.array_split(values, 5 * CHAINS)])
-    wander = stretches.var(axis=0) / np.maximum(values.var(axis=0), np.finfo(float).tiny)
-    return sorted({*unindexed, *map(int, np.argsort(wander)[-3:])})
+    between_share = stretches.var(axis=0) / np.maximum(values.var(axis=0), np.finfo(float).tiny)
+    return sorted({*unindexed, *map(int, np.argsort(between_share)[-3:])})

@@ -9,23 +9,23 @@ from stanwrap.engines.engine import Engine
 from stanwrap.errors import ModelError
 from stanwrap.stan import run
 
-MOST_PARAMETERS = 2_000  # the Hessian takes four gradients, and one row, for each
+MAX_HESSIAN_SIZE = 2_000  # the Hessian takes four gradients, and one row, for each
 _NEAR_ENOUGH = 0.02  # posterior sds between the last point and the top of its parabola
 
 
 @dataclass(frozen=True)
 class Peak:
     mode: Floats
-    root: Floats  # of the covariance; only a stand-in unless is_maximum
+    root: Floats  # root @ root.T is the covariance; only a stand-in unless is_maximum
     is_maximum: bool
 
 
 def find_peak(engine: Engine, *, jacobian: bool, seed: int) -> Peak:
-    peak = _climb(engine, possible_start(engine, seed), jacobian, seed)
+    peak = _optimize(engine, possible_start(engine, seed), jacobian, seed)
     if not peak.is_maximum:  # a saddle or a stalled search: step off it, and begin again
         start = peak.mode + np.random.default_rng(seed).normal(0, 0.1, engine.size)
         if is_possible(engine, start[None])[0]:
-            return _climb(engine, start, jacobian, seed)
+            return _optimize(engine, start, jacobian, seed)
     return peak
 
 
@@ -48,9 +48,9 @@ def is_possible(engine: Engine, positions: Floats) -> np.ndarray:
         return np.isfinite(engine.log_density(positions))
 
 
-def _climb(engine: Engine, start: Floats, jacobian: bool, seed: int) -> Peak:
-    found = run.laplace(engine.program, start, jacobian=jacobian, seed=seed)
-    curvatures, axes = np.linalg.eigh(-np.nan_to_num(found.hessian + found.hessian.T) / 2)
+def _optimize(engine: Engine, start: Floats, jacobian: bool, seed: int) -> Peak:
+    optimum = run.laplace(engine.program, start, jacobian=jacobian, seed=seed)
+    curvatures, axes = np.linalg.eigh(-np.nan_to_num(optimum.hessian + optimum.hessian.T) / 2)
     root = axes / np.sqrt(np.maximum(np.abs(curvatures), 1e-12))
-    is_maximum = curvatures.min() > 1e-12 and np.linalg.norm(found.gradient @ root) < _NEAR_ENOUGH
-    return Peak(found.mode, root, bool(is_maximum))
+    is_maximum = curvatures.min() > 1e-12 and np.linalg.norm(optimum.gradient @ root) < _NEAR_ENOUGH
+    return Peak(optimum.mode, root, bool(is_maximum))

@@ -28,13 +28,13 @@ class Posterior:
     checks: dict[str, float] = field(default_factory=dict)  # pareto_k, r_hat, ess, divergences
     chains: int = 1
     sampler: dict[str, Floats] = field(default_factory=dict)  # NUTS: (chains, draws per chain)
-    importance_ess: float | None = None  # Laplace: what the resampled draws are worth
+    importance_ess: float | None = None  # Laplace: the ESS of the resampled draws
     quadratic: Quadratic | None = None  # quap
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """What one method found. The fields are those of Posterior."""
+    """What one method gives. The fields are those of Posterior."""
 
     method: str
     values: Floats

@@ -12,7 +12,7 @@ from stanwrap.errors import ModelError
 from stanwrap.families.likelihood import log_likelihood
 from stanwrap.importance import importance_weights
 from stanwrap.inference.bounds import is_on_bound, mode_on_bounds
-from stanwrap.inference.peak import MOST_PARAMETERS, find_peak
+from stanwrap.inference.peak import MAX_HESSIAN_SIZE, find_peak
 from stanwrap.inference.posterior import Quadratic, Sample
 from stanwrap.model.expression import Reference
 from stanwrap.model.model import Model
@@ -21,9 +21,9 @@ from stanwrap.model.prior_density import log_prior, log_top_prior
 _CHECK_DRAWS = 4000
 _ADVICE = 'Use the default method="auto", which does not make this approximation.'
 # How far the approximation may be from the posterior before a user would be misled.
-_WORST_SHIFT = 1.0  # in sds
-_WORST_SD_RATIO = 1.3
-_LEAST_OVERLAP = 0.02  # importance ESS per draw
+_MAX_SHIFT = 1.0  # in sds
+_MAX_SD_RATIO = 1.3
+_MIN_ESS_SHARE = 0.02  # importance ESS per draw
 
 
 def require_joint_mode(model: Model) -> None:
@@ -33,7 +33,7 @@ def require_joint_mode(model: Model) -> None:
                 f"quap cannot fit a multilevel model: the joint density grows without limit as "
                 f"{effect.sd.name} goes to zero, so there is no mode to approximate. {_ADVICE}"
             )
-    limits.check(len(model.labels), MOST_PARAMETERS, "parameters for quap", _ADVICE)
+    limits.check(len(model.labels), MAX_HESSIAN_SIZE, "parameters for quap", _ADVICE)
 
 
 def sample_quap(engine: Engine, draws: int, seed: int) -> Sample:
@@ -43,12 +43,12 @@ def sample_quap(engine: Engine, draws: int, seed: int) -> Sample:
         engine = settled_engine(model)
         peak = find_peak(engine, jacobian=False, seed=seed)
     mode = engine.values(peak.mode[None], rng)[0]
-    # Where the gradient is zero, the curvature changes scale by the slopes alone.
+    # Where the gradient is zero, the curvature changes scale by the Jacobian alone.
     step = 1e-3 * np.eye(engine.size)
-    slopes = (engine.values(peak.mode + step, rng) - engine.values(peak.mode - step, rng)) / 2e-3
-    root = slopes.T @ peak.root
+    jacobian = (engine.values(peak.mode + step, rng) - engine.values(peak.mode - step, rng)) / 2e-3
+    covariance_factor = jacobian.T @ peak.root
     quadratic = Quadratic(
-        mode, np.linalg.norm(root, axis=1), float(log_likelihood(model, mode[None])[0])
+        mode, np.linalg.norm(covariance_factor, axis=1), float(log_likelihood(model, mode[None])[0])
     )
 
     checks: dict[str, float] = {}
@@ -56,35 +56,37 @@ def sample_quap(engine: Engine, draws: int, seed: int) -> Sample:
     if not problems and not peak.is_maximum:
         problems = [f"The optimizer did not reach a true maximum, so quap is wrong. {_ADVICE}"]
     if not problems:
-        checks, problems = _check_against_posterior(model, quadratic, root, rng)
-    values = _draw_within_bounds(model, mode, root, draws, rng)
+        checks, problems = _check_against_posterior(model, quadratic, covariance_factor, rng)
+    values = _draw_within_bounds(model, mode, covariance_factor, draws, rng)
     # At a bound the gradient is not zero, and the curvature says nothing of the sd.
     quadratic = replace(quadratic, sd=np.where(is_on_bound(model, quadratic), np.nan, quadratic.sd))
     return Sample("quap", values, tuple(problems), checks, quadratic=quadratic)
 
 
 def _draw_within_bounds(
-    model: Model, mode: Floats, root: Floats, draws: int, rng: np.random.Generator
+    model: Model, mode: Floats, covariance_factor: Floats, draws: int, rng: np.random.Generator
 ) -> Floats:
     """The normal's tails may pass a bound, such as sigma's zero. Those draws are drawn again."""
     values = np.empty((draws, len(mode)), order="F")  # what follows works column by column
     for part in chunks(draws, 8 * len(mode)):
-        own, outside = values[part], np.arange(part.stop - part.start)
+        kept, outside = values[part], np.arange(part.stop - part.start)
         for _ in range(100):
-            own[outside] = fresh = mode + rng.standard_normal((len(outside), len(mode))) @ root.T
+            kept[outside] = fresh = (
+                mode + rng.standard_normal((len(outside), len(mode))) @ covariance_factor.T
+            )
             outside = outside[np.isneginf(log_top_prior(model, fresh))]
             if not len(outside):
                 break
-        own[outside] = mode  # with many modes on bounds, which the fit reports
+        kept[outside] = mode  # with many modes on bounds, which the fit reports
     return values
 
 
 def _check_against_posterior(
-    model: Model, quadratic: Quadratic, root: Floats, rng: np.random.Generator
+    model: Model, quadratic: Quadratic, covariance_factor: Floats, rng: np.random.Generator
 ) -> tuple[dict[str, float], list[str]]:
     """Weigh draws of the approximation by the true density, and see how much that changes."""
-    standard = rng.standard_normal((_CHECK_DRAWS, len(root)))
-    values = quadratic.mode + standard @ root.T
+    standard = rng.standard_normal((_CHECK_DRAWS, len(covariance_factor)))
+    values = quadratic.mode + standard @ covariance_factor.T
     log_ratios = log_prior(model, values) + log_likelihood(model, values)
     weighted = importance_weights(log_ratios + (standard**2).sum(axis=1) / 2)
     weights, k, ess = weighted.weights, weighted.pareto_k, weighted.ess
@@ -93,10 +95,8 @@ def _check_against_posterior(
     z = (values - quadratic.mode) / quadratic.sd
     shifts = weights @ z
     ratios = np.sqrt(weights @ (z - shifts) ** 2)
-    errors = np.maximum(
-        np.abs(shifts) / _WORST_SHIFT, np.abs(np.log(ratios)) / np.log(_WORST_SD_RATIO)
-    )
-    if errors.max() < 1 and ess > _LEAST_OVERLAP * _CHECK_DRAWS:
+    errors = np.maximum(np.abs(shifts) / _MAX_SHIFT, np.abs(np.log(ratios)) / np.log(_MAX_SD_RATIO))
+    if errors.max() < 1 and ess > _MIN_ESS_SHARE * _CHECK_DRAWS:
         return checks, []
     return checks, [
         f"The quadratic approximation is far from the true posterior (Pareto k = {k:.2f}; worst "

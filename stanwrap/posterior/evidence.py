@@ -75,16 +75,18 @@ def marginal_likelihood(posterior: Posterior) -> Evidence:
     shaping, held_out = (
         half.reshape(-1, engine.size) for half in np.array_split(chains, 2, axis=1)
     )
-    centre, root = shaping.mean(axis=0), _shrunken_root(shaping, efficiency(posterior))
+    centre, cholesky = shaping.mean(axis=0), _shrunken_cholesky(shaping, efficiency(posterior))
 
     def log_ratio(positions: Floats) -> Floats:
-        standard = linalg.solve_triangular(root, (positions - centre).T, lower=True)
-        log_proposal = normal_log_density(standard, 0, 1).sum(axis=0) - np.log(np.diag(root)).sum()
+        standard = linalg.solve_triangular(cholesky, (positions - centre).T, lower=True)
+        log_proposal = (
+            normal_log_density(standard, 0, 1).sum(axis=0) - np.log(np.diag(cholesky)).sum()
+        )
         with np.errstate(all="ignore"):
             return np.nan_to_num(engine.log_density(positions), nan=-np.inf) - log_proposal
 
     at_posterior = log_ratio(held_out)
-    at_proposal = log_ratio(centre + rng.standard_normal(held_out.shape) @ root.T)
+    at_proposal = log_ratio(centre + rng.standard_normal(held_out.shape) @ cholesky.T)
     estimate = float(np.median(at_posterior))
     for _ in range(1000):
         towards_posterior = special.log_expit(at_proposal - estimate)
@@ -106,12 +108,12 @@ def marginal_likelihood(posterior: Posterior) -> Evidence:
     )
 
 
-def _shrunken_root(positions: Floats, worth: float) -> Floats:
+def _shrunken_cholesky(positions: Floats, efficiency: float) -> Floats:
     """In many dimensions most sample correlations are noise: shrink them by their share of it."""
     sds = positions.std(axis=0)
     correlations = np.atleast_2d(np.corrcoef(positions.T))
     identity = np.eye(len(sds))
-    noise = len(sds) * (len(sds) - 1) / (len(positions) * worth)
+    noise = len(sds) * (len(sds) - 1) / (len(positions) * efficiency)
     shrinkage = min(1.0, noise / max(np.sum((correlations - identity) ** 2), 1e-12))
     return sds[:, None] * np.linalg.cholesky(correlations + shrinkage * (identity - correlations))
 

@@ -1,4 +1,12 @@
-"""How well a model predicts each row or subject that it has not seen: LOO and WAIC."""
+"""How well a model predicts each row or subject that it has not seen: LOO and WAIC.
+
+With l_s a unit's log predictive density under draw s (Vehtari, Gelman & Gabry 2017),
+
+    elpd_loo = log sum_s w_s exp(l_s),    w_s in proportion to exp(-l_s), Pareto-smoothed
+    elpd_waic = log mean_s exp(l_s) - var_s l_s
+
+A subject whose weights fail their Pareto check is scored by a fit without it.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -40,7 +48,7 @@ def exact(posterior: Posterior) -> Posterior:
 
 
 def efficiency(posterior: Posterior) -> float:
-    """What one draw is worth, in independent ones."""
+    """The ESS over the number of draws."""
     return min(1.0, posterior.checks.get("ess", np.inf) / len(posterior.values))
 
 
@@ -101,8 +109,8 @@ def loo(posterior: Posterior, unit: Factor | None) -> Scores:
 
 def _draws(posterior: Posterior) -> Floats:
     values = posterior.values
-    most = _FEWER_DRAWS if len(posterior.model.y) > _MANY_ROWS else 4 * _FEWER_DRAWS
-    return values[:: max(1, len(values) // most)]
+    max_draws = _FEWER_DRAWS if len(posterior.model.y) > _MANY_ROWS else 4 * _FEWER_DRAWS
+    return values[:: max(1, len(values) // max_draws)]
 
 
 def _left_out_scores(

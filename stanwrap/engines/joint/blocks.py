@@ -6,18 +6,18 @@ from math import log, pi
 import numpy as np
 from scipy import sparse
 
+from stanwrap import batched_linalg as linalg
 from stanwrap.arrays import Floats, Ints
-from stanwrap.engines.joint import triangles
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
 
 # A block's work grows as the cube of its size. Only correlated effects have to stay together.
-_LARGEST = 6
+_MAX_BLOCK_SIZE = 6
 _NESTED = 0.15  # the share of an outer level's precision that its inner levels can explain away
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class EffectBlock:
     members: Ints  # places among all the model's effects
     columns: Ints  # (effects, levels)
 
@@ -38,18 +38,18 @@ class Block:
         rows, columns, flat = (a.ravel() for a in np.broadcast_arrays(*self._places(), entries))
         return sparse.csr_array((flat, (rows, columns)), shape=(size, size))
 
-    def whitener(self, effect_factor: Floats) -> Floats:
+    def whitener(self, effect_cholesky: Floats) -> Floats:
         """What makes a level's effects standard normal, shaped (effects, effects, draws, 1)."""
-        return triangles.inverse(effect_factor[np.ix_(self.members, self.members)])[..., None]
+        return linalg.inverse(effect_cholesky[np.ix_(self.members, self.members)])[..., None]
 
     def deviations(self, free: Floats) -> Floats:
         """Shaped (effects, draws, levels)."""
         return free[:, self.columns].swapaxes(0, 1)
 
-    def log_density(self, free: Floats, effect_factor: Floats) -> Floats:
-        whiten = self.whitener(effect_factor)
-        squares = (triangles.times(whiten, self.deviations(free)) ** 2).sum(axis=(0, 2))
-        normaliser = triangles.log_determinant(whiten)[:, 0] - len(whiten) * log(2 * pi) / 2
+    def log_density(self, free: Floats, effect_cholesky: Floats) -> Floats:
+        whiten = self.whitener(effect_cholesky)
+        squares = (linalg.times(whiten, self.deviations(free)) ** 2).sum(axis=(0, 2))
+        normaliser = linalg.log_determinant(whiten)[:, 0] - len(whiten) * log(2 * pi) / 2
         return self.levels * normaliser - squares / 2
 
     def _places(self) -> tuple[Ints, ...]:
@@ -57,7 +57,7 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Levels:
+class LevelPrecisions:
     """What the rows say of each level's effects, block by block, as (effects, effects, levels)."""
 
     information: list[Floats]  # given the earlier blocks, and not knowing those nested in it
@@ -65,7 +65,9 @@ class Levels:
     nesting: sparse.csr_array  # the information that joins inner effects (rows) to outer ones
 
 
-def levels_given(blocks: list[Block], information: sparse.csr_array, factor: Floats) -> Levels:
+def level_precisions(
+    blocks: list[EffectBlock], information: sparse.csr_array, factor: Floats
+) -> LevelPrecisions:
     """Twenty trials in each of three sessions tell less of a subject than sixty trials would, if
     sessions vary too. So inner blocks are integrated out of outer ones, the innermost first."""
     size, scale = information.shape[0], np.sqrt(information.diagonal())
@@ -73,11 +75,11 @@ def levels_given(blocks: list[Block], information: sparse.csr_array, factor: Flo
     precisions: list[Floats] = []
     nesting = sparse.csr_array(information.shape)
     for index, block in reversed(list(enumerate(blocks))):
-        own = _positive(block.within_levels(information), scale[block.columns])
-        informations.insert(0, own)
-        precision = own + triangles.gram(block.whitener(factor))[:, :, 0]
+        of_levels = _positive(block.within_levels(information), scale[block.columns])
+        informations.insert(0, of_levels)
+        precision = of_levels + linalg.gram(block.whitener(factor))[:, :, 0]
         precisions.insert(0, precision)
-        covariance = triangles.gram(triangles.inverse(triangles.cholesky(precision)))
+        covariance = linalg.gram(linalg.inverse(linalg.cholesky(precision)))
         for outer in blocks[:index]:
             joining = information * block.mask(size)[:, None] * outer.mask(size)
             joining = joining.tocsr()
@@ -90,7 +92,7 @@ def levels_given(blocks: list[Block], information: sparse.csr_array, factor: Flo
         inner = sparse.diags_array(block.mask(size)) @ nesting
         if inner.nnz:
             information = information - inner.T @ block.as_sparse(covariance, size) @ inner
-    return Levels(informations, precisions, nesting)
+    return LevelPrecisions(informations, precisions, nesting)
 
 
 def _positive(matrices: Floats, scale: Floats) -> Floats:
@@ -100,20 +102,20 @@ def _positive(matrices: Floats, scale: Floats) -> Floats:
     return ((vectors * np.maximum(values, 1e-9)[:, None]) @ vectors.mT).T * scale * scale[:, None]
 
 
-def blocks_of(model: Model) -> list[Block]:
+def blocks_of(model: Model) -> list[EffectBlock]:
     """Those with fewer levels first."""
     effects = [effect for group in model.groups for effect in group.effects]
     places = iter(range(len(effects)))
     packs: dict[Factor, list[list[int]]] = {}
     for group in model.groups:
         members = [next(places) for _ in group.effects]
-        own = packs.setdefault(group.factor, [])
+        of_factor = packs.setdefault(group.factor, [])
         for inseparable in [members] if group.correlation else [[m] for m in members]:
-            if not own or len(own[-1]) + len(inseparable) > _LARGEST:
-                own.append([])
-            own[-1].extend(inseparable)
+            if not of_factor or len(of_factor[-1]) + len(inseparable) > _MAX_BLOCK_SIZE:
+                of_factor.append([])
+            of_factor[-1].extend(inseparable)
     return [
-        Block(np.array(pack), np.array([model.columns([effects[m].name]) for m in pack]))
-        for _, own in sorted(packs.items(), key=lambda item: item[0].size)
-        for pack in own
+        EffectBlock(np.array(pack), np.array([model.columns([effects[m].name]) for m in pack]))
+        for _, of_factor in sorted(packs.items(), key=lambda item: item[0].size)
+        for pack in of_factor
     ]

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from stanwrap.arrays import Floats, Ints, chunks
-from stanwrap.engines.joint.shape import Shape, shape_of
+from stanwrap.engines.joint.linear_parts import Shape, shape_of
 from stanwrap.engines.joint.unknowns import Unknowns
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Argument
@@ -23,36 +23,36 @@ from stanwrap.model.predictors import THRESHOLDS, design
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class ArgumentDesign:
     """One argument. Its linear parts are stacked, each with one row for each distinct row."""
 
     argument: Argument
     link: str
     shape: Shape
     offset: Floats
-    matrix: sparse.csr_array  # on the plain scale
+    matrix: sparse.csr_array  # on the natural scale
     row: Ints  # of each cell
 
     @property
     def rows(self) -> int:
         return len(self.offset) // self.shape.parts
 
-    def parts(self, plain: Floats) -> Floats:
+    def parts(self, natural: Floats) -> Floats:
         """Shaped (parts, rows, draws)."""
-        stacked = self.offset[:, None] + self.matrix @ plain.T
-        return stacked.reshape(self.shape.parts, self.rows, len(plain))
+        stacked = self.offset[:, None] + self.matrix @ natural.T
+        return stacked.reshape(self.shape.parts, self.rows, len(natural))
 
-    def eta(self, plain: Floats, cells: Ints) -> Floats:
+    def eta(self, natural: Floats, cells: Ints) -> Floats:
         """Shaped (draws, cells), or (draws, 1) if it is the same in all."""
-        eta = self.shape.combine(self.parts(plain))
+        eta = self.shape.combine(self.parts(natural))
         return (eta if self.rows == 1 else eta[self.row[cells]]).T
 
-    def derivative(self, plain_point: Floats) -> sparse.csr_array:
-        """Of each cell's eta, by the plain unknowns."""
+    def derivative(self, natural_point: Floats) -> sparse.csr_array:
+        """Of each cell's eta, by the natural unknowns."""
         if self.shape.is_linear:
             return self.matrix[self.row]
-        slopes = self.shape.slopes(self.parts(plain_point[None])[:, :, 0])
-        summing = sparse.hstack([sparse.diags_array(slope) for slope in slopes], format="csr")
+        gradient = self.shape.gradient(self.parts(natural_point[None])[:, :, 0])
+        summing = sparse.hstack([sparse.diags_array(by_part) for by_part in gradient], format="csr")
         return (summing @ self.matrix)[self.row]
 
 
@@ -83,23 +83,25 @@ class Cells:
         self.cell = cell_of_row[first]
         self.count = np.bincount(cell_of_row, minlength=self.size).astype(float)
 
-    def arguments(self, plain: Floats, cells: Ints) -> dict[str, Linked]:
-        arguments = {name: Linked(d.link, d.eta(plain, cells)) for name, d in self.designs.items()}
+    def arguments(self, natural: Floats, cells: Ints) -> dict[str, Linked]:
+        arguments = {
+            name: Linked(d.link, d.eta(natural, cells)) for name, d in self.designs.items()
+        }
         if cuts := self.model.thresholds:
-            arguments[THRESHOLDS] = Linked(cuts.link, plain[:, self.unknowns.thresholds])
+            arguments[THRESHOLDS] = Linked(cuts.link, natural[:, self.unknowns.thresholds])
         return arguments
 
-    def log_densities(self, plain: Floats) -> Floats:
+    def log_densities(self, natural: Floats) -> Floats:
         """Of one row for each of `y`, shaped (draws, y)."""
         with np.errstate(all="ignore"):
-            arguments = self.arguments(plain, self.cell)
+            arguments = self.arguments(natural, self.cell)
             density = self.family.log_density(self.y, arguments, self.model.outcome)
         return np.where(np.isnan(density), -np.inf, density)
 
-    def log_likelihood(self, plain: Floats) -> Floats:
-        total = np.empty(len(plain))
-        for draws in chunks(len(plain), len(self.y)):
-            total[draws] = self.log_densities(plain[draws]) @ self.weight
+    def log_likelihood(self, natural: Floats) -> Floats:
+        total = np.empty(len(natural))
+        for draws in chunks(len(natural), len(self.y)):
+            total[draws] = self.log_densities(natural[draws]) @ self.weight
         return total
 
     def _keys(self, argument: Argument, rows: Ints) -> list[np.ndarray]:
@@ -111,7 +113,7 @@ class Cells:
                 names[leaf.name] = None
         return [pd.factorize(self.model.data[name].iloc[rows])[0] for name in names]
 
-    def _design(self, argument: Argument, rows: Ints, row_of_cell: Ints) -> Design:
+    def _design(self, argument: Argument, rows: Ints, row_of_cell: Ints) -> ArgumentDesign:
         predictor = self.model.predictors[argument.name]
         shape = shape_of(predictor.expression)
         data = self.model.data.iloc[rows]
@@ -119,13 +121,13 @@ class Cells:
         matrix = sparse.vstack(matrices, format="csr")
         offset = np.concatenate(offsets) + matrix @ self.unknowns.mean_offset
         matrix = matrix + matrix @ self.unknowns.means
-        return Design(argument, predictor.link, shape, offset, matrix, row_of_cell)
+        return ArgumentDesign(argument, predictor.link, shape, offset, matrix, row_of_cell)
 
 
 def _distinct(keys: Iterable[np.ndarray], count: int) -> tuple[Ints, Ints]:
     """Each row's number among the distinct combinations of the keys, and the first row of each."""
     codes = np.zeros(count, dtype=np.intp)
     for key in keys:
-        own, seen = pd.factorize(key)
-        codes = pd.factorize(codes * len(seen) + own)[0]
+        key_codes, seen = pd.factorize(key)
+        codes = pd.factorize(codes * len(seen) + key_codes)[0]
     return codes, np.unique(codes, return_index=True)[1]

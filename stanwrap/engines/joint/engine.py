@@ -8,11 +8,10 @@ import numpy as np
 from stanwrap.arrays import Floats, chunks
 from stanwrap.engines.joint.blocks import blocks_of
 from stanwrap.engines.joint.cells import Cells
-from stanwrap.engines.joint.geometry import Geometry
+from stanwrap.engines.joint.group_quadrature import unit_scores
+from stanwrap.engines.joint.preconditioner import initial_point, preconditioner_at
 from stanwrap.engines.joint.program import program_of
-from stanwrap.engines.joint.sketch import sketch_at
-from stanwrap.engines.joint.start import first_point
-from stanwrap.engines.joint.units import unit_scores
+from stanwrap.engines.joint.reparameterization import Reparameterization
 from stanwrap.engines.joint.unknowns import Unknowns
 from stanwrap.families.likelihood import row_log_likelihood
 from stanwrap.model.factor import Factor
@@ -33,23 +32,25 @@ class JointEngine:
         self._blocks = blocks_of(model)
         with np.errstate(all="ignore"):
             if near is None:
-                point = first_point(self._cells)
+                point = initial_point(self._cells)
             else:
                 [point] = self._unknowns.free(self._unknowns.without_means(near[None]))
-        self._sketch = sketch_at(point, self._cells, self._blocks)
-        self._geometry = Geometry(self._unknowns, self._blocks, self._sketch)
+        self._preconditioner = preconditioner_at(point, self._cells, self._blocks)
+        self._reparameterization = Reparameterization(
+            self._unknowns, self._blocks, self._preconditioner
+        )
 
     @cached_property
     def program(self) -> Program:
-        return program_of(self._cells, self._geometry)
+        return program_of(self._cells, self._reparameterization)
 
     @np.errstate(all="ignore")
     def log_density(self, positions: Floats) -> Floats:
         density = np.empty(len(positions))
         for draws in self._chunks(positions):
-            free, total = self._geometry.free(positions[draws])
-            plain, factor = self._unknowns.plain(free), self._unknowns.effect_factor(free)
-            total += self._unknowns.log_prior(free, plain) + self._cells.log_likelihood(plain)
+            free, total = self._reparameterization.free(positions[draws])
+            natural, factor = self._unknowns.natural(free), self._unknowns.effect_cholesky(free)
+            total += self._unknowns.log_prior(free, natural) + self._cells.log_likelihood(natural)
             density[draws] = total + sum(block.log_density(free, factor) for block in self._blocks)
         return np.where(np.isnan(density), -np.inf, density)
 
@@ -57,8 +58,8 @@ class JointEngine:
     def values(self, positions: Floats, rng: np.random.Generator) -> Floats:
         values = np.empty(positions.shape)
         for draws in self._chunks(positions):
-            free, _ = self._geometry.free(positions[draws])
-            values[draws] = self._unknowns.with_means(self._unknowns.plain(free))
+            free, _ = self._reparameterization.free(positions[draws])
+            values[draws] = self._unknowns.with_means(self._unknowns.natural(free))
         return values
 
     @np.errstate(all="ignore")
@@ -66,14 +67,14 @@ class JointEngine:
         positions = np.empty(values.shape)
         for draws in self._chunks(values):
             free = self._unknowns.free(self._unknowns.without_means(values[draws]))
-            positions[draws] = self._geometry.positions(free)
+            positions[draws] = self._reparameterization.positions(free)
         return positions
 
     def row_scores(self, values: Floats, rows: slice) -> Floats:
         return row_log_likelihood(self.model, values, rows)
 
     def unit_scores(self, values: Floats, unit: Factor) -> Floats:
-        return unit_scores(self._cells, self._sketch, values, unit)
+        return unit_scores(self._cells, self._preconditioner, values, unit)
 
     def _chunks(self, array: Floats) -> Iterator[slice]:
         of_blocks = sum(block.columns.size * len(block.members) for block in self._blocks)

@@ -1,13 +1,17 @@
-"""The likelihood's gradient and Fisher information at a point, for any family."""
+"""The likelihood's gradient and Fisher information at a point, for any family.
+
+The score is a central difference of the family's log density. The information is the family's
+closed form or, if it has none, the covariance of the score over simulated outcomes.
+"""
 
 from math import ceil
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from stanwrap.arrays import Floats, Ints
-from stanwrap.engines.joint.cells import Cells
-from stanwrap.engines.joint.start import typical_eta
+from stanwrap.engines.joint.cells import ArgumentDesign, Cells
+from stanwrap.families.family import Scale
 from stanwrap.model.links import LINKS, Linked
 from stanwrap.model.predictors import THRESHOLDS
 
@@ -16,7 +20,7 @@ _SIMULATED_ROWS = (20_000, 400_000)  # fewest and most, at 8 a cell
 
 
 class Information:
-    """Both are found for each cell's arguments, and carried to the plain unknowns from there."""
+    """Both are computed for each cell's arguments, and carried to the natural unknowns."""
 
     def __init__(self, cells: Cells) -> None:
         self.cells = cells
@@ -25,49 +29,49 @@ class Information:
         if all(design.shape.is_linear for design in cells.estimated):
             self._linear = self._derivative(np.zeros(cells.unknowns.size))
 
-    def gradient(self, plain: Floats) -> Floats:
+    def gradient(self, natural: Floats) -> Floats:
         cells = self.cells
-        of_arguments, of_thresholds = self._scores(plain, cells.y, cells.cell)
+        of_arguments, of_thresholds = self._scores(natural, cells.y, cells.cell)
         by_cell = [np.bincount(cells.cell, cells.weight * s, cells.size) for s in of_arguments]
-        return np.concatenate([*by_cell, of_thresholds @ cells.weight]) @ self._derivative(plain)
+        return np.concatenate([*by_cell, of_thresholds @ cells.weight]) @ self._derivative(natural)
 
-    def matrix(self, plain: Floats) -> sparse.csr_array:
+    def matrix(self, natural: Floats) -> sparse.csr_array:
         exact = self.cells.family.information
-        weights = self._exact_weights(plain) if exact else self._simulated_weights(plain)
-        derivative = self._derivative(plain)
+        weights = self._exact_weights(natural) if exact else self._simulated_weights(natural)
+        derivative = self._derivative(natural)
         return (derivative.T @ (weights @ derivative)).tocsr()
 
-    def _derivative(self, plain: Floats) -> sparse.csr_array:
+    def _derivative(self, natural: Floats) -> sparse.csr_array:
         """Of every cell's first argument, then its second, and so on, then of the thresholds."""
         if self._linear is not None:
             return self._linear
         unknowns = self.cells.unknowns
         thresholds = sparse.eye_array(unknowns.size, format="csr")[unknowns.thresholds]
-        arguments = [design.derivative(plain) for design in self.cells.estimated]
+        arguments = [design.derivative(natural) for design in self.cells.estimated]
         return sparse.vstack([*arguments, thresholds], format="csr")
 
-    def _exact_weights(self, plain: Floats) -> sparse.sparray:
+    def _exact_weights(self, natural: Floats) -> sparse.sparray:
         cells = self.cells
         assert cells.family.information
-        arguments = cells.arguments(plain[None], np.arange(cells.size))
+        arguments = cells.arguments(natural[None], np.arange(cells.size))
         weights = []
-        for name, own in zip(self._widths, cells.family.information(arguments), strict=True):
+        for name, of_row in zip(self._widths, cells.family.information(arguments), strict=True):
             up, down = self._either_side(name, arguments[name])
             invert = LINKS[arguments[name].link].invert
-            slope = (invert(up) - invert(down)) / (up - down)
-            weights.append((cells.count * own * slope**2)[0])
+            jacobian = (invert(up) - invert(down)) / (up - down)
+            weights.append((cells.count * of_row * jacobian**2)[0])
         return sparse.diags_array(_finite(np.concatenate(weights)))
 
-    def _simulated_weights(self, plain: Floats) -> sparse.sparray:
+    def _simulated_weights(self, natural: Floats) -> sparse.sparray:
         """The information is the covariance of the score, over outcomes drawn from the model."""
         cells = self.cells
         repeats = ceil(np.clip(8 * cells.size, *_SIMULATED_ROWS) / cells.size)
         cell = np.tile(np.arange(cells.size), repeats)
-        arguments, rng = cells.arguments(plain[None], cell), np.random.default_rng(0)
+        arguments, rng = cells.arguments(natural[None], cell), np.random.default_rng(0)
         y = cells.family.simulate(arguments, cells.model.outcome, (1, len(cell)), rng)[0]
         of_arguments, of_thresholds = (
             scores.reshape(len(scores), repeats, cells.size) * np.sqrt(cells.count / repeats)
-            for scores in self._scores(plain, y, cell)
+            for scores in self._scores(natural, y, cell)
         )
         within = [[sparse.diags_array((a * b).sum(0)) for b in of_arguments] for a in of_arguments]
         across = np.einsum("arc,trc->act", of_arguments, of_thresholds)
@@ -75,10 +79,10 @@ class Information:
         corner = np.tensordot(of_thresholds, of_thresholds, axes=([1, 2], [1, 2]))
         return sparse.block_array([[sparse.block_array(within), across], [across.T, corner]])
 
-    def _scores(self, plain: Floats, y: Floats, cell: Ints) -> tuple[Floats, Floats]:
-        """The slope of each row's log density: by each argument, and by each threshold."""
+    def _scores(self, natural: Floats, y: Floats, cell: Ints) -> tuple[Floats, Floats]:
+        """The derivative of each row's log density: by each argument, and by each threshold."""
         cells = self.cells
-        arguments = cells.arguments(plain[None], cell)
+        arguments = cells.arguments(natural[None], cell)
 
         def change(name: str, up: Floats, down: Floats) -> Floats:
             above, below = (
@@ -93,7 +97,7 @@ class Information:
         for index, name in enumerate(self._widths):
             up, down = self._either_side(name, arguments[name])
             of_arguments[index] = change(name, up, down) / (up - down)[0]
-        cuts = plain[None, cells.unknowns.thresholds]
+        cuts = natural[None, cells.unknowns.thresholds]
         of_thresholds = np.empty((cuts.size, len(y)))
         for index, step in enumerate(_STEP * np.eye(cuts.size)):
             of_thresholds[index] = change(THRESHOLDS, cuts + step, cuts - step) / (2 * _STEP)
@@ -107,6 +111,21 @@ class Information:
             width = np.where(np.isfinite(room) & (room > 0), room, width)
         step = np.maximum(_STEP * width, 16 * np.spacing(np.abs(linked.eta)))
         return linked.eta + step, linked.eta - step
+
+
+def typical_eta(cells: Cells, design: ArgumentDesign) -> tuple[float, float]:
+    """A centre and a width for an argument on its link's scale, from the outcome alone."""
+    family, model = cells.family, cells.model
+    given = cells.arguments(np.zeros((1, cells.unknowns.size)), cells.cell)
+    scale = family.scale(model.y, given, model.outcome)
+    scale = Scale(scale.centre, scale.spread or 1.0)
+    if default_prior := design.argument.default_prior:
+        values = default_prior(model.y, scale).quantile(special.ndtr(np.array([0.0, 1.0])))
+    else:
+        ends = np.array([scale.centre, scale.centre + scale.spread])
+        values = LINKS[design.argument.links[0]].invert(ends)
+    centre, above = LINKS[design.link].apply(values)
+    return (centre, above - centre) if np.isfinite(above - centre) else (0.0, 1.0)
 
 
 def _finite(numbers: Floats) -> Floats:

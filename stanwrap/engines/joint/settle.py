@@ -7,7 +7,7 @@ from stanwrap.errors import StanError
 from stanwrap.model.model import Model
 from stanwrap.stan import run
 
-_MOST_ROUNDS = 6
+_MAX_ROUNDS = 6
 _SETTLED = 1.0  # posterior sds that the mode may lie from the origin
 
 
@@ -15,7 +15,7 @@ def settled_engine(model: Model) -> JointEngine:
     """The effects are scaled by their conditional sds, so that with the Jacobian the mode is near
     that of the marginal posterior, not at a group sd of zero. Each round improves that scaling."""
     engine, rng = JointEngine(model), np.random.default_rng(0)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         try:
             position = run.rough_mode(engine.program, np.zeros(engine.size))
         except StanError:  # the scale only affects speed; a real fault will show in the fit itself

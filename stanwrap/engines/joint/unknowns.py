@@ -2,8 +2,8 @@
 
     free     no bounds: logs and logits of bounded parameters, the lowest threshold and the logs
              of the gaps, and the inverse tanh of partial correlations
-    plain    the natural scale, but with group effects as deviations from their means
-    values   the natural scale
+    natural  the parameters themselves, with group effects as deviations from their means
+    values   the same, with the effects' means added
 
 Every array has a leading axis of draws, unless it is called `point`.
 """
@@ -82,63 +82,65 @@ class Unknowns:
     def columns(self, names: Iterable[str]) -> Ints:
         return np.array(self.model.columns(names), dtype=np.intp)
 
-    def plain(self, free: Floats) -> Floats:
-        plain = free.copy()
-        plain[:, self.theta] = self.bounded.constrain(free[:, self.theta])[0]
-        plain[:, self.gaps] = np.exp(free[:, self.gaps])
-        plain[:, self.thresholds] = np.cumsum(plain[:, self.thresholds], axis=1)
+    def natural(self, free: Floats) -> Floats:
+        natural = free.copy()
+        natural[:, self.theta] = self.bounded.constrain(free[:, self.theta])[0]
+        natural[:, self.gaps] = np.exp(free[:, self.gaps])
+        natural[:, self.thresholds] = np.cumsum(natural[:, self.thresholds], axis=1)
         for group, lkj in self.correlated:
-            own = self.columns(lkj.names)
-            factor = correlations.cholesky_from_partials(np.tanh(free[:, own]), len(group.effects))
-            plain[:, own] = correlations.pairs_from_cholesky(factor)
-        return plain
+            columns = self.columns(lkj.names)
+            factor = correlations.cholesky_from_partials(
+                np.tanh(free[:, columns]), len(group.effects)
+            )
+            natural[:, columns] = correlations.pairs_from_cholesky(factor)
+        return natural
 
-    def free(self, plain: Floats) -> Floats:
-        free = plain.copy()
-        free[:, self.theta] = self.bounded.unconstrain(plain[:, self.theta])
-        free[:, self.gaps] = np.log(np.diff(plain[:, self.thresholds], axis=1))
+    def free(self, natural: Floats) -> Floats:
+        free = natural.copy()
+        free[:, self.theta] = self.bounded.unconstrain(natural[:, self.theta])
+        free[:, self.gaps] = np.log(np.diff(natural[:, self.thresholds], axis=1))
         for group, lkj in self.correlated:
-            factor = correlation_cholesky(self.model, group, plain)
+            factor = correlation_cholesky(self.model, group, natural)
             partials = correlations.partials_from_cholesky(factor)
             free[:, self.columns(lkj.names)] = np.arctanh(partials)
         return free
 
-    def with_means(self, plain: Floats) -> Floats:
-        return plain + self._means_of(plain)
+    def with_means(self, natural: Floats) -> Floats:
+        return natural + self._means_of(natural)
 
     def without_means(self, values: Floats) -> Floats:
         return values - self._means_of(values)
 
-    def log_slopes(self, free: Floats) -> Floats:
+    def log_jacobians(self, free: Floats) -> Floats:
         """The log Jacobian of the parameters and thresholds, column by column."""
-        slopes = np.zeros(free.shape)
-        slopes[:, self.theta] = self.bounded.constrain(free[:, self.theta])[1]
-        slopes[:, self.gaps] = free[:, self.gaps]
-        return slopes
+        jacobians = np.zeros(free.shape)
+        jacobians[:, self.theta] = self.bounded.constrain(free[:, self.theta])[1]
+        jacobians[:, self.gaps] = free[:, self.gaps]
+        return jacobians
 
     def derivative(self, point: Floats) -> sparse.csr_array:
-        """Of the plain parameters, thresholds and effects, by the free ones."""
-        slopes = np.exp(self.log_slopes(point[None])[0])
+        """The Jacobian of the natural parameters, thresholds and effects, by the free ones."""
+        jacobians = np.exp(self.log_jacobians(point[None])[0])
         only_above = np.isinf(self.bounded.lower) & np.isfinite(self.bounded.upper)
-        slopes[self.theta[only_above]] *= -1
+        jacobians[self.theta[only_above]] *= -1
         later, earlier = (self.thresholds[i] for i in np.tril_indices(len(self.thresholds), -1))
         rows, columns = (np.concatenate([np.arange(self.size), i]) for i in (later, earlier))
-        return sparse.csr_array((slopes[columns], (rows, columns)), shape=(self.size, self.size))
+        return sparse.csr_array((jacobians[columns], (rows, columns)), shape=(self.size, self.size))
 
-    def log_priors(self, plain: Floats) -> Floats:
+    def log_priors(self, natural: Floats) -> Floats:
         """The priors of the parameters and thresholds, column by column."""
-        densities = np.zeros(plain.shape)
+        densities = np.zeros(natural.shape)
         for name, prior in self.model.priors.items():
-            own = self.model.slices[name]
-            densities[:, own] = prior.log_density(plain[:, own])
+            columns = self.model.slices[name]
+            densities[:, columns] = prior.log_density(natural[:, columns])
         return densities
 
-    def log_prior(self, free: Floats, plain: Floats) -> Floats:
+    def log_prior(self, free: Floats, natural: Floats) -> Floats:
         """The density of all that is free, but for the group effects."""
-        total = (self.log_priors(plain) + self.log_slopes(free)).sum(axis=1)
+        total = (self.log_priors(natural) + self.log_jacobians(free)).sum(axis=1)
         for group, lkj in self.correlated:
-            own = free[:, self.columns(lkj.names)]
-            total += correlations.unconstrained_log_density(own, len(group.effects), lkj.eta)
+            columns = free[:, self.columns(lkj.names)]
+            total += correlations.unconstrained_log_density(columns, len(group.effects), lkj.eta)
         return total + lgamma(len(self.thresholds) + 1)
 
     def effect_sds(self, free: Floats) -> Floats:
@@ -147,20 +149,20 @@ class Unknowns:
         sds[:, is_learnt] = theta[:, np.searchsorted(self.theta, self.sd_columns[is_learnt])]
         return sds
 
-    def effect_factor(self, free: Floats) -> Floats:
+    def effect_cholesky(self, free: Floats) -> Floats:
         """The Cholesky factor of all the effects' covariance, shaped (effects, effects, draws)."""
         factor = np.tile(np.eye(len(self.effects)), (len(free), 1, 1))
         start = 0
         for group in self.model.groups:
             size = len(group.effects)
-            own = slice(start, start := start + size)
+            members = slice(start, start := start + size)
             if lkj := group.correlation:
                 partials = np.tanh(free[:, self.columns(lkj.names)])
-                factor[:, own, own] = correlations.cholesky_from_partials(partials, size)
+                factor[:, members, members] = correlations.cholesky_from_partials(partials, size)
         return np.moveaxis(factor * self.effect_sds(free)[:, :, None], 0, -1)
 
-    def _means_of(self, plain: Floats) -> Floats:
-        return self.mean_offset + (self.means @ plain.T).T if self.means.nnz else self.mean_offset
+    def _means_of(self, natural: Floats) -> Floats:
+        return self.mean_offset + (self.means @ natural.T).T if self.means.nnz else self.mean_offset
 
     def _effect_means(self) -> tuple[Floats, sparse.csr_array]:
         """The offset and matrix that give each effect's mean, and zero for any other column."""

@@ -46,18 +46,18 @@ class Shape:
     def combine(self, parts: Floats) -> Floats:
         return evaluate(self.arithmetic, _NO_DATA, lambda name: parts[int(name)])
 
-    def slopes(self, parts: Floats) -> Floats:
+    def gradient(self, parts: Floats) -> Floats:
         """Its derivative by each part, row by row."""
         if self.is_linear:
             return np.ones_like(parts)
-        slopes = np.empty_like(parts)
+        gradient = np.empty_like(parts)
         for index, part in enumerate(parts):
             step = 1e-6 * np.where(part == 0, np.abs(part).max() or 1.0, np.abs(part))
             up, down = parts.copy(), parts.copy()
             up[index] += step
             down[index] -= step
-            slopes[index] = (self.combine(up) - self.combine(down)) / (2 * step)
-        return np.where(np.isfinite(slopes), slopes, 0.0)
+            gradient[index] = (self.combine(up) - self.combine(down)) / (2 * step)
+        return np.where(np.isfinite(gradient), gradient, 0.0)
 
 
 def shape_of(expression: Expression) -> Shape:

@@ -1,7 +1,10 @@
-"""A large, sparse precision matrix, split into a small dense core and the rest.
+"""A large, sparse precision matrix, solved through the Schur complement of its small, dense core.
 
-The core is the population-level unknowns. The rest are those with many levels, each of which
-meets few of the others.
+The core c is the population-level unknowns. The rest r are those with many levels, each of which
+meets few of the others, so that P_rr has a sparse factor. Then
+
+    E[r | c] = -P_rr^-1 P_rc c            the regression of the rest on the core
+    cov(c)^-1 = P_cc - P_cr P_rr^-1 P_rc    the Schur complement
 """
 
 from collections.abc import Callable
@@ -12,8 +15,8 @@ from scipy import sparse
 from stanwrap.arrays import Floats, Ints
 from stanwrap.engines.joint.unknowns import Unknowns
 
-_LARGEST_CORE = 300
-_REGRESSION_VALUES = 5_000_000
+_MAX_CORE_SIZE = 300
+_MAX_REGRESSION_VALUES = 5_000_000
 _RIDGE = 1e-10  # of the diagonal: keeps a redundant design with flat priors solvable
 
 
@@ -22,12 +25,12 @@ def core_columns(unknowns: Unknowns) -> Ints:
     model = unknowns.model
     names = sorted(model.priors, key=lambda name: model.factors[name].size)
     sizes = np.cumsum([model.factors[name].size for name in names])
-    room = min(_LARGEST_CORE, _REGRESSION_VALUES // unknowns.size)
+    room = min(_MAX_CORE_SIZE, _MAX_REGRESSION_VALUES // unknowns.size)
     core = np.sort(unknowns.columns(names[: np.searchsorted(sizes, room, side="right")]))
     return core[np.argsort(~np.isin(core, unknowns.theta), kind="stable")]
 
 
-class Elimination:
+class SchurComplement:
     def __init__(self, unknowns: Unknowns, precision: sparse.csr_array) -> None:
         self.core = core_columns(unknowns)
         self.rest = np.setdiff1d(np.arange(unknowns.size), self.core)
@@ -41,16 +44,16 @@ class Elimination:
         self.regression = -self._solve_rest(of_core[self.rest])
         marginal = of_core[self.core] + of_core[self.rest].T @ self.regression
 
-        # A lower triangular root of the core's covariance, without forming that.
+        # The Cholesky factor of the core's covariance, without forming that.
         scale = self.diagonal[self.core] ** -0.5
         values, vectors = np.linalg.eigh(marginal * scale * scale[:, None])
-        root = np.linalg.qr((vectors / np.sqrt(np.maximum(values, _RIDGE))).T, mode="r").T
-        self.core_root = scale[:, None] * root * np.sign(np.diag(root))
+        cholesky = np.linalg.qr((vectors / np.sqrt(np.maximum(values, _RIDGE))).T, mode="r").T
+        self.core_cholesky = scale[:, None] * cholesky * np.sign(np.diag(cholesky))
 
     def solve(self, right: Floats) -> Floats:
         result = np.empty(len(right))
         on_core = right[self.core] + self.regression.T @ right[self.rest]
-        result[self.core] = core = self.core_root @ (self.core_root.T @ on_core)
+        result[self.core] = core = self.core_cholesky @ (self.core_cholesky.T @ on_core)
         result[self.rest] = self._solve_rest(right[self.rest, None])[:, 0] + self.regression @ core
         return result
 

@@ -1,10 +1,14 @@
 """The likelihood of each unit's rows, with the unknowns that only it informs integrated out.
 
-Given a draw of everything else, a unit's own unknowns are roughly normal, with a mean and
-covariance that follow from the sketch and from that draw's group sds. Nodes are laid out on that
-normal and weighted by the true density: adaptive Gauss-Hermite quadrature in few dimensions,
-and quasi-random importance sampling in many. Each unit gets the fewest nodes that, on a few of
-the draws, agree with the next larger number.
+Given a draw of everything else, a unit's local unknowns u are roughly normal, with a mean m and a
+precision L L' that follow from the preconditioner and from that draw's group sds. With nodes z_k
+and weights w_k for a standard normal density phi,
+
+    p(rows) = sum_k w_k p(rows, u_k) / (det(L) phi(z_k)),    u_k = m + L'^-1 z_k
+
+That is adaptive Gauss-Hermite quadrature in few dimensions (Pinheiro & Bates 1995), and
+quasi-random importance sampling in many. Each unit gets the fewest nodes that, on a few of the
+draws, agree with the next larger number.
 """
 
 from collections.abc import Iterator
@@ -15,20 +19,20 @@ from math import log, pi
 import numpy as np
 from scipy import sparse, special
 
+from stanwrap import batched_linalg as linalg
 from stanwrap import limits
 from stanwrap.arrays import Floats, Ints, chunks
-from stanwrap.engines.joint import triangles
 from stanwrap.engines.joint.cells import Cells
-from stanwrap.engines.joint.sketch import Sketch
+from stanwrap.engines.joint.preconditioner import Preconditioner
 from stanwrap.engines.joint.unknowns import Unknowns
 from stanwrap.errors import ModelError, listing, warn
 from stanwrap.model.factor import Factor
 
 _TRIAL_DRAWS = 12
 _TOLERANCE = 0.02  # in a unit's log density
-_WORST_ERROR = 0.2
-_MOST_GRID_NODES = 1300
-_MOST_GRID_DIMENSIONS = 4
+_MAX_ERROR = 0.2
+_MAX_GRID_NODES = 1300
+_MAX_GRID_DIMENSIONS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +52,22 @@ class _Rule:
 def _rules(dimensions: int) -> Iterator[_Rule]:
     """Larger and larger ones."""
     for count in (3, 5, 9, 17, 33, 65) if dimensions < 3 else (2, 3, 5, 9):
-        if dimensions <= _MOST_GRID_DIMENSIONS and count**dimensions <= _MOST_GRID_NODES:
+        if dimensions <= _MAX_GRID_DIMENSIONS and count**dimensions <= _MAX_GRID_NODES:
             nodes, weights = special.roots_hermitenorm(count)
             grid = np.array(list(product(range(count), repeat=dimensions)), dtype=int).T
             yield _Rule(nodes[grid], np.log(weights / weights.sum())[grid].sum(axis=0), False)
     if dimensions > 2:
         from scipy.stats import qmc
 
-        for power in (6, 8, 10, 12) if dimensions > _MOST_GRID_DIMENSIONS else (12,):
+        for power in (6, 8, 10, 12) if dimensions > _MAX_GRID_DIMENSIONS else (12,):
             nodes = qmc.Sobol(dimensions, scramble=False).random_base2(power).T
             yield _Rule(nodes, np.full(2**power, -power * log(2)), True)
 
 
 @np.errstate(all="ignore")
-def unit_scores(cells: Cells, sketch: Sketch, values: Floats, unit: Factor) -> Floats:
+def unit_scores(
+    cells: Cells, preconditioner: Preconditioner, values: Floats, unit: Factor
+) -> Floats:
     unknowns = cells.unknowns
     codes = unit.codes(cells.model.data)
     owners = _owners(unknowns, codes)
@@ -75,15 +81,15 @@ def unit_scores(cells: Cells, sketch: Sketch, values: Floats, unit: Factor) -> F
                 "is flat. Give it a proper prior, such as dnorm(0, 10)."
             )
 
-    plain = unknowns.without_means(values)
-    trial = plain[np.unique(np.linspace(0, len(plain) - 1, _TRIAL_DRAWS).astype(int))]
+    natural = unknowns.without_means(values)
+    trial = natural[np.unique(np.linspace(0, len(natural) - 1, _TRIAL_DRAWS).astype(int))]
     by_owner = np.argsort(owners, kind="stable")[np.sum(owners < 0) :]
     firsts = np.cumsum(counts) - counts
     scores, errors = np.empty((len(values), unit.size)), np.zeros(unit.size)
 
     def integral(units: Ints) -> _Integral:
-        own = by_owner[firsts[units] + np.arange(counts[units[0]])[:, None]]
-        return _Integral(unknowns, sketch, codes, units, own)
+        local = by_owner[firsts[units] + np.arange(counts[units[0]])[:, None]]
+        return _Integral(unknowns, preconditioner, codes, units, local)
 
     for dimensions in np.unique(counts):
         units, rules = np.flatnonzero(counts == dimensions), _rules(int(dimensions))
@@ -97,13 +103,13 @@ def unit_scores(cells: Cells, sketch: Sketch, values: Floats, unit: Factor) -> F
             if done.any():
                 # What error is left is mostly the same in every draw, and would add up over units.
                 bias = gaps[:, done].mean(axis=0)
-                scores[:, units[done]] = integral(units[done]).scores(plain, rule) + bias
+                scores[:, units[done]] = integral(units[done]).scores(natural, rule) + bias
             units, coarse, rule = units[~done], fine[:, ~done], finer
             if not len(units):
                 break
         else:
-            scores[:, units] = integral(units).scores(plain, rule)
-    if poor := [unit.levels[u] for u in np.flatnonzero(errors > _WORST_ERROR)]:
+            scores[:, units] = integral(units).scores(natural, rule)
+    if poor := [unit.levels[u] for u in np.flatnonzero(errors > _MAX_ERROR)]:
         warn(
             f"The effects of {unit.name} {listing(poor)} could not be integrated out well: their "
             f"scores may be off by {errors.max():.1f}."
@@ -124,20 +130,28 @@ def _owners(unknowns: Unknowns, codes: Ints) -> Ints:
             np.minimum.at(lowest, column, unit_of_cell[cell])
             np.maximum.at(highest, column, unit_of_cell[cell])
     for group in model.groups:  # a level's effects may be correlated, so they go together
-        own = unknowns.columns(e.name for e in group.effects).reshape(len(group.effects), -1)
-        lowest[own], highest[own] = lowest[own].min(axis=0), highest[own].max(axis=0)
+        columns = unknowns.columns(e.name for e in group.effects).reshape(len(group.effects), -1)
+        lowest[columns], highest[columns] = (
+            lowest[columns].min(axis=0),
+            highest[columns].max(axis=0),
+        )
     # What describes a whole group stays as drawn.
     highest[unknowns.sd_columns[unknowns.sd_columns >= 0]] = highest[unknowns.means.indices] = -1
     return np.where(lowest == highest, highest, -1)
 
 
 class _Integral:
-    """For units with the same number of unknowns of their own. `own` is (dimensions, units)."""
+    """Over units with equally many local unknowns, in the columns `local`: (dimensions, units)."""
 
     def __init__(
-        self, unknowns: Unknowns, sketch: Sketch, codes: Ints, units: Ints, own: Ints
+        self,
+        unknowns: Unknowns,
+        preconditioner: Preconditioner,
+        codes: Ints,
+        units: Ints,
+        local: Ints,
     ) -> None:
-        self.unknowns, self.sketch, self.own = unknowns, sketch, own
+        self.unknowns, self.preconditioner, self.local = unknowns, preconditioner, local
         self.cells = cells = Cells(unknowns, np.flatnonzero(np.isin(codes, units)), apart=codes)
         places = np.searchsorted(units, codes[cells.first_rows]), np.arange(len(cells.y))
         self.summing = sparse.csr_array((cells.weight, places), shape=(len(units), len(cells.y)))
@@ -146,74 +160,80 @@ class _Integral:
         for index, name in enumerate(e.name for e in unknowns.effects):
             columns = unknowns.columns([name])
             effect[columns], level[columns] = index, np.arange(len(columns))
-        self.effect, self.is_effect = effect[own], effect[own] >= 0
-        self.same_level = self.is_effect & (level[own] == level[own][:, None])
+        self.effect, self.is_effect = effect[local], effect[local] >= 0
+        self.same_level = self.is_effect & (level[local] == level[local][:, None])
 
-        self.of_own = sketch.information[own.ravel()]
-        rows, columns = np.broadcast_arrays(own[:, None], own[None])
-        self.precision = np.eye(len(own))[:, :, None] * sketch.curvature[own]
-        if own.size:
-            self.precision += sketch.information[rows.ravel(), columns.ravel()].reshape(rows.shape)
+        self.local_information = preconditioner.information[local.ravel()]
+        rows, columns = np.broadcast_arrays(local[:, None], local[None])
+        self.precision = np.eye(len(local))[:, :, None] * preconditioner.curvature[local]
+        if local.size:
+            self.precision += preconditioner.information[rows.ravel(), columns.ravel()].reshape(
+                rows.shape
+            )
 
-    def scores(self, plain: Floats, rule: _Rule) -> Floats:
+    def scores(self, natural: Floats, rule: _Rule) -> Floats:
         """Shaped (draws, units)."""
-        unknowns, (dimensions, units) = self.unknowns, self.own.shape
+        unknowns, (dimensions, units) = self.unknowns, self.local.shape
         nodes, rng = len(rule.log_weights), np.random.default_rng(0)
         width = len(self.cells.y) + unknowns.size + dimensions**2 * units
-        scores = np.full((len(plain), units), -np.inf)
-        for draws in chunks(len(plain), nodes * width + len(unknowns.effects) ** 2):
-            mean, root, whiten = self._proposal(plain[draws])
+        scores = np.full((len(natural), units), -np.inf)
+        for draws in chunks(len(natural), nodes * width + len(unknowns.effects) ** 2):
+            mean, cholesky, whiten = self._proposal(natural[draws])
             shift = rng.random(mean.shape[:2])
             for part in chunks(nodes, width):
                 standard = rule.standard(part, shift)
-                own = mean + triangles.solve_transposed(root, standard)
-                ratio = self._log_joint(plain[draws], own, whiten)
+                points = mean + linalg.solve_transposed(cholesky, standard)
+                ratio = self._log_joint(natural[draws], points, whiten)
                 ratio += (standard**2).sum(axis=0) / 2 + dimensions * log(2 * pi) / 2
-                ratio += rule.log_weights[part, None] - triangles.log_determinant(root)
+                ratio += rule.log_weights[part, None] - linalg.log_determinant(cholesky)
                 total = special.logsumexp(np.where(np.isnan(ratio), -np.inf, ratio), axis=1)
                 scores[draws] = np.logaddexp(scores[draws], total)
         return scores
 
-    def _proposal(self, plain: Floats) -> tuple[Floats, Floats, Floats]:
-        """The mean, the root of the precision, and what makes the effects' prior standard normal.
+    def _proposal(self, natural: Floats) -> tuple[Floats, Floats, Floats]:
+        """The mean, the precision's Cholesky factor, and the inverse of the effects' prior's.
 
         After their own axes, all three have (draws, 1, units).
         """
-        sketch, own = self.sketch, self.own
-        free = self.unknowns.free(plain)
+        preconditioner, local = self.preconditioner, self.local
+        free = self.unknowns.free(natural)
         # Other than effects take the last row and column, which are zero.
         whiten = np.pad(
-            triangles.inverse(self.unknowns.effect_factor(free)), [(0, 1)] * 2 + [(0, 0)]
+            linalg.inverse(self.unknowns.effect_cholesky(free)), [(0, 1)] * 2 + [(0, 0)]
         )
         whiten = whiten[self.effect[:, None], self.effect[None]] * self.same_level[..., None]
         whiten = whiten.swapaxes(2, 3)
-        prior = triangles.gram(whiten)
+        prior = linalg.gram(whiten)
 
-        change = np.nan_to_num(free - sketch.point, posinf=0.0, neginf=0.0)
-        change[:, own] = 0.0
-        from_others = (self.of_own @ change.T).reshape(*own.shape, len(plain)).swapaxes(1, 2)
-        centre = sketch.point[own][:, None]
-        pull = sketch.gradient[own][:, None] - from_others - triangles.times(prior, centre)
-        root = triangles.cholesky(prior + self.precision[:, :, None])
-        mean = centre + triangles.solve_transposed(root, triangles.solve(root, pull))
-        return mean[:, :, None], root[:, :, :, None], whiten[:, :, :, None]
+        change = np.nan_to_num(free - preconditioner.point, posinf=0.0, neginf=0.0)
+        change[:, local] = 0.0
+        from_others = (
+            (self.local_information @ change.T).reshape(*local.shape, len(natural)).swapaxes(1, 2)
+        )
+        centre = preconditioner.point[local][:, None]
+        natural_mean = (
+            preconditioner.gradient[local][:, None] - from_others - linalg.times(prior, centre)
+        )
+        cholesky = linalg.cholesky(prior + self.precision[:, :, None])
+        mean = centre + linalg.solve_transposed(cholesky, linalg.solve(cholesky, natural_mean))
+        return mean[:, :, None], cholesky[:, :, :, None], whiten[:, :, :, None]
 
-    def _log_joint(self, plain: Floats, own: Floats, whiten: Floats) -> Floats:
-        """Of the rows and `own`, which is (dimensions, draws, nodes, units), on the free scale."""
-        unknowns, (dimensions, draws, nodes, units) = self.unknowns, own.shape
-        by_column = np.moveaxis(own, 0, 2).reshape(draws * nodes, dimensions, units)
-        plain = np.repeat(plain, nodes, axis=0)
-        plain[:, self.own] = by_column
+    def _log_joint(self, natural: Floats, points: Floats, whiten: Floats) -> Floats:
+        """Of the rows and `points`, on the free scale: (dimensions, draws, nodes, units)."""
+        unknowns, (dimensions, draws, nodes, units) = self.unknowns, points.shape
+        by_column = np.moveaxis(points, 0, 2).reshape(draws * nodes, dimensions, units)
+        natural = np.repeat(natural, nodes, axis=0)
+        natural[:, self.local] = by_column
         total = np.zeros((draws * nodes, units))
         if not self.is_effect.all():
-            as_free = plain.copy()
-            theta = np.intersect1d(self.own, unknowns.theta)
-            plain[:, theta] = unknowns.plain(as_free)[:, theta]
-            priors = unknowns.log_priors(plain) + unknowns.log_slopes(as_free)
-            total += priors[:, self.own].sum(axis=1)
-        total += (self.summing @ self.cells.log_densities(plain).T).T
+            as_free = natural.copy()
+            theta = np.intersect1d(self.local, unknowns.theta)
+            natural[:, theta] = unknowns.natural(as_free)[:, theta]
+            priors = unknowns.log_priors(natural) + unknowns.log_jacobians(as_free)
+            total += priors[:, self.local].sum(axis=1)
+        total += (self.summing @ self.cells.log_densities(natural).T).T
 
         scales = np.moveaxis(np.diagonal(whiten), -1, 0) / np.sqrt(2 * pi)
         of_effects = np.log(np.where(self.is_effect[:, None, None], scales, 1.0))
-        of_effects = of_effects - triangles.times(whiten, own) ** 2 / 2
+        of_effects = of_effects - linalg.times(whiten, points) ** 2 / 2
         return total.reshape(draws, nodes, units) + of_effects.sum(axis=0)

@@ -6,8 +6,14 @@ It undoes what makes multilevel posteriors slow to sample. In the order of `posi
     coefficients          are whitened, given theta;
     group effects         are shifted and scaled by their mean and sd given all of the above.
 
-So when the intercept rises, the subjects' deviations fall to make up for it, and when their sd
-shrinks, they shrink with it as far as their own data let them. There is no ridge and no funnel.
+If level j's rows have information I_j, and its group has covariance S, its effects are
+
+    u_j = P_j^-1 h_j + chol(P_j)'^-1 position_j,    P_j = S^-1 + I_j
+
+where the natural mean h_j is linear in the coefficients. So when the intercept rises, the subjects'
+deviations fall to make up for it, and when their sd shrinks, they shrink with it as far as their
+data let them. There is no ridge and no funnel. This is partial non-centring (Papaspiliopoulos,
+Roberts & Skold 2007), with the weights of a normal approximation (Tan 2021).
 """
 
 from collections.abc import Iterator
@@ -16,10 +22,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from stanwrap import batched_linalg as linalg
 from stanwrap.arrays import Floats
-from stanwrap.engines.joint import triangles
-from stanwrap.engines.joint.blocks import Block, levels_given
-from stanwrap.engines.joint.sketch import Sketch
+from stanwrap.engines.joint.blocks import EffectBlock, level_precisions
+from stanwrap.engines.joint.preconditioner import Preconditioner
 from stanwrap.engines.joint.unknowns import Unknowns
 from stanwrap.families import FAMILIES
 from stanwrap.model.expression import Reference
@@ -27,31 +33,39 @@ from stanwrap.model.expression import Reference
 _NEGLIGIBLE = 0.03  # in sds: the most that all dropped entries of a column of the map add up to
 
 
-class Geometry:
-    def __init__(self, unknowns: Unknowns, blocks: list[Block], sketch: Sketch) -> None:
-        self.unknowns, self.blocks, self.point = unknowns, blocks, sketch.point
-        elimination, theta = sketch.elimination, unknowns.theta
-        self.plain_point = unknowns.plain(self.point[None])[0]
+class Reparameterization:
+    def __init__(
+        self, unknowns: Unknowns, blocks: list[EffectBlock], preconditioner: Preconditioner
+    ) -> None:
+        self.unknowns, self.blocks, self.point = unknowns, blocks, preconditioner.point
+        schur, theta = preconditioner.schur, unknowns.theta
+        self.natural_point = unknowns.natural(self.point[None])[0]
         self.deviations = np.concatenate([theta[:0], *(b.columns.T.ravel() for b in blocks)])
         self.shared = np.concatenate([theta, unknowns.pairs])
         self.coefficients = np.setdiff1d(unknowns.columns(unknowns.model.priors), theta)
 
-        sd = elimination.diagonal**-0.5
-        sd[elimination.core] = np.linalg.norm(elimination.core_root, axis=1)
+        sd = schur.diagonal**-0.5
+        sd[schur.core] = np.linalg.norm(schur.core_cholesky, axis=1)
         self.spread = np.minimum(sd[self.shared], 1.0)
 
-        response = self._response(sketch)
-        levels = levels_given(blocks, sketch.information, unknowns.effect_factor(self.point[None]))
+        response = self._response(preconditioner)
+        levels = level_precisions(
+            blocks, preconditioner.information, unknowns.effect_cholesky(self.point[None])
+        )
         self.information, self.nesting = levels.information, levels.nesting[self.deviations]
-        self.noise_power, self.bend = _curves(unknowns, self.plain_point)
+        self.noise_power, self.shift_curvature = _nonlinear_drivers(unknowns, self.natural_point)
         precision = levels.nesting
-        for block, own in zip(blocks, levels.precision, strict=True):
-            precision = precision + block.as_sparse(own, unknowns.size)
-        self.pull = (precision @ self.point)[self.deviations]
-        self.map = self._map(sketch, response, precision)
-        self._own_map = self.map[: len(self.coefficients), len(theta) :]
-        self.widened, self.variance_share, self.variance_base = self._widening(sketch, response)
-        self.log_constant = np.log(self.spread).sum() + np.log(self._own_map.diagonal()).sum()
+        for block, of_levels in zip(blocks, levels.precision, strict=True):
+            precision = precision + block.as_sparse(of_levels, unknowns.size)
+        self.natural_mean = (precision @ self.point)[self.deviations]
+        self.map = self._map(preconditioner, response, precision)
+        self._coefficient_map = self.map[: len(self.coefficients), len(theta) :]
+        self.widened, self.variance_share, self.variance_base = self._widening(
+            preconditioner, response
+        )
+        self.log_constant = (
+            np.log(self.spread).sum() + np.log(self._coefficient_map.diagonal()).sum()
+        )
 
     def free(self, positions: Floats) -> tuple[Floats, Floats]:
         """The free unknowns, and the log Jacobian."""
@@ -62,12 +76,12 @@ class Geometry:
         moved = self._moved(free, z * width)
         free[:, self.coefficients] += moved[:, : len(self.coefficients)]
         log_jacobian = self.log_constant + np.log(width).sum(axis=1)
-        for block, own, root, mean in self._conditionals(free, moved):
-            standard = _by_effect(of_effects[:, own], block)
-            free[:, block.columns] = triangles.solve_transposed(root, mean + standard).swapaxes(
+        for block, span, cholesky, mean in self._conditionals(free, moved):
+            standard = _by_effect(of_effects[:, span], block)
+            free[:, block.columns] = linalg.solve_transposed(cholesky, mean + standard).swapaxes(
                 0, 1
             )
-            log_jacobian -= triangles.log_determinant(root).sum(axis=1)
+            log_jacobian -= linalg.log_determinant(cholesky).sum(axis=1)
         return free, log_jacobian
 
     def positions(self, free: Floats) -> Floats:
@@ -80,22 +94,24 @@ class Geometry:
         z[:] = 0.0
         if z.size:
             left = change[:, self.coefficients] - self._moved(free, z)[:, : z.shape[1]]
-            z[:] = spsolve(self._own_map.tocsc(), left.T).T.reshape(z.shape)
+            z[:] = spsolve(self._coefficient_map.tocsc(), left.T).T.reshape(z.shape)
         moved = self._moved(free, z)
         z /= self._width(free)
-        for block, own, root, mean in self._conditionals(free, moved):
-            standard = triangles.times(root.swapaxes(0, 1), block.deviations(free)) - mean
-            of_effects[:, own] = np.moveaxis(standard, 0, -1).reshape(len(free), -1)
+        for block, span, cholesky, mean in self._conditionals(free, moved):
+            standard = linalg.times(cholesky.swapaxes(0, 1), block.deviations(free)) - mean
+            of_effects[:, span] = np.moveaxis(standard, 0, -1).reshape(len(free), -1)
         return positions
 
     def stan_data(self) -> dict[str, Any]:
         theta, blocks = self.unknowns.theta, self.blocks
-        lower = [own[np.tril_indices(len(own))].T.ravel() for own in self.information]
+        lower = [
+            of_levels[np.tril_indices(len(of_levels))].T.ravel() for of_levels in self.information
+        ]
         return (
             {
                 "theta_centre": self.point[theta],
                 "theta_spread": self.spread[: len(theta)],
-                "theta_guess": self.plain_point[theta],
+                "theta_guess": self.natural_point[theta],
                 "correlation_centre": self.point[self.unknowns.pairs],
                 "correlation_spread": self.spread[len(theta) :],
                 "n_coefficients": len(self.coefficients),
@@ -108,8 +124,8 @@ class Geometry:
                 "n_information": sum(map(len, lower)),
                 "information": np.concatenate([[], *lower]),
                 "noise_power": self.noise_power,
-                "bend": self.bend,
-                "pull_guess": self.pull,
+                "bend": self.shift_curvature,
+                "pull_guess": self.natural_mean,
                 "n_widened": len(self.widened),
                 "widened": self.widened + 1,
                 "variance_base": self.variance_base,
@@ -119,57 +135,61 @@ class Geometry:
             | sparse_data("nesting", self.nesting[:, self.deviations])
         )
 
-    def _response(self, sketch: Sketch) -> Floats:
+    def _response(self, preconditioner: Preconditioner) -> Floats:
         """How each free unknown's mean moves with each driver of the core.
 
         A bounded parameter drives on its natural scale, where it is the more often in a straight
         line with the coefficients: an ex-Gaussian's mu + tau is its mean.
         """
-        elimination = sketch.elimination
-        core, root = elimination.core, elimination.core_root.copy()
+        schur = preconditioner.schur
+        core, cholesky = schur.core, schur.core_cholesky.copy()
         count = np.isin(core, self.unknowns.theta).sum()
-        slopes = self.unknowns.derivative(self.point).diagonal()[core[:count]]
-        root[:, :count] = np.linalg.solve(root[:count, :count].T, root[:, :count].T).T / slopes
+        jacobians = self.unknowns.derivative(self.point).diagonal()[core[:count]]
+        cholesky[:, :count] = (
+            np.linalg.solve(cholesky[:count, :count].T, cholesky[:, :count].T).T / jacobians
+        )
         response = np.empty((self.unknowns.size, len(core)))
-        response[core], response[elimination.rest] = root, elimination.regression @ root
+        response[core], response[schur.rest] = cholesky, schur.regression @ cholesky
         return response
 
     def _map(
-        self, sketch: Sketch, response: Floats, precision: sparse.csr_array
+        self, preconditioner: Preconditioner, response: Floats, precision: sparse.csr_array
     ) -> sparse.csr_array:
-        elimination, theta = sketch.elimination, self.unknowns.theta
+        schur, theta = preconditioner.schur, self.unknowns.theta
         rows = np.concatenate([self.coefficients, self.deviations])
         entries = np.vstack([response[self.coefficients], (precision @ response)[self.deviations]])
 
         # An entry's size in conditional sds, for one sd of its driver.
-        root_diagonal = np.sqrt(elimination.diagonal)
-        unit = np.append(root_diagonal[self.coefficients], 1 / root_diagonal[self.deviations])
+        sqrt_diagonal = np.sqrt(schur.diagonal)
+        unit = np.append(sqrt_diagonal[self.coefficients], 1 / sqrt_diagonal[self.deviations])
         drivers = np.zeros(self.unknowns.size)
         drivers[self.coefficients] = 1.0
-        slopes = abs(self.unknowns.derivative(self.point).diagonal())
-        drivers[theta] = self.spread[: len(theta)] * slopes[theta]
-        size = abs(entries) * unit[:, None] * drivers[elimination.core]
+        jacobians = abs(self.unknowns.derivative(self.point).diagonal())
+        drivers[theta] = self.spread[: len(theta)] * jacobians[theta]
+        size = abs(entries) * unit[:, None] * drivers[schur.core]
         entries[size < _NEGLIGIBLE / np.sqrt(max(len(rows), 1))] = 0.0
 
         place = np.zeros(self.unknowns.size, dtype=np.intp)
         place[np.append(theta, self.coefficients)] = np.arange(len(theta) + len(self.coefficients))
         row, column = np.nonzero(entries)
-        alone = np.flatnonzero(~np.isin(self.coefficients, elimination.core))
+        alone = np.flatnonzero(~np.isin(self.coefficients, schur.core))
         triplets = (
             np.append(entries[row, column], 1 / unit[alone]),
-            (np.append(row, alone), np.append(place[elimination.core[column]], len(theta) + alone)),
+            (np.append(row, alone), np.append(place[schur.core[column]], len(theta) + alone)),
         )
         return sparse.csr_array(triplets, shape=(len(rows), len(theta) + len(self.coefficients)))
 
-    def _widening(self, sketch: Sketch, response: Floats) -> tuple[np.ndarray, Floats, Floats]:
+    def _widening(
+        self, preconditioner: Preconditioner, response: Floats
+    ) -> tuple[np.ndarray, Floats, Floats]:
         """How much of each whitened coefficient's variance is owed to each effect's variance."""
-        core = sketch.elimination.core
+        core = preconditioner.schur.core
         is_coefficient = np.isin(core, self.coefficients)
-        factor = self.unknowns.effect_factor(self.point[None])
+        factor = self.unknowns.effect_cholesky(self.point[None])
         share = np.zeros((is_coefficient.sum(), len(factor)))
         for block in self.blocks:
             moves = response[block.columns][:, :, is_coefficient]
-            resisted = triangles.times(triangles.gram(block.whitener(factor)), moves)
+            resisted = linalg.times(linalg.gram(block.whitener(factor)), moves)
             share[:, block.members] = (moves * resisted).sum(axis=1).T
         share[share < 0.05] = 0.0
         share *= 0.98 / np.maximum(share.sum(axis=1, keepdims=True), 1.0)
@@ -190,40 +210,46 @@ class Geometry:
 
     def _moved(self, free: Floats, z: Floats) -> Floats:
         theta = self.unknowns.theta
-        change = self.unknowns.bounded.constrain(free[:, theta])[0] - self.plain_point[theta]
-        change = np.where(self.bend > 0, -np.log1p(-self.bend * change) / self.bend, change)
+        change = self.unknowns.bounded.constrain(free[:, theta])[0] - self.natural_point[theta]
+        change = np.where(
+            self.shift_curvature > 0,
+            -np.log1p(-self.shift_curvature * change) / self.shift_curvature,
+            change,
+        )
         return (self.map @ np.hstack([change, z]).T).T
 
     def _conditionals(
         self, free: Floats, moved: Floats
-    ) -> Iterator[tuple[Block, slice, Floats, Floats]]:
-        """Each block, its place, the root of its levels' precision, and root' times their mean.
+    ) -> Iterator[tuple[EffectBlock, slice, Floats, Floats]]:
+        """Each block, its span, the Cholesky factor L of its levels' precision, and L' mean.
 
         A block depends on the earlier ones in `free`, so fill each in before asking for the next.
         """
         if not self.blocks:
             return
-        factor = self.unknowns.effect_factor(free)
+        factor = self.unknowns.effect_cholesky(free)
         theta = self.unknowns.theta
-        ratios = self.plain_point[theta] / self.unknowns.bounded.constrain(free[:, theta])[0]
-        sharpness = np.prod(ratios**self.noise_power, axis=1, keepdims=True)
-        pulls, start = self.pull + moved[:, len(self.coefficients) :], 0
+        ratios = self.natural_point[theta] / self.unknowns.bounded.constrain(free[:, theta])[0]
+        precision_scale = np.prod(ratios**self.noise_power, axis=1, keepdims=True)
+        natural_means, start = self.natural_mean + moved[:, len(self.coefficients) :], 0
         for block, information in zip(self.blocks, self.information, strict=True):
-            own = slice(start, start := start + block.columns.size)
-            pull = sharpness * (pulls[:, own] - (self.nesting[own] @ free.T).T)
-            prior = triangles.gram(block.whitener(factor))
-            root = triangles.cholesky(prior + sharpness * information[:, :, None])
-            yield block, own, root, triangles.solve(root, _by_effect(pull, block))
+            span = slice(start, start := start + block.columns.size)
+            natural_mean = precision_scale * (
+                natural_means[:, span] - (self.nesting[span] @ free.T).T
+            )
+            prior = linalg.gram(block.whitener(factor))
+            cholesky = linalg.cholesky(prior + precision_scale * information[:, :, None])
+            yield block, span, cholesky, linalg.solve(cholesky, _by_effect(natural_mean, block))
 
 
-def _curves(unknowns: Unknowns, plain_point: Floats) -> tuple[Floats, Floats]:
+def _nonlinear_drivers(unknowns: Unknowns, natural_point: Floats) -> tuple[Floats, Floats]:
     """Two ways in which a bounded parameter acts that a straight line would miss.
 
     Noise scales what every row says, by a power. A shift moves the coefficients in step with
     log(outcome - shift), which bends. Both are zero for any other parameter.
     """
     model = unknowns.model
-    noise_power, bend = np.zeros((2, unknowns.size))
+    noise_power, shift_curvature = np.zeros((2, unknowns.size))
     for argument in FAMILIES[model.family].arguments:
         predictor = model.predictors[argument.name]
         if isinstance(named := predictor.expression, Reference) and predictor.link == "identity":
@@ -231,11 +257,13 @@ def _curves(unknowns: Unknowns, plain_point: Floats) -> tuple[Floats, Floats]:
             if prior and prior.bounds[0] >= 0 and not model.factors[named.name].columns:
                 noise_power[column] += argument.noise_power
                 if argument.is_below_outcome:
-                    bend[column] = np.exp(-np.log(model.y - plain_point[column]).mean())
-    return noise_power[unknowns.theta], bend[unknowns.theta]
+                    shift_curvature[column] = np.exp(
+                        -np.log(model.y - natural_point[column]).mean()
+                    )
+    return noise_power[unknowns.theta], shift_curvature[unknowns.theta]
 
 
-def _by_effect(flat: Floats, block: Block) -> Floats:
+def _by_effect(flat: Floats, block: EffectBlock) -> Floats:
     """From level after level, as Stan has them, to (effects, draws, levels)."""
     return np.moveaxis(flat.reshape(len(flat), block.levels, len(block.members)), -1, 0)
 
