@@ -4,7 +4,7 @@ import numpy as np
 
 from stanwrap.arrays import Floats
 from stanwrap.families.binomial import LOG_ODDS, P, log_chances
-from stanwrap.families.family import Arguments, Family, Spelling, Support
+from stanwrap.families.family import Arguments, Family, PlainStan, Spelling, Support
 from stanwrap.model.model import Outcome
 
 
@@ -26,6 +26,10 @@ BERNOULLI = Family(
     mean=lambda a, outcome: a["p"].value,
     simulate=lambda a, outcome, shape, rng: (rng.random(shape) < a["p"].value).astype(float),
     template="binomial",
+    plain=PlainStan(
+        "{% if p.link == 'logit' %}bernoulli_logit({{ p.eta }})"
+        "{% else %}bernoulli({{ p }}){% endif %}"
+    ),
     other_names=("logistic",),
     information=lambda a: (np.exp(-np.add(*log_chances(a["p"]))),),
 )

@@ -4,7 +4,16 @@ import numpy as np
 from scipy import special
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Argument, Arguments, Family, Given, Scale, Spelling, Support
+from stanwrap.families.family import (
+    Argument,
+    Arguments,
+    Family,
+    Given,
+    PlainStan,
+    Scale,
+    Spelling,
+    Support,
+)
 from stanwrap.families.poisson import is_count
 from stanwrap.model.links import Linked
 from stanwrap.model.model import Outcome
@@ -52,5 +61,9 @@ BINOMIAL = Family(
         a["size"].value.astype(np.int64), a["p"].value, shape
     ).astype(float),
     template="binomial",
+    plain=PlainStan(
+        "{% if p.link == 'logit' %}binomial_logit({{ size }}, {{ p.eta }})"
+        "{% else %}binomial({{ size }}, {{ p }}){% endif %}"
+    ),
     information=lambda a: (a["size"].value * np.exp(-np.add(*log_chances(a["p"]))),),
 )

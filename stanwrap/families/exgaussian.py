@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Arguments, Scale, Spelling
+from stanwrap.families.family import Arguments, PlainStan, Scale, Spelling
 from stanwrap.families.gaussian import GAUSSIAN, MU, SIGMA
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import Prior
@@ -48,6 +48,7 @@ EXGAUSSIAN = replace(
         GAUSSIAN.simulate(a, outcome, shape, rng) + rng.exponential(a["tau"].value, shape)
     ),
     template="exgaussian",
+    plain=PlainStan("exp_mod_normal({{ mu }}, {{ sigma }}, inv({{ tau }}))"),
     other_names=(),
     noise=("sigma", "tau"),
     has_normal_noise=False,

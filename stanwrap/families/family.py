@@ -89,6 +89,15 @@ class Cutpoints:
     aliases: tuple[str, ...] = ("cutpoints",)
 
 
+@dataclass(frozen=True)
+class PlainStan:
+    """The likelihood as the plain Stan program states it, after `y ~`."""
+
+    # Jinja. `{{ p }}` is an argument's value, and `{{ p.eta }}` that on the scale of `p.link`.
+    distribution: str
+    functions: str = ""  # Stan source that defines it for one row, where Stan does not
+
+
 def _unchanged(y: Floats, outcome: Outcome) -> tuple[Floats, Floats]:
     return y, np.zeros(len(y))
 
@@ -109,6 +118,7 @@ class Family:
     mean: Callable[[Arguments, Outcome], Floats]  # on the outcome's own scale
     simulate: Callable[[Arguments, Outcome, tuple[int, int], np.random.Generator], Floats]  # as y
     template: str  # in stan_templates/families/
+    plain: PlainStan
     cutpoints: Cutpoints | None = None
     other_names: tuple[str, ...] = ()  # mostly brms's
     is_log_scale: bool = False  # the first argument is a mean of logs, without a link that says so

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Argument, Family, Scale, Spelling, Support
+from stanwrap.families.family import Argument, Family, PlainStan, Scale, Spelling, Support
 from stanwrap.model.priors import Prior, normal_log_density
 
 
@@ -35,6 +35,7 @@ GAUSSIAN = Family(
     mean=lambda a, outcome: a["mu"].value,
     simulate=lambda a, outcome, shape, rng: rng.normal(a["mu"].value, a["sigma"].value, shape),
     template="gaussian",
+    plain=PlainStan("normal({{ mu }}, {{ sigma }})"),
     other_names=("normal",),
     noise=("sigma",),
     has_normal_noise=True,

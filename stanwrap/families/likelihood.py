@@ -3,7 +3,7 @@
 import numpy as np
 
 from stanwrap.arrays import Floats, chunks
-from stanwrap.families import FAMILIES
+from stanwrap.families import FAMILIES, correlated
 from stanwrap.families.family import Arguments
 from stanwrap.model.expression import evaluate
 from stanwrap.model.links import Linked
@@ -13,6 +13,8 @@ from stanwrap.model.predictors import arguments_of, known_arguments
 
 def row_log_likelihood(model: Model, values: Floats, rows: slice) -> Floats:
     """Shaped (draws, rows). An argument outside its range, such as a negative sigma, gives -inf."""
+    if model.covariance:
+        return correlated.rows_given_others(model, values, rows)
     with np.errstate(all="ignore"):
         arguments = arguments_of(model, values, model.data.iloc[rows])
         arguments |= known_arguments(model.outcome.further, model.data.iloc[rows])
@@ -21,6 +23,8 @@ def row_log_likelihood(model: Model, values: Floats, rows: slice) -> Floats:
 
 
 def log_likelihood(model: Model, values: Floats) -> Floats:
+    if model.covariance:
+        return correlated.subject_log_likelihood(model, values).sum(axis=1)
     total = np.zeros(len(values))
     for rows in chunks(len(model.data), len(values)):
         total += row_log_likelihood(model, values, rows).sum(axis=1)

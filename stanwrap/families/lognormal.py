@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Arguments, Family, Spelling, Support
+from stanwrap.families.family import Arguments, Family, PlainStan, Spelling, Support
 from stanwrap.families.gaussian import GAUSSIAN, MU, SIGMA, outcome_scale
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import normal_log_density
@@ -37,6 +37,7 @@ LOGNORMAL = Family(
     mean=lambda a, outcome: np.exp(a["mu"].value + a["sigma"].value ** 2 / 2),
     simulate=lambda a, outcome, shape, rng: rng.lognormal(a["mu"].value, a["sigma"].value, shape),
     template="gaussian",
+    plain=PlainStan("lognormal({{ mu }}, {{ sigma }})"),
     is_log_scale=True,
     noise=("sigma",),
     has_normal_noise=True,

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Argument, Arguments, Spelling
+from stanwrap.families.family import Argument, Arguments, PlainStan, Spelling
 from stanwrap.families.poisson import POISSON, draw_counts
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import Prior
@@ -39,6 +39,7 @@ NEGATIVE_BINOMIAL = replace(
         rng.gamma(a["phi"].value, a["mu"].value / a["phi"].value, shape), shape, rng
     ),
     template="negative_binomial",
+    plain=PlainStan("neg_binomial_2({{ mu }}, {{ phi }})"),
     other_names=("negbinomial",),
     rows_add_up=False,
     information=None,

@@ -8,7 +8,15 @@ from scipy import special
 
 from stanwrap.arrays import Floats
 from stanwrap.families.binomial import LOG_ODDS, log_chances
-from stanwrap.families.family import Argument, Arguments, Cutpoints, Family, Spelling, Support
+from stanwrap.families.family import (
+    Argument,
+    Arguments,
+    Cutpoints,
+    Family,
+    PlainStan,
+    Spelling,
+    Support,
+)
 from stanwrap.families.ordinal import (
     THRESHOLD_PRIOR,
     chance_above,
@@ -20,6 +28,15 @@ from stanwrap.model.predictors import THRESHOLDS
 from stanwrap.model.priors import Prior, beta_log_density
 
 _INSIDE = 1e-12  # how far a simulated beta is kept from the ends, to which it could round
+_STAN_FUNCTIONS = """
+// Kubinec (2023): a chance of each end of the scale, and a beta between them.
+real ordered_beta_lpdf(real y, real mu, real phi, vector cutpoints, real low, real high) {
+  if (y <= low) return ordered_logistic_lpmf(1 | logit(mu), cutpoints);
+  if (y >= high) return ordered_logistic_lpmf(3 | logit(mu), cutpoints);
+  return ordered_logistic_lpmf(2 | logit(mu), cutpoints)
+         + beta_proportion_lpdf((y - low) / (high - low) | mu, phi) - log(high - low);
+}
+"""
 
 
 def _bounds(outcome: Outcome) -> tuple[float, float]:
@@ -91,6 +108,9 @@ ORDERED_BETA = Family(
     mean=_mean,
     simulate=_simulate,
     template="ordered_beta",
+    plain=PlainStan(
+        "ordered_beta({{ mu }}, {{ phi }}, {{ thresholds }}, {{ bounds }})", _STAN_FUNCTIONS
+    ),
     other_names=("ordbeta",),
     cutpoints=Cutpoints(
         levels=lambda outcome: ("lower", "upper"),

@@ -7,7 +7,15 @@ import numpy as np
 
 from stanwrap.arrays import Floats
 from stanwrap.families.binomial import LOG_ODDS, log_chances
-from stanwrap.families.family import Argument, Arguments, Cutpoints, Family, Spelling, Support
+from stanwrap.families.family import (
+    Argument,
+    Arguments,
+    Cutpoints,
+    Family,
+    PlainStan,
+    Spelling,
+    Support,
+)
 from stanwrap.model.links import LINKS, Linked
 from stanwrap.model.model import Outcome
 from stanwrap.model.predictors import THRESHOLDS
@@ -65,6 +73,10 @@ ORDINAL = Family(
         1 + draw_intervals(a["phi"].value, a[THRESHOLDS], shape, rng)
     ),
     template="ordinal",
+    plain=PlainStan(
+        "ordered_{{ 'logistic' if thresholds.link == 'logit' else 'probit' }}"
+        "({{ phi }}, {{ thresholds }})"
+    ),
     other_names=("cumulative",),
     cutpoints=Cutpoints(
         levels=lambda outcome: tuple(f"{low}|{high}" for low, high in pairwise(outcome.levels)),

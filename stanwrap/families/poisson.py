@@ -4,7 +4,15 @@ import numpy as np
 from scipy import special
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Argument, Arguments, Family, Scale, Spelling, Support
+from stanwrap.families.family import (
+    Argument,
+    Arguments,
+    Family,
+    PlainStan,
+    Scale,
+    Spelling,
+    Support,
+)
 from stanwrap.model.model import Outcome
 
 # NumPy refuses rates near 2**63, which a wide prior can give. No count is exact beyond this one.
@@ -37,6 +45,7 @@ POISSON = Family(
     mean=lambda a, outcome: a["lambda"].value,
     simulate=lambda a, outcome, shape, rng: draw_counts(a["lambda"].value, shape, rng),
     template="poisson",
+    plain=PlainStan("poisson({{ lambda }})"),
     rows_add_up=True,
     information=lambda a: (1 / a["lambda"].value,),
 )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Argument, Arguments, Family, Spelling, Support
+from stanwrap.families.family import Argument, Arguments, Family, PlainStan, Spelling, Support
 from stanwrap.families.gaussian import outcome_scale
 from stanwrap.families.lognormal import LOGNORMAL, log_survival
 from stanwrap.model.model import Outcome
@@ -20,6 +20,14 @@ _SHIFT = Argument(
     default_prior=lambda y, scale: Prior("dunif", (0.0, float(np.min(y))), lower=0.0),
     is_below_outcome=True,
 )
+_STAN_FUNCTIONS = """
+real shifted_lognormal_lpdf(real y, real mu, real sigma, real shift) {
+  return lognormal_lpdf(y - shift | mu, sigma);
+}
+real shifted_lognormal_lccdf(real y, real mu, real sigma, real shift) {
+  return y > shift ? lognormal_lccdf(y - shift | mu, sigma) : 0;
+}
+"""
 
 
 def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
@@ -43,6 +51,7 @@ SHIFTED_LOGNORMAL = Family(
         a["shift"].value + LOGNORMAL.simulate(a, outcome, shape, rng)
     ),
     template="shifted_lognormal",
+    plain=PlainStan("shifted_lognormal({{ mu }}, {{ sigma }}, {{ shift }})", _STAN_FUNCTIONS),
     is_log_scale=True,
     noise=("sigma",),
     log_survival=lambda y, a, outcome: log_survival(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from stanwrap.arrays import Floats
-from stanwrap.families.family import Argument, Arguments, Spelling
+from stanwrap.families.family import Argument, Arguments, PlainStan, Spelling
 from stanwrap.families.gaussian import GAUSSIAN, MU, SIGMA
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import Prior, student_log_density
@@ -41,6 +41,7 @@ STUDENT_T = replace(
         a["mu"].value + a["sigma"].value * rng.standard_t(a["nu"].value, shape)
     ),
     template="student_t",
+    plain=PlainStan("student_t({{ nu }}, {{ mu }}, {{ sigma }})"),
     other_names=("student",),
     has_normal_noise=False,
     log_survival=_log_survival,

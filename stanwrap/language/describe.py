@@ -2,29 +2,43 @@
 
 from stanwrap.language.assemble import CENTRED
 from stanwrap.language.priors import range_in_words
+from stanwrap.model.covariance import NOISE, NOISE_PRIOR_DF
 from stanwrap.model.expression import Call, Expression, Number
 from stanwrap.model.factor import Factor
-from stanwrap.model.model import Model
+from stanwrap.model.model import Effect, Group, Kind, Model
 from stanwrap.model.priors import Prior
 
 
 def priors_in_words(model: Model) -> list[str]:
     lines = []
     for parameter in model.parameters:
-        name = parameter.name.removesuffix(CENTRED)
-        where = ", at the predictors' means" if name != parameter.name else ""
+        name, where = parameter.name, ""
+        if parameter.kind is Kind.INTERCEPT and not parameter.shown:
+            name, where = name.removesuffix(CENTRED), ", at the predictors' means"
         lines.append(f"{_indexed(name, parameter.factor)} ~ {_prior(parameter.prior)}{where}")
     if cuts := model.thresholds:
         lines.append(f"{cuts.name} ~ {_prior(cuts.prior)}, in increasing order")
     for group in model.groups:
         for effect in group.effects:
             distribution = f"dnorm({_arithmetic(effect.mean)}, {_arithmetic(effect.sd)})"
-            if f"|{group.factor.name})" not in distribution:  # sd(x|g) says it all
+            if not _is_formulas(effect, group):
                 lines.append(f"{_indexed(effect.name, group.factor)} ~ {distribution}")
         if lkj := group.correlation:
             names = lkj.names[0] + (f" and {len(lkj.names) - 1} more" if lkj.names[1:] else "")
             lines.append(f"{names} ~ dlkjcorr({lkj.eta:g})")
+    if covariance := model.covariance:
+        lines.append(
+            f"the covariance of a {covariance.subject.name}'s conditions ~ inverse Wishart, "
+            "around the sds above"
+        )
+        if scale := covariance.noise_scale:
+            lines.append(f"{NOISE} ~ scaled inverse chi({NOISE_PRIOR_DF}, {_number(scale)})")
     return lines
+
+
+def _is_formulas(effect: Effect, group: Group) -> bool:
+    """A formula's effect needs no line: the label of its sd, `sd(x|g)`, says it all."""
+    return effect.name.endswith(f"|{group.factor.name}")
 
 
 def _indexed(name: str, factor: Factor) -> str:

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 from stanwrap.arrays import Floats
+from stanwrap.model.covariance import Covariance
 from stanwrap.model.expression import (
     Coding,
     Column,
@@ -157,6 +158,7 @@ class Model:
     thresholds: Thresholds | None = None
     derived: tuple[Derived, ...] = ()
     sampled: tuple[str, ...] = ()  # the indexes that are people or items, and not conditions
+    covariance: Covariance | None = None
 
     @property
     def data(self) -> pd.DataFrame:
@@ -177,6 +179,8 @@ class Model:
         factors = {parameter.name: parameter.factor for parameter in self.parameters}
         if self.thresholds:
             factors[self.thresholds.name] = self.thresholds.factor
+        if self.covariance:
+            factors |= self.covariance.unknowns
         for group in self.groups:
             if group.correlation:
                 factors |= dict.fromkeys(group.correlation.names, NO_INDEX)

@@ -84,8 +84,11 @@ def _sampled(model: Model) -> tuple[str, ...]:
     a sample if it has more levels than experiments have conditions, or if it blocks the design.
     """
     pooled = {column for group in model.groups for column in group.factor.columns}
-    sizes = {name: model.data[name].nunique() for name in index_columns(model)}
-    return tuple(
+    subject = model.covariance.subject.columns if model.covariance else ()
+    sizes = {
+        name: model.data[name].nunique() for name in index_columns(model) if name not in subject
+    }
+    return subject + tuple(
         name
         for name, size in sizes.items()
         if name in pooled

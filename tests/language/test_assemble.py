@@ -23,7 +23,7 @@ OUTCOMES |= {"negative_binomial": "k", "ordered_beta": "slider"}
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_family_has_proper_defaults(data, family):
-    bounds = (0, 100) if FAMILIES[family].needs_bounds else None
+    bounds = (0, 100) if family == "ordered_beta" else None
     text = f"{OUTCOMES.get(family, 'y')} ~ f + x + (f|id)"
     model = build_model(text, data, family=family, bounds=bounds)
     values = draw_prior(model, 50, np.random.default_rng(1))
