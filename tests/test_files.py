@@ -1,0 +1,49 @@
+import os
+
+import pytest
+
+from stanwrap.errors import StanwrapError
+from stanwrap.files import FileKind, file_ends, write_bytes
+
+NOTE = FileKind("a note", lambda path: file_ends(path).endswith(b"signed"))
+
+
+@pytest.mark.parametrize(
+    "old", [b"", b"signed", b"x" * 100_000 + b"signed", b"x" * 10**6 + b"signed"]
+)
+def test_an_empty_file_or_one_of_the_same_kind_is_replaced(tmp_path, old):
+    (path := tmp_path / "note").write_bytes(old)
+    write_bytes(b"new", path, NOTE)
+    assert path.read_bytes() == b"new"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_file_of_another_kind_is_kept(tmp_path):
+    (path := tmp_path / "data.csv").write_bytes(b"id,rt\n")
+    with pytest.raises(StanwrapError, match=r"would replace .*data\.csv', which is not a note"):
+        write_bytes(b"new", path, NOTE)
+    assert path.read_bytes() == b"id,rt\n"
+
+
+@pytest.mark.parametrize("path", ["a\0b", "", None, 3, b"bytes", "x" * 5000])
+def test_what_cannot_be_a_path(path):
+    with pytest.raises(StanwrapError):
+        write_bytes(b"new", path)
+
+
+def test_a_new_file_has_ordinary_permissions(tmp_path):
+    (tmp_path / "usual").write_bytes(b"")
+    write_bytes(b"new", tmp_path / "ours")
+    assert (tmp_path / "ours").stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
+def test_a_file_that_is_open_in_excel(tmp_path, monkeypatch):
+    def as_on_windows(*_):
+        error = PermissionError(13, "Access is denied")
+        error.winerror = 5
+        raise error
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    with pytest.raises(StanwrapError, match="open in another program, such as Excel"):
+        write_bytes(b"new", tmp_path / "means.csv")
+    assert not list(tmp_path.iterdir())
