@@ -1,45 +1,52 @@
-"""Every Python example in the manual runs, page by page, in an empty folder."""
+"""The manual's examples run, show their real output, and link to what exists."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from scripts.manual.compare import agrees
+from scripts.manual.page import PAGES, examples_in
+from scripts.manual.run import outputs_of
+
+OTHER_SEEDS = 5
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+def read(page):
+    return page.read_text(encoding="utf-8")
 
 
-@pytest.mark.filterwarnings("ignore::stanwrap.StanwrapWarning")
-@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
-    import matplotlib.pyplot as plt
-
-    monkeypatch.chdir(tmp_path)
-    plt.switch_backend("agg")
-    namespace = {}
-    for example in examples(page):
-        exec(compile(example, page.name, "exec"), namespace)
-    plt.close("all")
-    assert "sw" in namespace
+def anchors(page):
+    """As GitHub makes them from headings."""
+    prose = re.sub(r"```.*?```", "", read(page), flags=re.S)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_the_readme_shows_real_output(capsys, tmp_path, monkeypatch):
-    """The words must be the same. Digits may differ a little between processors."""
-    shown = re.search(r"^```text\n(.*?)^```", PAGES[0].read_text(encoding="utf-8"), re.S | re.M)[1]
-    monkeypatch.chdir(tmp_path)  # the example writes a report
-    exec(examples(PAGES[0])[0], {})
-    printed, number = capsys.readouterr().out, re.compile(r"-?\d*\.?\d+")
-    assert number.sub("", printed).split() == number.sub("", shown).split()
-    found, expected = (list(map(float, number.findall(text))) for text in (printed, shown))
-    assert found == pytest.approx(expected, abs=0.2)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(examples_in(read(page)))], ids=lambda page: page.name
+)
+def test_the_examples_run_and_show_their_real_output(page):
+    text = read(page)
+    examples = list(examples_in(text))
+    runs = {example.line: [] for example in examples}
+    needed = examples
+    for shift in range(1 + OTHER_SEEDS):
+        for example, output in zip(needed, outputs_of(needed, page, 100 * shift), strict=True):
+            runs[example.line].append(output)
+        stale = [e for e in needed if e.shown and not agrees(text[e.shown], runs[e.line])]
+        if not stale:
+            return
+        needed = examples[: examples.index(stale[-1]) + 1]
+    advice = f"{page.name}:{stale[0].line} is out of date: run scripts/refresh_manual.py"
+    assert text[stale[0].shown] == runs[stale[0].line][0], advice
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    text = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", text)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    prose = re.sub(r"```.*?```|`[^`]*`", "", read(page), flags=re.S)
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []

@@ -1,0 +1,1 @@
+"""The manual's examples: reading, running and comparing them, and the pages made from them."""
