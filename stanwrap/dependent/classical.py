@@ -1,30 +1,152 @@
-"""The paired t-test and the repeated-measures or mixed ANOVA, on subjects' cell means."""
+"""Classical tests of subjects' cell means: t, ANOVA and ANCOVA, rank tests, and contrasts.
 
+All but the rank tests come from one multivariate regression, Y = X B + E. Y has a row for each
+subject and a column for each within-subject cell, and X holds the groups and the covariates. A
+within-subject term's orthonormal contrasts C turn Y into scores Y C, in which each block of X is
+tested, type III, against the scores' own residuals (Maxwell, Delaney & Kelley, 2018, ch. 12-14).
+"""
+
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 from scipy import special
 
-from stanwrap.arrays import Floats
-from stanwrap.dependent.design import Design, crossings, label, orthonormal
-from stanwrap.errors import DataError
+from stanwrap.arrays import Floats, Ints
+from stanwrap.dependent.design import Design, Term, cells_of, crossings, label, orthonormal
+from stanwrap.errors import DataError, listing
+from stanwrap.posterior.contrasts import Contrasts
+
+CONFIDENCE = 0.95
+_MAX_EXACT_RANKS = 49  # as in R
+_MAX_NONCENTRALITY = 5000.0  # SciPy's search for one ends at 10,000
 
 
 @dataclass(frozen=True)
-class PairedT:
-    """The later condition minus the earlier, with a 95% confidence interval."""
+class TTest:
+    """Of the later condition minus the earlier."""
 
-    difference: float
-    lower: float
-    upper: float
     t: float
     n: int
+
+
+@dataclass(frozen=True)
+class RankTest:
+    name: str  # such as "Wilcoxon's signed-rank test"
+    symbol: str  # of the statistic, as it is reported
+    statistic: float
+    df: int | None  # of a chi-squared statistic
     p: float
+    n: int
 
 
-def paired_t(design: Design) -> PairedT:
+@dataclass(frozen=True)
+class Basis:
+    """What the classical tests rest on, and what they leave out that the Bayesian model has."""
+
+    subjects: int  # who have data in every condition
+    incomplete_subjects: int  # who do not, and are left out
+    averages_trials: bool
+    covariates: tuple[str, ...]  # adjusted for
+    ignored_covariates: tuple[str, ...]  # those that vary within a subject
+    ignored_item: str | None
+    is_welch: bool  # two groups and nothing else: their variances are not pooled
+
+    @property
+    def ignored(self) -> tuple[str, ...]:
+        return (*self.ignored_covariates, *([self.ignored_item] if self.ignored_item else []))
+
+    def __str__(self) -> str:
+        total = self.subjects + self.incomplete_subjects
+        who = f"the {self.subjects:,} complete subjects of {total:,}"
+        clauses = [
+            f"use {'the cell means' if self.averages_trials else 'the rows'} of "
+            + (who if self.incomplete_subjects else f"all {total:,} subjects"),
+            *([f"adjust for {listing(self.covariates)}"] if self.covariates else []),
+            *(["allow unequal variances (Welch)"] if self.is_welch else []),
+            *([f"ignore {', '.join(self.ignored)}"] if self.ignored else []),
+        ]
+        return f"Classical tests {', and '.join(clauses)}."
+
+
+def basis(design: Design) -> Basis:
+    counts = design.counts()
+    complete = int(counts.all(axis=1).sum())
+    covariates = _subject_covariates(design)
+    is_two_groups = design.has_two_conditions and not design.within
+    group_sizes = np.bincount(_of_subjects(design, cells_of(design.between, len(design.y))))
+    return Basis(
+        subjects=complete,
+        incomplete_subjects=len(counts) - complete,
+        averages_trials=bool(counts.max() > 1),
+        covariates=covariates,
+        ignored_covariates=tuple(name for name in design.covariates if name not in covariates),
+        ignored_item=design.item.name if design.item else None,
+        is_welch=is_two_groups and not covariates and bool(group_sizes.min() > 1),
+    )
+
+
+def anova(design: Design, prob: float = CONFIDENCE) -> pd.DataFrame:
+    """Type III tests. `df1`, `df2` and `p` are uncorrected; `_gg` marks Greenhouse-Geisser's.
+
+    With two conditions, the t and its interval are added. `attrs["note"]` says what was used.
+    """
+    means, used = _cell_means(design), basis(design)
+    fit = _Regression.of(design, ~np.isnan(means).any(axis=1))
+    if fit is None:
+        raise DataError(
+            "The classical ANOVA needs subjects with data in every condition"
+            f"{', in every group' if design.between else ''}, and {used.subjects} of "
+            f"{len(means)} are too few. The Bayesian analysis uses all rows."
+        )
+    rows, explained, unmanipulated = {}, {}, 0.0
+    for inside in crossings([factor.name for factor in design.within]):
+        coefficients, residuals = fit.solve(means[fit.subjects] @ _contrasts(design, inside))
+        error = residuals.T @ residuals
+        unmanipulated += float(np.trace(error))
+        if np.abs(residuals).max() <= _rounding(design):
+            error *= np.nan
+        for across, block in fit.blocks.items():
+            tested = coefficients[block]
+            squares = float(np.sum(tested * np.linalg.solve(fit.unscaled[block, block], tested)))
+            explained[inside + across] = squares
+            unmanipulated += squares * (label(across) in used.covariates)
+            rows[inside + across] = _f_test(squares, error, len(tested), fit.df)
+    terms = [*design.effects, *((name,) for name in used.covariates)]
+    for term in terms:
+        row, squares = rows[term], explained[term]
+        row["partial_eta2_lower"], row["partial_eta2_upper"] = _eta2_interval(row, prob)
+        # Olejnik & Algina (2003), with the factors as manipulated and the covariates as measured.
+        total = unmanipulated + squares * (term in design.effects)
+        row["generalized_eta2"] = squares / total if np.isfinite(row["F"]) else np.nan
+    table = pd.DataFrame([rows[t] for t in terms], pd.Index(map(label, terms), name="effect"))
+    if design.has_two_conditions and np.isfinite(table["F"].iloc[0]):
+        tests = _t_tests(design, np.array([[-1.0, 1.0]]), prob).set_axis(table.index[:1])
+        table = table.join(tests[["t", "difference", "lower", "upper"]])
+        if used.is_welch:
+            df, p = tests["df"], tests["p"]
+            table = table.assign(F=tests["t"] ** 2, df2=df, p=p, df2_gg=df, p_gg=p)
+    elif len(design.between) == 1 and not design.within and not used.covariates:
+        table = table.join(_welch_anova(design))
+    table.attrs["note"] = str(used)
+    return table
+
+
+def with_rank_test(design: Design, prob: float = CONFIDENCE) -> pd.DataFrame:
+    """`anova`, and in the first row the test of ranks, where the design has one."""
+    table = anova(design, prob)
+    if test := rank_test(design):
+        columns = {"rank_test": test.name, "rank_statistic": test.statistic, "rank_p": test.p}
+        for name, value in columns.items():
+            table[name] = pd.Series({table.index[0]: value})
+    return table
+
+
+def paired_t(design: Design) -> TTest:
     differences = np.diff(design.cell_means()).ravel()
     differences = differences[~np.isnan(differences)]
     n, mean, sd = len(differences), float(differences.mean()), float(differences.std(ddof=1))
@@ -33,65 +155,221 @@ def paired_t(design: Design) -> PairedT:
             f"The differences in '{design.outcome}' have zero variance: every subject's is "
             f"{mean:g}. There is no noise to measure the effect against; check the outcome column."
         )
-    se = sd / n**0.5
-    margin = float(special.stdtrit(n - 1, 0.975)) * se
-    p = float(2 * special.stdtr(n - 1, -abs(mean / se)))
-    return PairedT(mean, mean - margin, mean + margin, mean / se, n, p)
+    return TTest(mean / sd * n**0.5, n)
 
 
-def anova(design: Design) -> pd.DataFrame:
-    """Type III tests. `df1`, `df2` and `p` are uncorrected; `_gg` marks Greenhouse-Geisser's.
+def contrast_tests(design: Design, by: Sequence[str], weights: Contrasts) -> pd.DataFrame:
+    """Each contrast's `t`, `df`, `p`, `p_holm`, and the `n` subjects who have all of its cells.
 
-    With two conditions the paired t and its interval are added. `attrs["note"]` says what was used.
+    `weights.values` is (cells of `by`, contrasts). The factors that are not in `by` are averaged
+    over, with equal weights. Simple effects are a family for Holm's correction at each level.
     """
-    means = design.cell_means() - design.y.mean()
-    complete = ~np.isnan(means).any(axis=1)
-    _, first_rows = np.unique(design.subject.codes, return_index=True)
-    group_terms = crossings([factor.name for factor in design.between])
-    blocks = [design.columns(term)[first_rows[complete]] for term in group_terms]
-    x = np.hstack(blocks)
-    residual_df = len(x) - x.shape[1]
-    if residual_df < 1 or np.linalg.matrix_rank(x) < x.shape[1]:
-        raise DataError(
-            "The classical ANOVA needs subjects with data in every condition"
-            f"{', in every group' if design.between else ''}, and {len(x)} of "
-            f"{len(means)} are too few. The Bayesian analysis uses all rows."
-        )
-    unscaled = np.linalg.inv(x.T @ x)
-    owner = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
-    rows = {}
-    for inside in crossings([factor.name for factor in design.within]):
-        parts = [
-            orthonormal(f.size) if f.name in inside else np.full((f.size, 1), f.size**-0.5)
-            for f in design.within
-        ]
-        scores = means[complete] @ reduce(np.kron, parts)
-        coefficients = unscaled @ x.T @ scores
-        residuals = scores - x @ coefficients
-        for index, across in enumerate(group_terms):
-            own = owner == index
-            tested = coefficients[own]
-            explained = np.sum(tested * np.linalg.solve(unscaled[np.ix_(own, own)], tested))
-            noise = residuals if np.abs(residuals).max() > _rounding(design) else residuals * np.nan
-            rows[inside + across] = _f_test(explained, noise.T @ noise, len(tested), residual_df)
-    table = pd.DataFrame(
-        [rows[effect] for effect in design.effects],
-        pd.Index([label(effect) for effect in design.effects], name="effect"),
+    sizes = {factor.name: factor.size for factor in design.factors}
+    others = [name for name in sizes if name not in by]
+    averaged = math.prod(sizes[name] for name in others)
+    order = [*by, *others]
+    of_cells = (
+        np.repeat(weights.values / averaged, averaged, axis=0)
+        .reshape(*(sizes[name] for name in order), -1)
+        .transpose(*(order.index(name) for name in sizes), len(order))
+        .reshape(math.prod(sizes.values()), -1)
     )
-    if design.has_two_conditions and table["F"].notna().all():
-        test = paired_t(design)
-        table = table.assign(
-            t=test.t, difference=test.difference, lower=test.lower, upper=test.upper
-        )
-    table.attrs["note"] = _note(design, len(x))
+    table = _t_tests(design, of_cells.T, CONFIDENCE).set_axis(weights.index)[["t", "df", "p", "n"]]
+    strata = list(range(table.index.nlevels - 1))
+    p = table["p"]
+    table.insert(3, "p_holm", p.groupby(level=strata).transform(holm) if strata else holm(p))
     return table
 
 
-def _f_test(explained: float, noise: Floats, columns: int, residual_df: int) -> dict[str, float]:
-    df1, df2 = columns * len(noise), residual_df * len(noise)
-    error = np.trace(noise)
-    f = explained / df1 / (error / df2)
-    epsilon = error**2 / (len(noise) * np.sum(noise**2))
+def holm(p: pd.Series) -> pd.Series:
+    """Holm's step-down correction. A missing p is no part of the family."""
+    values = p.to_numpy()
+    order = np.argsort(values)[: p.count()]
+    adjusted = np.full(len(values), np.nan)
+    adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(order), 0, -1))
+    return pd.Series(np.minimum(adjusted, 1), p.index)
+
+
+def pairwise_prior_odds(levels: int) -> float:
+    """The odds that one pair differs, if it is even odds that all these levels are alike.
+
+    The correction of Westfall, Johnson & Utts (1997), which JASP's post hoc tests use.
+    """
+    return 2 ** (2 / levels) - 1
+
+
+def rank_test(design: Design) -> RankTest | None:
+    """For a design of one factor: of the complete subjects' cell means, without covariates."""
+    from scipy import stats  # slow to import
+
+    if len(design.factors) > 1:
+        return None
+    means = _cell_means(design)
+    complete = ~np.isnan(means).any(axis=1)
+    means, n = means[complete], int(complete.sum())
+    paired = len(means.T) == 2
+    # Values that differ only by the arithmetic's rounding are ties.
+    values = np.round(
+        np.diff(means) if paired else means, -round(math.log10(_rounding(design))) - 1
+    )
+    if n < 2 or not np.ptp(values, axis=1 if len(values.T) > 1 else None).any():
+        return None
+    if design.between:
+        codes = _of_subjects(design, design.between[0].codes)
+        groups = [values[codes == code, 0] for code in range(design.between[0].size)]
+        if len(groups) > 2:
+            test = stats.kruskal(*groups)
+            return RankTest("the Kruskal-Wallis test", "H", test[0], len(groups) - 1, test[1], n)
+        test = stats.mannwhitneyu(*groups[::-1], method=_rank_method(values, max(map(len, groups))))
+        return RankTest("the Mann-Whitney test", "U", test[0], None, test[1], n)
+    if len(values.T) > 2:
+        test = stats.friedmanchisquare(*values.T)
+        return RankTest("Friedman's test", "χ²", test[0], len(values.T) - 1, test[1], n)
+    values = values.ravel()
+    method = _rank_method(np.append(np.abs(values), 0), n)
+    p = stats.wilcoxon(values, correction=True, method=method).pvalue
+    values = values[values != 0]
+    positive_ranks = stats.rankdata(np.abs(values))[values > 0].sum()
+    return RankTest("Wilcoxon's signed-rank test", "V", positive_ranks, None, p, n)
+
+
+def _rank_method(values: Floats, n: int) -> str:
+    has_ties = np.unique(values).size < values.size
+    return "asymptotic" if has_ties or n > _MAX_EXACT_RANKS else "exact"
+
+
+@dataclass(frozen=True, eq=False)
+class _Regression:
+    """Of some subjects' scores on their groups and their centred covariates."""
+
+    subjects: npt.NDArray[np.bool_]
+    groups: Ints  # each of these subjects' cell of the between factors
+    x: Floats
+    blocks: dict[Term, slice]  # the columns of x; the groups' come first
+    unscaled: Floats  # the inverse of x'x
+
+    @classmethod
+    def of(cls, design: Design, subjects: npt.NDArray[np.bool_]) -> "_Regression | None":
+        """None if these subjects are too few."""
+        if not subjects.any():
+            return None
+        terms = crossings([factor.name for factor in design.between])
+        columns = {term: _of_subjects(design, design.columns(term))[subjects] for term in terms}
+        for name in _subject_covariates(design):
+            values = _of_subjects(design, design.columns((name,)))[subjects]
+            columns[name,] = values - values.mean(axis=0)
+        x = np.hstack(list(columns.values()))
+        if len(x) <= x.shape[1] or np.linalg.matrix_rank(x) < x.shape[1]:
+            return None
+        ends = np.cumsum([0, *(block.shape[1] for block in columns.values())])
+        blocks = dict(zip(columns, map(slice, ends, ends[1:]), strict=False))
+        groups = _of_subjects(design, cells_of(design.between, len(design.y)))[subjects]
+        return cls(subjects, groups, x, blocks, np.linalg.inv(x.T @ x))
+
+    @property
+    def df(self) -> int:
+        return len(self.x) - self.x.shape[1]
+
+    def solve(self, scores: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and the residuals."""
+        coefficients = self.unscaled @ (self.x.T @ scores)
+        return coefficients, scores - self.x @ coefficients
+
+    def contrasts(
+        self, scores: Floats, weights: Floats, *, is_welch: bool
+    ) -> tuple[Floats, Floats, Floats | int]:
+        """Estimates, their variances and df. `weights` is (contrasts, scores, groups)."""
+        count = weights.shape[2]
+        at_means = np.zeros((count, self.x.shape[1]))  # each group's row of x
+        at_means[self.groups, :count] = self.x[:, :count]
+        loadings = weights @ at_means
+        coefficients, residuals = self.solve(scores)
+        estimates = np.sum(loadings * coefficients.T, axis=(1, 2))
+        if not is_welch:
+            error = residuals.T @ residuals / self.df
+            variances = np.sum((loadings @ self.unscaled) * (error @ loadings), axis=(1, 2))
+            return estimates, variances, self.df
+        sizes = np.bincount(self.groups)
+        squares = np.bincount(self.groups, residuals[:, 0] ** 2)
+        parts = weights[:, 0] ** 2 * squares / (sizes - 1) / sizes
+        with np.errstate(invalid="ignore"):  # no variance, and so no test
+            return estimates, parts.sum(1), parts.sum(1) ** 2 / np.sum(parts**2 / (sizes - 1), 1)
+
+
+def _cell_means(design: Design) -> Floats:
+    """About the outcome's mean, which keeps the digits of a large outcome's differences."""
+    return design.cell_means() - design.y.mean()
+
+
+def _of_subjects[T: np.generic](design: Design, by_row: npt.NDArray[T]) -> npt.NDArray[T]:
+    """One row's value for each subject."""
+    rows = np.zeros(design.subject.size, np.intp)
+    rows[design.subject.codes] = np.arange(len(by_row))
+    return by_row.take(rows, axis=0)
+
+
+def _subject_covariates(design: Design) -> tuple[str, ...]:
+    """Those with one value for each subject."""
+
+    def is_constant(values: Floats) -> bool:
+        return np.allclose(values, _of_subjects(design, values)[design.subject.codes])
+
+    return tuple(name for name in design.covariates if is_constant(design.columns((name,))))
+
+
+def _contrasts(design: Design, inside: Term) -> Floats:
+    """(within-subject cells, the term's orthonormal contrasts)"""
+    parts = [
+        orthonormal(f.size) if f.name in inside else np.full((f.size, 1), f.size**-0.5)
+        for f in design.within
+    ]
+    return reduce(np.kron, parts, np.ones((1, 1)))
+
+
+def _t_tests(design: Design, weights: Floats, prob: float) -> pd.DataFrame:
+    """`weights` is (contrasts, cells of the design). Each uses the subjects who have its cells."""
+    means = _cell_means(design)
+    weights = weights.reshape(len(weights), means.shape[1], -1)  # the last axis is the groups
+    patterns, pattern_of = np.unique(weights.any(axis=2), axis=0, return_inverse=True)
+    estimate, variance, df = np.full((3, len(weights)), np.nan)
+    n, is_welch = np.zeros(len(weights), int), basis(design).is_welch
+    for number, needed in enumerate(patterns):
+        alike, subjects = pattern_of == number, ~np.isnan(means[:, needed]).any(axis=1)
+        n[alike] = subjects.sum()
+        if fit := _Regression.of(design, subjects):
+            scores = means[np.ix_(subjects, needed)]
+            estimate[alike], variance[alike], df[alike] = fit.contrasts(
+                scores, weights[alike][:, needed], is_welch=is_welch
+            )
+    estimate += weights.sum(axis=(1, 2)) * design.y.mean()
+    se = np.sqrt(np.where(variance * n > _rounding(design) ** 2, variance, np.nan))
+    t, margin = estimate / se, special.stdtrit(df, (1 + prob) / 2) * se
+    return pd.DataFrame(
+        {"t": t, "df": df, "p": 2 * special.stdtr(df, -np.abs(t)), "n": n}
+        | {"difference": estimate, "lower": estimate - margin, "upper": estimate + margin}
+    )
+
+
+def _welch_anova(design: Design) -> pd.DataFrame:
+    """Welch's (1951) F for one between factor. SciPy's does not give its df."""
+    [factor] = design.between
+    groups = pd.Series(_cell_means(design)[:, 0]).groupby(_of_subjects(design, factor.codes))
+    sds, k = groups.std(), factor.size
+    precisions = (groups.size() / sds.where(sds > _rounding(design)) ** 2).to_numpy()
+    shares, means = precisions / precisions.sum(), groups.mean().to_numpy()
+    df = (k**2 - 1) / (3 * np.sum((1 - shares) ** 2 / (groups.size().to_numpy() - 1)))
+    f = precisions @ (means - shares @ means) ** 2 / (k - 1) / (1 + 2 * (k - 2) / (3 * df))
+    columns = {"welch_F": f, "welch_df2": df, "welch_p": special.fdtrc(k - 1, df, f)}
+    return pd.DataFrame(columns, [factor.name])
+
+
+def _f_test(explained: float, error: Floats, columns: int, residual_df: int) -> dict[str, float]:
+    """`error` is the scores' residual sums of squares and products."""
+    df1, df2 = columns * len(error), residual_df * len(error)
+    unexplained = np.trace(error)
+    f = explained / df1 / (unexplained / df2)
+    epsilon = unexplained**2 / (len(error) * np.sum(error**2))
+    mauchly_w, mauchly_p = _mauchly(error, residual_df)
     return {
         "F": f,
         "df1": df1,
@@ -101,21 +379,41 @@ def _f_test(explained: float, noise: Floats, columns: int, residual_df: int) -> 
         "df1_gg": df1 * epsilon,
         "df2_gg": df2 * epsilon,
         "p_gg": special.fdtrc(df1 * epsilon, df2 * epsilon, f),
-        "partial_eta2": explained / (explained + error),
+        "mauchly_w": mauchly_w,
+        "mauchly_p": mauchly_p,
+        "partial_eta2": explained / (explained + unexplained),
     }
+
+
+def _mauchly(error: Floats, df: int) -> tuple[float, float]:
+    """W, and its p by Box's series (Anderson, 2003, section 10.7). NaN where there is no test."""
+    q = len(error)
+    if q == 1 or df < q or np.isnan(error).any():
+        return np.nan, np.nan
+    log_w = np.linalg.slogdet(error * q / np.trace(error)).logabsdet
+    scaled_df = df - (2 * q**2 + q + 2) / (6 * q)
+    polynomial = (q + 2) * (q - 1) * (q - 2) * (2 * q**3 + 6 * q**2 + 3 * q + 2)
+    second_order = polynomial / (288 * (q * scaled_df) ** 2)
+    first, second = special.chdtrc(q * (q + 1) / 2 + np.array([-1, 3]), max(-scaled_df * log_w, 0))
+    return math.exp(log_w), min(first + second_order * (second - first), 1.0)
+
+
+def _eta2_interval(test: dict[str, float], prob: float) -> tuple[float, float]:
+    """From the noncentralities that put F at either end of the central `prob` (Steiger, 2004)."""
+    f, df1, df2 = test["F"], test["df1"], test["df2"]
+
+    def end(below: float) -> float:
+        if special.fdtr(df1, df2, f) <= below:
+            return 0.0
+        if special.ncfdtr(df1, df2, _MAX_NONCENTRALITY, f) < below:
+            noncentrality = special.ncfdtrinc(df1, df2, below, f)
+        else:  # Patnaik's approximation, by a central F
+            noncentrality = df1 * f / special.fdtri(df1 * f / 2, df2, below) - df1
+        return noncentrality / (noncentrality + df2)
+
+    return end((1 + prob) / 2), end((1 - prob) / 2)
 
 
 def _rounding(design: Design) -> float:
     """Variation no larger than this is the arithmetic's, not the data's."""
     return float(1e-9 * design.y.std() + 4 * np.spacing(np.abs(design.y).max()))
-
-
-def _note(design: Design, complete: int) -> str:
-    total = design.subject.size
-    who = f"the {complete:,} complete subjects of {total:,}"
-    what = "the cell means" if design.counts().max() > 1 else "the rows"
-    ignored = [*design.covariates, *(units.name for units in design.groupings[1:])]
-    return (
-        f"Classical tests use {what} of {who if complete < total else f'all {total:,} subjects'}"
-        + (f", and ignore {', '.join(ignored)}." if ignored else ".")
-    )

@@ -1,10 +1,14 @@
+import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
+import stanwrap as sw
 from stanwrap import StanwrapError
-from stanwrap.dependent.classical import anova, paired_t
+from stanwrap.dependent import classical
+from stanwrap.dependent.classical import anova, contrast_tests, paired_t, rank_test
 from stanwrap.dependent.design import find_design
+from stanwrap.posterior.contrasts import Contrasts
 
 ROLES = {"outcome": "y", "subject": "s"}
 
@@ -43,3 +47,127 @@ def test_zero_variance_differences_are_refused(study):
     data = study(a=2, b=1).assign(y=lambda d: d.age + 0.1 * d.a + 1e9)
     with pytest.raises(StanwrapError, match="zero variance"):
         paired_t(find_design(data, **ROLES, within=["a"]))
+
+
+@pytest.fixture(scope="module")
+def obk():
+    data = sw.example("obk_long")
+    data["phase"] = pd.Categorical(data["phase"], ["pre", "post", "fup"], ordered=True)
+    roles = {"within": ["phase", "hour"], "between": ["treatment"]}
+    return find_design(data, outcome="value", subject="id", **roles)
+
+
+def weights(**rows):
+    return Contrasts(pd.Index(rows), np.array(list(rows.values()), float).T, "")
+
+
+def test_effect_sizes_and_mauchlys_test_agree_with_afex_and_effectsize(obk):
+    table = anova(obk)
+    columns = ["F", "partial_eta2", "partial_eta2_lower", "partial_eta2_upper"]
+    for effect, (*expected, generalized) in {
+        "treatment": [2.91, 0.310, 0.00, 0.60, 0.211],
+        "phase": [19.29, 0.597, 0.32, 0.74, 0.164],
+        "phase:treatment": [5.43, 0.455, 0.10, 0.63, 0.099],
+        "hour": [18.44, 0.586, 0.39, 0.70, 0.129],
+    }.items():
+        assert list(table.loc[effect, columns]) == pytest.approx(expected, abs=0.005)
+        assert table.loc[effect, "generalized_eta2"] == pytest.approx(generalized, abs=0.0005)
+    mauchly = table[["mauchly_w", "mauchly_p"]]
+    assert list(mauchly.loc["phase"]) == pytest.approx([0.8515, 0.381], abs=0.0005)
+    assert list(mauchly.loc["hour"]) == pytest.approx([0.0986, 0.0019], abs=0.00005)
+    assert mauchly.loc["treatment"].isna().all()
+
+
+@pytest.mark.parametrize(("subjects", "step"), [(8, 0.5), (8, 300.0), (3000, 3.0)])
+def test_the_ends_of_eta_squareds_interval_put_f_in_the_tails(study, subjects, step):
+    data = study(subjects=subjects, b=1).assign(y=lambda d: d.y + step * d.a)
+    row = anova(find_design(data, **ROLES, within=["a"]), prob=0.9).loc["a"]
+    ends = row[["partial_eta2_lower", "partial_eta2_upper"]].to_numpy()
+    below = stats.ncf.cdf(row["F"], row["df1"], row["df2"], row["df2"] * ends / (1 - ends))
+    assert below == pytest.approx([0.95, 0.05], abs=0.002)
+
+
+def test_contrasts_agree_with_emmeans(obk):
+    pairs = weights(post_pre=[-1, 1, 0], fup_pre=[-1, 0, 1], fup_post=[0, -1, 1])
+    table = contrast_tests(obk, ["phase"], pairs)
+    assert list(table.loc["fup_pre", ["t", "df"]]) == pytest.approx([6.90, 13], abs=0.005)
+    assert table.loc["post_pre", "t"] == pytest.approx(1.243 / 0.360, rel=0.002)
+    assert table.loc["post_pre", "p_holm"] == pytest.approx(0.0085, abs=0.00005)
+
+
+def test_a_contrast_of_one_degree_of_freedom_is_the_root_of_its_f(study):
+    design = find_design(study(a=2), **ROLES, within=["a", "b"], between=["g"], covariates=["age"])
+    f = anova(design)["F"]
+    table = contrast_tests(design, ["g", "b"], weights(g=[-1, -1, 1, 1], both=[1, -1, -1, 1]))
+    assert list(table["t"] ** 2) == pytest.approx([f["g"], f["b:g"]])
+
+
+def test_a_contrast_uses_everyone_who_has_its_cells(study):
+    data = study(subjects=30, b=1, keep=0.7)
+    wide = data.pivot(index="s", columns="a", values="y")[[0, 2]].dropna()
+    table = contrast_tests(find_design(data, **ROLES, within=["a"]), ["a"], weights(c=[-1, 0, 1]))
+    expected = stats.ttest_rel(wide[2], wide[0])
+    assert list(table.loc["c", ["t", "p", "n"]]) == pytest.approx([*expected, len(wide)])
+
+
+def test_holm_and_westfall():
+    p = pd.Series([0.04, np.nan, 0.01, 0.03, 0.6])
+    assert list(classical.holm(p)) == pytest.approx([0.09, np.nan, 0.04, 0.09, 0.6], nan_ok=True)
+    odds = [classical.pairwise_prior_odds(levels) for levels in (2, 3, 4)]
+    assert odds == pytest.approx([1, 0.587, 0.414], abs=0.0005)  # as JASP prints them
+
+
+def test_two_groups_get_welchs_test():
+    data = sw.example("laptop_urry")
+    design = find_design(data, outcome="overall", subject="pid", within=[], between=["condition"])
+    first, second = (rows["overall"] for _, rows in data.groupby("condition"))
+    expected = stats.ttest_ind(second, first, equal_var=False)
+    row = anova(design, 0.9).loc["condition"]
+    assert [abs(row["t"]), row["df2"]] == pytest.approx([0.726, 139.58], abs=0.005)
+    assert list(row[["t", "p", "lower", "upper"]]) == pytest.approx(
+        [*expected, *expected.confidence_interval(0.9)]
+    )
+    assert tuple(vars(rank_test(design)).values())[2::2] == pytest.approx(
+        tuple(stats.mannwhitneyu(second.round(6), first.round(6)))
+    )
+
+
+def test_three_groups_get_the_one_way_anova(study):
+    data = study(subjects=20, a=1, b=1).assign(g=lambda d: d.s % 3)
+    design = find_design(data, **ROLES, within=[], between=["g"])
+    groups = [rows["y"] for _, rows in data.groupby("g")]
+    assert list(anova(design).loc["g", ["F", "p"]]) == pytest.approx(stats.f_oneway(*groups))
+    welch = anova(design).loc["g", ["welch_F", "welch_p"]]
+    assert list(welch) == pytest.approx(stats.f_oneway(*groups, equal_var=False))
+    assert rank_test(design).p == pytest.approx(stats.kruskal(*groups).pvalue)
+
+
+def test_ancova_is_the_comparison_of_two_regressions(study):
+    data = study(subjects=30, b=1, keep=0.9)
+    data["trialwise"] = np.random.default_rng(0).normal(size=len(data))
+    roles = {"within": ["a"], "between": ["g"], "covariates": ["age", "trialwise"]}
+    design = find_design(data, **ROLES, **roles)
+    people = data.groupby("s").filter(lambda rows: len(rows) == 3).groupby("s").mean().assign(one=1)
+    full, *reduced = (
+        np.linalg.lstsq(people[["one", *columns]], people["y"])[1].item()
+        for columns in (["g", "age"], ["age"], ["g"])
+    )
+    expected = (np.array(reduced) - full) / (full / (len(people) - 3))
+    table = anova(design)
+    assert list(table.loc[["g", "age"], "F"]) == pytest.approx(expected)
+    used = classical.basis(design)
+    assert (used.subjects, used.incomplete_subjects) == (len(people), 30 - len(people))
+    assert "adjust for age, and ignore trialwise" in table.attrs["note"]
+
+
+def test_rank_tests_within_subjects(study):
+    sleep = find_design(sw.example("sleep"), outcome="extra", subject="ID", within=["group"])
+    row = classical.with_rank_test(sleep).loc["group"]
+    assert list(row[["rank_statistic", "rank_p"]]) == pytest.approx([45, 0.009091], rel=1e-4)  # R's
+    data = study(b=1)
+    wide = data.pivot(index="s", columns="a", values="y")
+    friedman = rank_test(find_design(data, **ROLES, within=["a"]))
+    assert friedman.p == pytest.approx(stats.friedmanchisquare(*wide.T.to_numpy()).pvalue)
+    exact = rank_test(find_design(data[data.a < 2], **ROLES, within=["a"]))
+    assert exact.p == pytest.approx(stats.wilcoxon(wide[1], wide[0], method="exact").pvalue)
+    assert rank_test(find_design(study(), **ROLES, within=["a", "b"])) is None

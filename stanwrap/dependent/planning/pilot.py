@@ -29,6 +29,7 @@ from stanwrap.dependent.study import Study
 from stanwrap.dependent.term_draws import coefficients, find_effect
 from stanwrap.dependent.terms import coding
 from stanwrap.errors import DataError, ModelError, listing
+from stanwrap.families import FAMILIES
 from stanwrap.inference.infer import checked_seed
 
 _MULTIPLES = (1, 2, 4, 8)  # of the pilot's subjects, when none are given
@@ -58,7 +59,7 @@ def plan_from_pilot(
         start = sizes.groups * max(4, -(-design.subject.size // sizes.groups))
         largest = max(start, limits.ROWS // (sizes.conditions * pilot_trials))
         subjects = [start * times for times in _MULTIPLES if start * times <= largest]
-    if _is_on_log_scale(analysis.study) and (chosen.width or 0) > _MAX_LOG_WIDTH:
+    if FAMILIES[analysis.study.model.family].is_log_scale and (chosen.width or 0) > _MAX_LOG_WIDTH:
         raise ModelError(
             f"With the lognormal family, width is on the log scale, where {chosen.width:g} is "
             f"huge. Divide it by a typical {design.outcome}: 0.02 is a change of about 2%."
@@ -83,12 +84,13 @@ def _scenario(analysis: Analysis, effect: str | None, rng: np.random.Generator) 
     source += ". The new study is analysed alone."
     if others := [label(other) for other in design.effects if other != term]:
         source += f" To plan for {listing(others)} instead, name it as effect."
+    is_log = FAMILIES[study.model.family].is_log_scale
     scale = hypothesis.scale or jzs.DEFAULT_SCALE
     return run.Scenario(
         EffectTest(layout_of(design), term, scale, hypothesis.alternative),
         truth,
         source,
-        f"{_contrast(design, term)}, in {'log ' * _is_on_log_scale(study)}{design.outcome}",
+        f"{_contrast(design, term)}, in {'log ' * is_log}{design.outcome}",
     )
 
 
@@ -143,10 +145,6 @@ def _score_variance(design: Design, weights: Floats) -> tuple[float, float]:
             "their effects differ. State the sizes with stanwrap.plan."
         )
     return float(np.mean(variances)), sum(variances) ** 2 / np.sum(np.square(variances) / dfs)
-
-
-def _is_on_log_scale(study: Study) -> bool:
-    return not np.array_equal(study.design.y, study.observed)
 
 
 def _contrast(design: Design, term: Term) -> str:
