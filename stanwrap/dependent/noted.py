@@ -1,13 +1,14 @@
 """A DataFrame that prints the sentences that go with it."""
 
-import textwrap
-from html import escape
 from typing import Any
 
 import pandas as pd
 
-_WIDTH = 100
-_MOST_ROWS = 60
+from stanwrap.document import html, terminal
+from stanwrap.document.blocks import Block, Paragraph, Table
+
+_MAX_ROWS = 60
+_ENDS = 5  # the rows shown at each end of a longer table
 _DESIGN = ["subjects", "trials"]
 
 
@@ -15,28 +16,30 @@ class NotedTable(pd.DataFrame):
     """Prints `attrs["notes"]` under the table. A table derived from it is a plain DataFrame."""
 
     def __repr__(self) -> str:
-        notes = (textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in self._notes())
-        table = self._shown().to_string(max_rows=_MOST_ROWS, min_rows=10, line_width=_WIDTH)
-        return "\n".join([table, "", *notes])
+        return terminal.as_text(_described(self))
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
-        table = self._shown().to_html(max_rows=_MOST_ROWS, border=0)
-        # The classes stop a notebook from reading the text between two dollar signs as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
+        return html.as_html(_described(self))
 
-    def _notes(self) -> list[str]:
-        return self.attrs.get("notes", [])
 
-    def _shown(self) -> pd.DataFrame:
-        """Rounded, with each Monte Carlo error beside its estimate."""
-        shown = pd.DataFrame(self).map(_rounded)
-        for name in self.columns:
-            if (error := f"{name}_mcse") in self.columns:
-                shown[name] = list(map("{:.3f} ±{:.3f}".format, self[name], self[error]))
-                del shown[error]
-        # A table that is too wide is printed in parts, and each must say which design a row is.
-        return shown.set_index(_DESIGN) if {*_DESIGN} <= {*shown} else shown
+def _described(table: pd.DataFrame) -> list[list[Block]]:
+    """Rounded, with each Monte Carlo error beside its estimate."""
+    is_long = len(table) > _MAX_ROWS
+    frame = pd.DataFrame(table).iloc[[*range(_ENDS), *range(-_ENDS, 0)] if is_long else slice(None)]
+    shown = frame.astype(object).map(_rounded)
+    for name in frame.columns:
+        if (error := f"{name}_mcse") in frame.columns:
+            shown[name] = list(map("{:.3f} ±{:.3f}".format, frame[name], frame[error]))
+            del shown[error]
+    if {*_DESIGN} <= {*shown}:  # a wide table is printed in parts, and each must name its rows
+        shown = shown.set_index(_DESIGN)
+    head = [str(name or "") for name in (*shown.index.names, *shown.columns)]
+    names = shown.index.to_frame(allow_duplicates=True).astype(object).to_numpy()
+    rows = [[*map(str, name), *cells] for name, cells in zip(names, shown.to_numpy(), strict=True)]
+    if is_long:
+        rows.insert(_ENDS, ["..."] * len(head))
+    notes = table.attrs.get("notes", [])
+    return [[Table(head, rows, stubs=shown.index.nlevels)], list(map(Paragraph, notes))]
 
 
 def noted(table: pd.DataFrame, notes: list[str], **facts: Any) -> pd.DataFrame:

@@ -1,17 +1,18 @@
 """A fit as text and as HTML for a notebook. Only here are its numbers rounded."""
 
-from html import escape
+import itertools
+from collections.abc import Iterator, Sequence
 from math import floor, isfinite, log10
 
-import pandas as pd
-
+from stanwrap.document import html, terminal
+from stanwrap.document.blocks import Block, Code, Items, Paragraph, Table
 from stanwrap.inference.posterior import Posterior
 from stanwrap.language.describe import priors_in_words
 from stanwrap.posterior.quantities import Quantity, quantities
 from stanwrap.posterior.summary import ESTIMATES, summary_of
 
 _PROB = 0.89
-_MOST_LEVELS = 12  # of one quantity, unless they are subjects or items, which are never listed
+_MAX_LEVELS = 12  # of one quantity, unless they are subjects or items, which are never listed
 _METHODS = {
     "quap": "the quadratic approximation",
     "laplace": "Laplace with importance sampling",
@@ -20,24 +21,26 @@ _METHODS = {
 
 
 def as_text(posterior: Posterior) -> str:
-    table, notes = _table_and_notes(posterior)
-    sections = ["\n".join(_heading(posterior)), posterior.model.text.strip("\n").rstrip()]
-    sections.append("\n".join([*([table.to_string()] if len(table) else []), *notes]))
-    for title, lines in _lists(posterior).items():
-        sections.append("\n".join([f"{title}:", *(f"  {line}" for line in lines)]))
-    return "\n\n".join(filter(None, sections))
+    return terminal.as_text(_overview(posterior))
 
 
 def as_html(posterior: Posterior) -> str:
-    table, notes = _table_and_notes(posterior)
-    parts = [f"<p>{escape(line)}</p>" for line in _heading(posterior)]
-    parts.append(f"<pre>{escape(posterior.model.text.strip())}</pre>")
-    parts += [table.to_html(border=0), *(f"<p>{escape(note)}</p>" for note in notes)]
-    for title, lines in _lists(posterior).items():
-        items = "".join(f"<li>{escape(line)}</li>" for line in lines)
-        parts.append(f"<p><b>{title}</b></p><ul>{items}</ul>")
-    # The classes stop a notebook from reading the text between two dollar signs as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    return html.as_html(_overview(posterior))
+
+
+def _overview(posterior: Posterior) -> list[Sequence[Block]]:
+    model = posterior.model
+    lists = {
+        "Priors": priors_in_words(model),
+        "Notes": [*map(str, model.table.exclusions), *model.table.notes],
+        "Problems": posterior.problems,
+    }
+    return [
+        list(map(Paragraph, _heading(posterior))),
+        [Code(model.text.strip("\n").rstrip())],
+        list(_estimates(posterior)),
+        *([Items(lines, title)] for title, lines in lists.items() if lines),
+    ]
 
 
 def _heading(posterior: Posterior) -> list[str]:
@@ -51,35 +54,27 @@ def _heading(posterior: Posterior) -> list[str]:
     return lines
 
 
-def _lists(posterior: Posterior) -> dict[str, list[str]]:
-    table = posterior.model.table
-    lists = {
-        "Priors": list(priors_in_words(posterior.model)),
-        "Notes": [*map(str, table.exclusions), *table.notes],
-        "Problems": list(posterior.problems),
-    }
-    return {title: lines for title, lines in lists.items() if lines}
-
-
-def _table_and_notes(posterior: Posterior) -> tuple[pd.DataFrame, list[str]]:
+def _estimates(posterior: Posterior) -> Iterator[Block]:
     def is_listed(quantity: Quantity) -> bool:
-        return not quantity.per_unit and quantity.factor.size <= _MOST_LEVELS
+        return not quantity.per_unit and quantity.factor.size <= _MAX_LEVELS
 
     every = quantities(posterior.model, posterior.values)
-    notes = [
-        f"summary() also has {q.name} for each of {q.factor.size:,} levels of {q.factor.name}."
-        for q in every
-        if not is_listed(q)
-    ]
-    if not (listed := list(filter(is_listed, every))):
-        return pd.DataFrame(), notes
-    table = summary_of(posterior, listed, _PROB)
-    rounded = [
-        [*(f"{row[name]:.{_decimals(row['sd'])}f}" for name in ESTIMATES), f"{row['ess']:.0f}"]
-        for _, row in table.iterrows()
-    ]
-    notes.insert(0, f"lower and upper bound the {_PROB:.0%} highest posterior density interval.")
-    return pd.DataFrame(rounded, table.index, table.columns), notes
+    if listed := list(filter(is_listed, every)):
+        table = summary_of(posterior, listed, _PROB)
+        rows = [
+            [
+                str(label),
+                *(f"{row[name]:.{_decimals(row['sd'])}f}" for name in ESTIMATES),
+                f"{row['ess']:.0f}",
+            ]
+            for label, row in table.iterrows()
+        ]
+        note = f"lower and upper bound the {_PROB:.0%} highest posterior density interval."
+        yield Table(["", *ESTIMATES, "ess"], rows, note=note)
+    for q in itertools.filterfalse(is_listed, every):
+        yield Paragraph(
+            f"summary() also has {q.name} for each of {q.factor.size:,} levels of {q.factor.name}."
+        )
 
 
 def _decimals(sd: float) -> int:

@@ -1,4 +1,4 @@
-"""Tables as CSV and figures as PNG."""
+"""Tables as CSV and figures as PNG or PDF."""
 
 from io import BytesIO
 from os import PathLike
@@ -38,8 +38,14 @@ def _as_text(cell: Any) -> Any:
 
 
 def png(figure: "Figure", dpi: int = 160) -> bytes:
-    """The same bytes for the same figure."""
-    buffer = BytesIO()
+    return image(figure, "png", dpi)
+
+
+def image(figure: "Figure", kind: str, dpi: int) -> bytes:
+    """As "png" or "pdf": the same bytes for the same figure."""
+    buffer, undated = BytesIO(), {"CreationDate": None} if kind == "pdf" else None
     with _DRAWING:
-        figure.savefig(buffer, format="png", dpi=dpi, facecolor="white", transparent=False)
+        figure.savefig(
+            buffer, format=kind, dpi=dpi, facecolor="white", transparent=False, metadata=undated
+        )
     return buffer.getvalue()

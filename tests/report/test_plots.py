@@ -102,7 +102,8 @@ def test_a_stuck_chain_shows_in_the_ranks(sleep):
     values = posterior.values.copy()
     values[: len(values) // 4] += 100
     ranks = sw.Fit(replace(posterior, values=values)).plot_chains("sigma").axes[1]
-    assert list(ranks.patches[0].get_data().values) == [0] * 15 + [4] * 5
+    # The first chain has none of the lowest three quarters of the ranks.
+    assert min(line.get_ydata().min() for line in ranks.lines) == pytest.approx(-0.75, abs=0.02)
 
 
 @pytest.mark.parametrize(

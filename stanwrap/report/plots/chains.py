@@ -1,9 +1,14 @@
-"""Whether NUTS's chains agree: traces, and ranks (Vehtari et al., 2021)."""
+"""Whether NUTS's chains agree: ArviZ's trace plot and rank plot, side by side."""
+
+import itertools
+import warnings
+from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.artist import Artist
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from stanwrap.errors import StanwrapError
 from stanwrap.inference.posterior import Posterior
@@ -14,7 +19,6 @@ from stanwrap.report.plots import style
 from stanwrap.report.roles import labels_named, population
 
 _SHOWN = 4
-_BINS = 20
 
 
 def plot_chains(posterior: Posterior, names: Names = None, *, ax: Axes | None = None) -> Figure:
@@ -27,29 +31,54 @@ def plot_chains(posterior: Posterior, names: Names = None, *, ax: Axes | None = 
     draws = draws_by_label(posterior)
     labels = _slowest(posterior) if names is None else labels_named(names, list(draws), "quantity")
     style.check_panels(len(labels), f"Name fewer, such as '{labels[0]}'.")
-    found = style.panels(ax, 2 * len(labels), 1.5, columns=2)
-    divergent = np.nonzero(posterior.sampler.get("diverging", np.zeros((1, 0))))
-    for label, trace, ranks in zip(labels, found[::2], found[1::2], strict=True):
-        chains = draws[label].reshape(posterior.chains, -1)
-        places = draws[label].argsort().argsort().reshape(chains.shape) * _BINS // chains.size
-        handles: list[Artist] = []
-        for values, own, colour in zip(chains, places, style.COLOURS, strict=False):
-            trace.plot(values, color=colour, linewidth=0.4, alpha=0.7)
-            shares = np.bincount(own, minlength=_BINS) / len(own) * _BINS
-            handles.append(
-                ranks.stairs(shares, np.linspace(0, 1, _BINS + 1), baseline=None, color=colour)
-            )
-        handles += trace.plot(divergent[1], chains[divergent], "x", color=style.INK)
-        ranks.axhline(1, color=style.GREY, linewidth=1, linestyle="--")
-        ranks.set_ylim(0, max(2, ranks.get_ylim()[1]))
-    style.name_panels(
-        found, [text for name in labels for text in (name, "Ranks (1 is an even share)")]
+    import arviz_plots  # slow to import
+
+    def by_chain(values: np.ndarray) -> xr.DataArray:
+        chains = values.reshape(posterior.chains, -1)
+        return xr.DataArray(chains, {"chain": range(len(chains)), "draw": range(chains.shape[1])})
+
+    # ArviZ is given numbers for names, and our axes, so that it opens no window.
+    data = xr.Dataset({f"q{k}": by_chain(draws[label]) for k, label in enumerate(labels)})
+    diverging = posterior.sampler.get("diverging", np.zeros(len(posterior.values))) != 0
+    stats = xr.Dataset({"diverging": by_chain(diverging)})
+    tree = xr.DataTree.from_dict({"posterior": data, "sample_stats": stats})
+    panels = style.panels(ax, 2 * len(labels), 1.5, columns=2)
+    colours = list(itertools.islice(itertools.cycle(style.COLOURS), posterior.chains))
+
+    def drawn_on(axes: Sequence[Axes]) -> "arviz_plots.PlotCollection":
+        targets = {
+            name: np.array(panel, dtype=object) for name, panel in zip(data, axes, strict=True)
+        }
+        return arviz_plots.PlotCollection(
+            data,
+            xr.DataTree.from_dict({"plot": xr.Dataset(targets)}),
+            aes={"color": ["chain"], "overlay": ["chain"]},
+            backend="matplotlib",
+            color=colours,
+        )
+
+    unlabelled: dict = {"title": False, "xlabel": False}
+    arviz_plots.plot_trace(
+        tree,
+        plot_collection=drawn_on(panels[::2]),
+        visuals=unlabelled | {"trace": {"width": 0.4, "alpha": 0.7}},
     )
-    found[-2].set_xlabel("Draw")
-    found[-1].set_xlabel("Rank among all chains")
-    keys = [f"Chain {k}" for k in range(1, len(handles))] + ["Divergent"] * bool(divergent[0].size)
-    style.legend(found, handles[: len(keys)], keys)
-    return style.figure_of(found[0])
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # xarray's, to ArviZ
+        arviz_plots.plot_rank(
+            tree,
+            plot_collection=drawn_on(panels[1::2]),
+            visuals=unlabelled | {"remove_axis": False},
+        )
+    style.name_panels(
+        panels, [text for name in labels for text in (name, "Rank ECDF less uniform")]
+    )
+    panels[-2].set_xlabel("Draw")
+    panels[-1].set_xlabel("Fractional rank among all chains")
+    keys = {f"Chain {k}": Line2D([], [], color=c) for k, c in enumerate(colours, start=1)}
+    if diverging.any():
+        keys["Divergent"] = Line2D([], [], color=style.INK, marker="|", linewidth=0)
+    style.legend(panels, list(keys.values()), keys)
+    return style.figure_of(panels[0])
 
 
 def _slowest(posterior: Posterior) -> list[str]:

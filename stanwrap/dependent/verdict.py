@@ -1,0 +1,38 @@
+"""What a Bayes factor lets one claim. The words follow from this, and never the other way."""
+
+import math
+from enum import Enum, auto
+
+from stanwrap.posterior.evidence import WORST_ERROR
+
+# Jeffreys' steps, with the names that Lee and Wagenmakers (2013) give them.
+_STRENGTHS = {100: "extreme", 30: "very strong", 10: "strong", 3: "moderate"}
+
+
+class Verdict(Enum):
+    FOR = auto()
+    AGAINST = auto()
+    INCONCLUSIVE = auto()  # from 1/3 to 3: weak evidence is neither an effect nor its absence
+    IMPRECISE = auto()  # the Bayes factor could not be estimated well
+    WITHHELD = auto()  # it rests on a few wild rows
+
+
+def verdict_of(log_bf10: float, error: float = 0.0) -> Verdict:
+    if not (error < WORST_ERROR and math.isfinite(log_bf10)):
+        return Verdict.IMPRECISE
+    if abs(log_bf10) < math.log(min(_STRENGTHS)):
+        return Verdict.INCONCLUSIVE
+    return Verdict.FOR if log_bf10 > 0 else Verdict.AGAINST
+
+
+def in_words(verdict: Verdict, log_bf10: float) -> str:
+    """Such as "strong evidence for"."""
+    match verdict:
+        case Verdict.IMPRECISE:
+            return "could not be estimated well"
+        case Verdict.WITHHELD:
+            return "no verdict"
+        case Verdict.INCONCLUSIVE:
+            return "inconclusive"
+    strength = next(name for bound, name in _STRENGTHS.items() if abs(log_bf10) >= math.log(bound))
+    return f"{strength} evidence {'for' if verdict is Verdict.FOR else 'against'}"

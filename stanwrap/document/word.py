@@ -1,0 +1,184 @@
+"""A document as a Word file in APA style, through python-docx."""
+
+from collections.abc import Sequence
+from io import BytesIO
+from pathlib import Path
+from zipfile import BadZipFile
+
+import docx
+from docx.document import Document as WordFile
+from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.opc.exceptions import OpcError
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from docx.oxml.table import CT_Tc
+from docx.shared import Emu, Inches, Pt, RGBColor
+from docx.text.paragraph import Paragraph as WordParagraph
+
+from stanwrap.document.blocks import (
+    APPENDIX,
+    Attachment,
+    Block,
+    Code,
+    Document,
+    Heading,
+    Items,
+    Paragraph,
+    Picture,
+    Role,
+    Style,
+    Table,
+    Text,
+    bold,
+    characters,
+    label_of,
+    note_of,
+    printable,
+    spans_of,
+)
+
+_AUTHOR = "stanwrap"
+_FONT = "Times New Roman"
+_WIDTH = 6.5  # inches between the margins
+_MAX_HEIGHT = 7.5  # of a picture, in inches
+_ROOM = 96  # characters on a line of a table
+_DPI = 300
+_MAX_ATTACHED = 12_000  # characters: about four pages
+_STYLES = {Role.PASTE: "Manuscript", Role.REFERENCE: "Reference", Role.PROBLEM: "Problem"}
+
+
+def render(document: Document) -> bytes:
+    file = _blank(printable(document.title))
+    for title, sections in ((document.title, document.main), (APPENDIX, document.appendix)):
+        if sections:
+            heading = _paragraph(file, title, "Title")
+            heading.paragraph_format.page_break_before = sections is document.appendix
+        for section in sections:
+            _paragraph(file, section.title, "Heading 1")
+            for block in section.blocks:
+                _add(file, block)
+    file.save(buffer := BytesIO())
+    return buffer.getvalue()
+
+
+def is_unedited_report(path: Path) -> bool:
+    """Word and LibreOffice put their user's name here when they save a file."""
+    try:
+        return docx.Document(str(path)).core_properties.last_modified_by == _AUTHOR
+    except (OpcError, BadZipFile, KeyError, ValueError, SyntaxError):  # not a Word file
+        return False
+
+
+def _blank(title: str) -> WordFile:
+    file = docx.Document()
+    about = file.core_properties
+    about.title, about.author, about.last_modified_by, about.comments = title[:255], "", _AUTHOR, ""
+    page = file.sections[0]
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Inches(1)
+
+    def style(name: str, size: float, font: str = _FONT, **layout: object) -> None:
+        if name not in file.styles:
+            file.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = file.styles["Normal"]
+        chosen = file.styles[name]
+        for themed in chosen.element.xpath(".//w:rFonts | .//w:pBdr"):  # the template's look
+            themed.getparent().remove(themed)
+        chosen.font.name, chosen.font.size = font, Pt(size)
+        chosen.font.color.rgb = RGBColor(0, 0, 0)
+        for key, value in layout.items():
+            setattr(chosen.paragraph_format, key, value)
+
+    style("Normal", 12, space_after=Pt(8), line_spacing=1.1)
+    style("Title", 18)
+    style("Heading 1", 13, space_before=Pt(16), space_after=Pt(6))
+    style("Heading 2", 12, space_after=Pt(4))
+    style("Manuscript", 12, first_line_indent=Inches(0.5), line_spacing=1.25)
+    style("Reference", 11, left_indent=Inches(0.5), first_line_indent=Inches(-0.5))
+    style("Problem", 12, left_indent=Inches(0.4), right_indent=Inches(0.4))
+    style("Label", 12, keep_with_next=True, space_after=Pt(3))
+    style("Cell", 10, space_before=Pt(2), space_after=Pt(2), line_spacing=1.0)
+    style("Note", 10, space_before=Pt(4), space_after=Pt(14))
+    style("Code", 8, "Courier New", line_spacing=1.0)
+    return file
+
+
+def _paragraph(file: WordFile, text: Text, style: str = "Normal") -> WordParagraph:
+    return _write(file.add_paragraph(style=style), text)
+
+
+def _write(paragraph: WordParagraph, text: Text, *, slanted: bool = False) -> WordParagraph:
+    for span in spans_of(text):
+        font = paragraph.add_run(characters(span)).font
+        font.italic = (slanted or span.style is Style.ITALIC) or None
+        font.bold = span.style is Style.BOLD or None
+        font.subscript = span.style is Style.SUBSCRIPT or None
+    return paragraph
+
+
+def _add(file: WordFile, block: Block) -> None:
+    match block:
+        case Paragraph(text, role):
+            _paragraph(file, text, _STYLES.get(role, "Normal"))
+        case Heading(text):
+            _paragraph(file, text, "Heading 2")
+        case Items(items, title):
+            if title:
+                _paragraph(file, title, "Label")
+            for item in items:
+                _paragraph(file, item, "List Bullet")
+        case Code():
+            file.add_paragraph("\n".join(block.lines), "Code")
+        case Attachment(title, _, code) if len(code.text) > _MAX_ATTACHED:
+            _paragraph(
+                file, f"{title}: too long to print here. The report's other formats have it."
+            )
+        case Attachment(title, _, code):
+            _paragraph(file, title, "Label")
+            _add(file, code)
+        case Table() | Picture():
+            _paragraph(file, bold(label_of(block)), "Label")
+            _write(file.add_paragraph(style="Label"), block.title, slanted=True)
+            if isinstance(block, Table):
+                _add_table(file, block)
+            else:
+                _add_picture(file, block)
+            _paragraph(file, note_of(block), "Note")
+
+
+def _add_picture(file: WordFile, picture: Picture) -> None:
+    paragraph = file.add_paragraph(style="Label")
+    paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    shape = paragraph.add_run().add_picture(BytesIO(picture.image("png", _DPI)))
+    shrink = min(1.0, Inches(_MAX_HEIGHT) / shape.height, Inches(_WIDTH) / shape.width)
+    shape.width, shape.height = (Emu(round(n * shrink)) for n in (shape.width, shape.height))
+    file.element.xpath("//wp:docPr")[-1].set("descr", printable(picture.alt))
+
+
+def _add_table(file: WordFile, table: Table) -> None:
+    """Rules above and below the head and under the last row, and no others."""
+    rows: list[Sequence[Text]] = [table.head, *table.rows]
+    grid = file.add_table(len(rows), len(table.head))
+    grid.autofit = False
+    widths = [Inches(_WIDTH * share) for share in table.shares_of_width(_ROOM)]
+    for column, width in zip(grid.columns, widths, strict=True):
+        column.width = width
+    style, xml_rows = file.styles["Cell"], file.element.xpath("(//w:tbl)[last()]/w:tr")
+    xml_rows[0].get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeated on each page
+    for index, (row, texts) in enumerate(zip(grid.rows, rows, strict=True)):
+        sides = ["top"] * (index == 0) + ["bottom"] * (index in (0, len(rows) - 1))
+        for k, (cell, text) in enumerate(zip(row.cells, texts, strict=True)):
+            cell.width = widths[k]
+            paragraph = _write(cell.paragraphs[0], text)
+            paragraph.style = style
+            paragraph.paragraph_format.keep_with_next = len(rows) <= 20 or index == 0
+            if not table.is_left_aligned(k):
+                paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+            if sides:
+                _rule(xml_rows[index].tc_lst[k], sides)
+
+
+def _rule(cell: CT_Tc, sides: list[str]) -> None:
+    """python-docx has no call for a cell's borders."""
+    cell.get_or_add_tcPr().append(borders := OxmlElement("w:tcBorders"))
+    for side in sides:
+        borders.append(OxmlElement(f"w:{side}", {qn("w:val"): "single", qn("w:sz"): "6"}))
