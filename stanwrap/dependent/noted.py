@@ -34,7 +34,7 @@ def _described(table: pd.DataFrame) -> list[list[Block]]:
     if {*_DESIGN} <= {*shown}:  # a wide table is printed in parts, and each must name its rows
         shown = shown.set_index(_DESIGN)
     head = [str(name or "") for name in (*shown.index.names, *shown.columns)]
-    names = shown.index.to_frame(allow_duplicates=True).astype(object).to_numpy()
+    names = [key if isinstance(key, tuple) else (key,) for key in shown.index]
     rows = [[*map(str, name), *cells] for name, cells in zip(names, shown.to_numpy(), strict=True)]
     if is_long:
         rows.insert(_ENDS, ["..."] * len(head))
