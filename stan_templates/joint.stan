@@ -1,7 +1,8 @@
 {# The program in which nothing is integrated out. A family's template extends it with its
-   likelihood, and lists in `uses` what else that needs. Its data come from
-   stanwrap/engines/joint/. The work is in functions because C++ compiles those twice, and the
-   blocks below them eighteen times. #}
+   likelihood, and lists in `uses` what else that needs. If the family can be censored, it also
+   sets `log_survival` for a `time` in cell `c`. The data come from stanwrap/engines/joint/. The
+   work is in functions because C++ compiles those twice, and the blocks below them eighteen
+   times. #}
 {% extends "skeleton.stan" %}
 
 {% block description %}
@@ -21,32 +22,55 @@
     return csr_matrix_times_vector(n, size(x), entry, column, row_start, x);
   }
 
-  vector inverse_link(vector eta, int link) {
+{% for type in ["vector", "real"] %}
+  {{ type }} inverse_link({{ type }} eta, int link) {
     if (link == {{ links.log }}) return exp(eta);  // log
+    if (link == {{ links.logit }}) return inv_logit(eta);  // logit
+    if (link == {{ links.probit }}) return Phi(eta);  // probit
     return eta;  // identity
   }
 
+{% endfor %}
   vector log_inverse_link(vector eta, int link) {
     if (link == {{ links.log }}) return eta;  // log
     return log(eta);  // identity: a negative value gives NaN, which Stan rejects
   }
 
-  // The Cholesky factor of the covariance of all the groups' effects. An angle is the inverse
-  // tanh of a partial correlation.
-  matrix covariance_factor(vector effect_sd, vector angle, array[] int sizes, array[] int n_pairs) {
+  // erfc underflows for large x, so a series takes over there.
+  real log_erfc(real x) {
+    if (x < -6) return log(2);  // to the last digit
+    if (x < 25) return log(erfc(x));
+    real r = inv(2 * square(x));
+    return -square(x) - log(x * sqrt(pi())) + log1p(-r * (1 - 3 * r * (1 - 5 * r)));
+  }
+
+  // The log probability that a standard normal is above z.
+  real log_normal_tail(real z) {
+    return log_erfc(z / sqrt2()) - log(2);
+  }
+
+{% include "sd_transform.stan" %}
+
+{% with as_jacobian = true %}
+{% include "correlations.stan" %}
+{% endwith %}
+
+  // The Cholesky factor of the covariance of all the groups' effects. Adds their LKJ priors.
+  matrix effect_cholesky_jacobian(vector effect_sd, vector angle, array[] int sizes,
+                                  array[] int n_pairs, data vector eta) {
     int n = size(effect_sd);
     matrix[n, n] factor = rep_matrix(0, n, n);
     int before = 0;
-    int pair = 0;
+    for (e in 1:n) factor[e, e] = effect_sd[e];
     for (g in 1:size(sizes)) {
-      for (a in 1:sizes[g]) {
-        real left = effect_sd[before + a];  // the length that this row has not yet used
-        for (b in 1:(n_pairs[g] > 0 ? a - 1 : 0)) {
-          pair += 1;
-          factor[before + a, before + b] = left * tanh(angle[pair]);
-          left /= cosh(angle[pair]);
+      if (n_pairs[g] > 0) {
+        vector[n_pairs[g]] free;
+        for (k in 1:n_pairs[g]) free[k] = angle[sum(n_pairs[:(g - 1)]) + k];
+        matrix[sizes[g], sizes[g]] correlation
+            = correlation_factor_jacobian(free, sizes[g], eta[g]);
+        for (a in 1:sizes[g]) {
+          for (b in 1:a) factor[before + a, before + b] = effect_sd[before + a] * correlation[a, b];
         }
-        factor[before + a, before + a] = left;
       }
       before += sizes[g];
     }
@@ -105,17 +129,18 @@
   }
 
   // Given everything else, a level's K effects are roughly normal, with precision P = the group's
-  // precision + the level's own information, and mean P \ pull. They are made that mean plus
+  // precision + the level's information, and mean P \ natural_mean. They are made that mean plus
   // chol(P)' \ position: centred where a level has much data, non-centred where it has little.
   // Gives the deviations from the groups' means, their log density, and the log Jacobian.
   tuple(vector, real, real) group_deviations(
-      vector position, vector moved, data vector pull_guess, data vector information,
-      real sharpness, matrix factor, array[] int block_effects, array[] int block_levels,
-      array[] int members, data vector nesting, array[] int parent, array[] int first_parent) {
-    int n = size(pull_guess);
+      vector position, vector moved, data vector natural_mean_guess, data vector information,
+      real precision_scale, int is_scaled, matrix factor, array[] int block_effects,
+      array[] int block_levels, array[] int members,
+      data vector nesting, array[] int parent, array[] int first_parent) {
+    int n = size(natural_mean_guess);
     vector[n] deviations;
+    vector[n] diagonal;  // of every level's Cholesky factor
     real log_density = -0.5 * n * log(2 * pi());
-    real log_jacobian = 0;
     int done = 0;
     int member = 1;
     int next = 1;
@@ -130,42 +155,46 @@
           for (c in (a + 1):K) precision[a, b] += whiten[c, a] * whiten[c, b];
         }
       }
-      array[K, K] real root;
+      array[K, K] real L;
       array[K] real effect;
+      array[K] vector[block_levels[block]] by_level;
       for (level in 1:block_levels[block]) {
         for (a in 1:K) {
-          real pull = pull_guess[done + a] + moved[size(moved) - n + done + a];
+          real natural_mean = natural_mean_guess[done + a] + moved[size(moved) - n + done + a];
           for (k in first_parent[done + a]:(first_parent[done + a + 1] - 1)) {
-            pull -= nesting[k] * deviations[parent[k]];
+            natural_mean -= nesting[k] * deviations[parent[k]];
           }
-          pull *= sharpness;
+          if (is_scaled) natural_mean *= precision_scale;
           for (b in 1:a) {
-            real rest = precision[a, b] + sharpness * information[next];
+            real rest;
+            if (is_scaled) rest = precision[a, b] + precision_scale * information[next];
+            else rest = precision[a, b] + information[next];
             next += 1;
-            for (c in 1:(b - 1)) rest -= root[a, c] * root[b, c];
-            root[a, b] = b < a ? rest / root[b, b] : sqrt(rest);
-            if (b < a) pull -= root[a, b] * effect[b];
+            for (c in 1:(b - 1)) rest -= L[a, c] * L[b, c];
+            L[a, b] = b < a ? rest / L[b, b] : sqrt(rest);
+            if (b < a) natural_mean -= L[a, b] * effect[b];
           }
-          effect[a] = pull / root[a, a];
-          log_jacobian -= log(root[a, a]);
+          effect[a] = natural_mean / L[a, a];
+          diagonal[done + a] = L[a, a];
         }
         for (back in 1:K) {
           int a = K + 1 - back;
           real rest = effect[a] + position[size(position) - n + done + a];
-          for (c in (a + 1):K) rest -= root[c, a] * effect[c];
-          effect[a] = rest / root[a, a];
-        }
-        for (a in 1:K) {
-          real standard = whiten[a, a] * effect[a];
-          for (b in 1:(a - 1)) standard += whiten[a, b] * effect[b];
-          log_density -= 0.5 * square(standard);
+          for (c in (a + 1):K) rest -= L[c, a] * effect[c];
+          effect[a] = rest / L[a, a];
           deviations[done + a] = effect[a];
+          by_level[a, level] = effect[a];
         }
         done += K;
       }
+      for (a in 1:K) {
+        for (b in 1:a) {
+          log_density -= (b < a ? 1 : 0.5) * precision[a, b] * dot_product(by_level[a], by_level[b]);
+        }
+      }
       member += K;
     }
-    return (deviations, log_density, log_jacobian);
+    return (deviations, log_density, -sum(log(diagonal)));
   }
 
   // The predictors' linear parts, from how far theta, the coefficients and the effects have moved.
@@ -180,8 +209,7 @@
     return guess + sparse_times(entry, column, row_start, change);
   }
 {% block family_functions %}{% endblock %}
-
-  real log_likelihood(
+{% set design_parameters %}
       vector linear, vector thresholds,
 {% for name in shapes %}
       int link_{{ name }}, int n_{{ name }}, int first_{{ name }}, array[] int row_{{ name }},
@@ -189,10 +217,8 @@
 {% for used in uses %}
       data {{ used }},
 {% endfor %}
-      data vector y, data vector weight, array[] int cell, data vector count, data vector sum_y) {
-    int n_y = size(y);
-    int n_cells = size(count);
-
+{% endset %}
+{% set etas %}
     // Each argument on its link's scale.
 {% for name, shape in shapes.items() %}
 {% if shape.is_linear %}
@@ -206,17 +232,43 @@
     }
 {% endif %}
 {% endfor %}
+{% endset %}
 
+  real log_likelihood(
+{{ design_parameters }}      data vector y, data vector weight, array[] int cell, data vector count, data vector sum_y) {
+    int n_y = size(y);
+    int n_cells = size(count);
+
+{{ etas }}
 {% block likelihood %}{% endblock %}
   }
+{% if can_be_censored %}
+
+  real censored_log_likelihood(
+{{ design_parameters }}      data vector times, data vector weight, int n_cells) {
+{{ etas }}
+    real total = 0;
+    for (k in 1:size(times)) {
+      int c = n_cells + k;
+      real time = times[k];
+      real log_survival;
+{% block log_survival %}{% endblock %}
+      total += weight[k] * log_survival;
+    }
+    return total;
+  }
+{% endif %}
 {% endblock %}
 
 {% block data %}
+  // The start of `position` is shifted and scaled, and the groups' sds are then warped.
   int<lower=0> n_correlations;
-  vector[n_correlations] correlation_centre;
-  vector[n_correlations] correlation_spread;
-  vector[n_correlations] lkj_power;  // of sech(angle) in the LKJ density
-  vector[n_correlations] jacobian_power;  // and in its Jacobian
+  vector[n_theta + n_correlations] shared_centre;
+  vector[n_theta + n_correlations] shared_spread;
+  int<lower=0> n_warped;
+  array[n_warped] int warped;  // the sds' places in theta
+  vector[n_warped] warp_knee;
+  vector[n_warped] warp_shift;
   vector[sum(group_effects)] fixed_sd;
   array[sum(group_effects)] int sd_source;  // each effect's sd in theta, or 0 if it is fixed
 
@@ -234,19 +286,19 @@
   array[sum(group_effects)] int block_members;
   int<lower=0> n_deviations;  // effects times levels, in all
   int<lower=0> n_information;
-  vector[n_information] information;  // what each level's own rows say about its effects
+  vector[n_information] information;  // what each level's rows say about its effects
   vector[n_theta] noise_power;  // which is in proportion to theta^-noise_power
-  int<lower=0> n_nesting;  // a sparse map from outer levels' deviations to inner levels' pulls
+  int<lower=0> n_nesting;  // a sparse map from outer levels' deviations to inner natural means
   vector[n_nesting] nesting_entry;
   array[n_nesting] int nesting_column;
   array[n_deviations + 1] int nesting_row_start;
 
   // The guess, and a sparse map from (theta - its guess, the coefficients' positions) to the
-  // change in the coefficients and in each level's pull.
+  // change in the coefficients and in each level's natural mean.
   vector[n_theta] theta_guess;
-  vector[n_theta] bend;  // for a shift, which acts through log(outcome - shift)
+  vector[n_theta] shift_curvature;  // for a shift, which acts through log(outcome - shift)
   vector[n_coefficients] coefficient_guess;
-  vector[n_deviations] pull_guess;
+  vector[n_deviations] natural_mean_guess;
   int<lower=0> n_map;
   vector[n_map] map_entry;
   array[n_map] int map_column;
@@ -266,17 +318,21 @@
   array[n_design] int design_column;
   array[n_linear + 1] int design_row_start;
 
-  // Rows with the same predictors form a cell. Those with the same outcome too appear once.
+  // Rows with the same predictors form a cell. A few weighted nodes may stand in for them.
   int<lower=0> n_cells;
   int<lower=0> n_y;
   vector[n_y] y;
   vector[n_y] weight;
   array[n_y] int cell;
+  // After those cells come the censored ones, each with one time.
+  int<lower=n_cells> n_all_cells;
+  vector[n_all_cells - n_cells] censored_time;
+  vector[n_all_cells - n_cells] censored_weight;
 {% for name in shapes %}
   int link_{{ name }};
   int n_{{ name }};  // distinct rows
   int first_{{ name }};  // in `linear`
-  array[n_cells] int row_{{ name }};
+  array[n_all_cells] int row_{{ name }};
 {% endfor %}
 {% block family_data %}{% endblock %}
   real constant;  // the Jacobians that do not depend on the position, and the like
@@ -284,6 +340,7 @@
 
 {% block transformed_data %}
   int n_effects = sum(group_effects);
+  int is_scaled = sum(noise_power) > 0;
   vector[n_cells] count = zeros_vector(n_cells);
   vector[n_cells] sum_y = zeros_vector(n_cells);
   for (i in 1:n_y) {
@@ -293,6 +350,10 @@
 {% block family_transformed_data %}{% endblock %}
 {% endblock %}
 
+{% block theta_position %}warp_jacobian(
+          head(shared_centre, n_theta) + head(shared_spread, n_theta) .* head(position, n_theta),
+          warped, warp_knee, warp_shift){% endblock %}
+
 {% block transformed_parameters %}
   // The rest of the density. It is found here because Stan takes Jacobians only in this block.
   real log_joint = constant;
@@ -300,23 +361,24 @@
     // The groups' sds and correlations.
     vector[n_effects] effect_sd;
     for (e in 1:n_effects) effect_sd[e] = sd_source[e] > 0 ? theta[sd_source[e]] : fixed_sd[e];
-    vector[n_correlations] angle;
-    for (k in 1:n_correlations) {
-      angle[k] = correlation_centre[k] + correlation_spread[k] * position[n_theta + k];
-      log_joint -= lkj_power[k] * log(cosh(angle[k]));
-      jacobian += -jacobian_power[k] * log(cosh(angle[k]));
+    vector[n_correlations] angle;  // the inverse tanh of a partial correlation
+    for (k in (n_theta + 1):n_shared) {
+      angle[k - n_theta] = shared_centre[k] + shared_spread[k] * position[k];
     }
 
-    // How far the coefficients and the effects' pulls are from the guess.
+    // How far the coefficients and the effects' natural means are from the guess.
     tuple(vector[n_coefficients], real) z = widen(
         position, n_shared, n_coefficients, effect_sd, widened, variance_base, variance_share);
     vector[n_theta + n_coefficients] drivers;
     vector[n_theta] theta_change;
-    real sharpness = 1;  // how much more the rows say than they do at the guess
+    real precision_scale = 1;  // how much more the rows say than they do at the guess
     for (k in 1:n_theta) {
       theta_change[k] = theta[k] - theta_guess[k];
-      drivers[k] = bend[k] > 0 ? -log1m(bend[k] * theta_change[k]) / bend[k] : theta_change[k];
-      if (noise_power[k] > 0) sharpness *= (theta_guess[k] / theta[k]) ^ noise_power[k];
+      drivers[k] = theta_change[k];
+      if (shift_curvature[k] > 0) {
+        drivers[k] = -log1m(shift_curvature[k] * theta_change[k]) / shift_curvature[k];
+      }
+      if (noise_power[k] > 0) precision_scale *= (theta_guess[k] / theta[k]) ^ noise_power[k];
     }
     for (k in 1:n_coefficients) drivers[n_theta + k] = z.1[k];
     vector[n_coefficients + n_deviations] moved
@@ -326,22 +388,28 @@
     tuple(vector[n_thresholds], real, real) population = coefficients(
         moved, coefficient_guess, n_thresholds, coefficient_prior_kind, coefficient_prior);
     tuple(vector[n_deviations], real, real) groups = group_deviations(
-        position, moved, pull_guess, information, sharpness,
-        covariance_factor(effect_sd, angle, group_effects, n_pairs),
+        position, moved, natural_mean_guess, information, precision_scale, is_scaled,
+        effect_cholesky_jacobian(effect_sd, angle, group_effects, n_pairs, lkj_eta),
         block_effects, block_levels, block_members,
         nesting_entry, nesting_column, nesting_row_start);
     jacobian += z.2 + population.3 + groups.3;
-    log_joint += population.2 + groups.2 + log_likelihood(
-        linear_parts(theta_change, moved, groups.1, linear_guess,
-                     design_entry, design_column, design_row_start),
-        population.1,
+    vector[n_linear] linear = linear_parts(
+        theta_change, moved, groups.1, linear_guess, design_entry, design_column, design_row_start);
+{% set design_arguments %}
+        linear, population.1,
 {% for name in shapes %}
         link_{{ name }}, n_{{ name }}, first_{{ name }}, row_{{ name }},
 {% endfor %}
 {% for used in uses %}
         {{ used.split()[-1] }},
 {% endfor %}
-        y, weight, cell, count, sum_y);
+{% endset %}
+    log_joint += population.2 + groups.2 + log_likelihood(
+{{ design_arguments }}        y, weight, cell, count, sum_y);
+{% if can_be_censored %}
+    if (n_all_cells > n_cells) log_joint += censored_log_likelihood(
+{{ design_arguments }}        censored_time, censored_weight, n_cells);
+{% endif %}
   }
 {% endblock %}
 

@@ -20,3 +20,10 @@
     }
     return total;
 {% endblock %}
+
+{% block log_survival %}
+      real mu = inverse_link(eta_mu[row_mu[c]], link_mu);
+      real sigma = inverse_link(eta_sigma[row_sigma[c]], link_sigma);
+      if (sigma <= 0) reject("sigma must be above zero");
+      log_survival = log_normal_tail((time - mu) / sigma);
+{% endblock %}

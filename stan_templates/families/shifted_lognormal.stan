@@ -14,8 +14,15 @@
     }
     real total = -0.5 * sum(count) * log(2 * pi()) - dot_product(weight, log_time);
     for (c in 1:n_cells) {
-      real own = log_sigma[row_sigma[c]];
-      total -= count[c] * own + 0.5 * squares[c] * exp(-2 * own);
+      real log_sd = log_sigma[row_sigma[c]];
+      total -= count[c] * log_sd + 0.5 * squares[c] * exp(-2 * log_sd);
     }
     return total;
+{% endblock %}
+
+{% block log_survival %}
+      real sigma = inverse_link(eta_sigma[row_sigma[c]], link_sigma);
+      if (sigma <= 0) reject("sigma must be above zero");
+      real after = time - inverse_link(eta_shift[row_shift[c]], link_shift);
+      log_survival = after > 0 ? log_normal_tail((log(after) - eta_mu[row_mu[c]]) / sigma) : 0;
 {% endblock %}

@@ -22,3 +22,10 @@
     }
     return total;
 {% endblock %}
+
+{% block log_survival %}
+      real mu = inverse_link(eta_mu[row_mu[c]], link_mu);
+      real sigma = inverse_link(eta_sigma[row_sigma[c]], link_sigma);
+      real nu = inverse_link(eta_nu[row_nu[c]], link_nu);
+      log_survival = student_t_lccdf(time | nu, mu, sigma);
+{% endblock %}

@@ -33,6 +33,11 @@ def require_joint_mode(model: Model) -> None:
                 f"quap cannot fit a multilevel model: the joint density grows without limit as "
                 f"{effect.sd.name} goes to zero, so there is no mode to approximate. {_ADVICE}"
             )
+    if any(group.correlation for group in model.groups):
+        raise ModelError(
+            "quap cannot learn the correlation of effects: the joint density grows without limit "
+            f"as it goes to 1 or -1, so there is no mode to approximate. {_ADVICE}"
+        )
     limits.check(len(model.labels), MAX_HESSIAN_SIZE, "parameters for quap", _ADVICE)
 
 

@@ -11,7 +11,7 @@ from stanwrap.engines.integrated import leave_out
 from stanwrap.engines.integrated.conditional import Conditional
 from stanwrap.engines.integrated.layout import Layout, NotIntegrable
 from stanwrap.engines.integrated.reduction import Reduction
-from stanwrap.engines.integrated.warp import Warp
+from stanwrap.engines.sd_transform import SdTransform
 from stanwrap.model.factor import Factor
 from stanwrap.model.links import LINKS
 from stanwrap.model.model import Model
@@ -124,7 +124,7 @@ class IntegratedEngine:
             correlations = self._coordinates.correlation_factors(warped)
             yield draws, Conditional(reduction, theta, correlations)
 
-    def _first_guess(self) -> tuple[Floats, Floats, Warp]:
+    def _first_guess(self) -> tuple[Floats, Floats, SdTransform]:
         """Rough values and uncertainties for the sampled parameters, in the outcome's units."""
         layout, reduction, model = self._layout, self._reduction, self.model
         theta, uncertainty = np.ones((2, len(layout.theta_columns)))
@@ -148,4 +148,4 @@ class IntegratedEngine:
         uncertainty[layout.theta_in_mu] = reduction.anchor_sds
         guesses = np.ones((2, len(model.labels)))
         guesses[:, layout.theta_columns] = theta, uncertainty
-        return guesses[0], guesses[1], Warp(np.flatnonzero(levels), levels[levels > 0])
+        return guesses[0], guesses[1], SdTransform(np.flatnonzero(levels), levels[levels > 0])

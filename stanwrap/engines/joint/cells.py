@@ -3,6 +3,9 @@
 Each argument of the likelihood is evaluated once for each distinct row of its own design. Rows
 that agree in every argument form a cell. Rows of a cell with the same outcome are kept once, with
 a weight: 20,000 right-or-wrong trials of 60 people in 2 conditions become at most 240.
+
+A cell has one response, where a choice goes with a time. Censored rows are in cells of their own,
+one for each time, which come last.
 """
 
 from collections.abc import Iterable
@@ -19,7 +22,8 @@ from stanwrap.families import FAMILIES
 from stanwrap.families.family import Argument
 from stanwrap.model.expression import Number, Reference, leaves
 from stanwrap.model.links import Linked
-from stanwrap.model.predictors import THRESHOLDS, design
+from stanwrap.model.model import CENSORED
+from stanwrap.model.predictors import THRESHOLDS, design, known_arguments
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +69,17 @@ class Cells:
         self.model = model = unknowns.model
         self.family = FAMILIES[model.family]
         rows = np.arange(len(model.data)) if rows is None else rows
+        further = {n: a.eta for n, a in known_arguments(model.outcome.further, model.data).items()}
+        is_censored = further.get(CENSORED, np.zeros(len(model.y))) == 1
+        rows = rows[np.argsort(is_censored[rows], kind="stable")]
 
         distinct = [_distinct(self._keys(a, rows), len(rows)) for a in self.family.arguments]
         keys = [codes for codes, _ in distinct] + ([] if apart is None else [apart[rows]])
+        keys += [column[rows] for column in (*further.values(), model.y * is_censored)]
         cell_of_row, first_of_cell = _distinct(keys, len(rows))
         self.size = len(first_of_cell)
+        self.further = {name: column[rows[first_of_cell]] for name, column in further.items()}
+        self.is_censored = is_censored[rows[first_of_cell]]
         self.designs = {
             argument.name: self._design(argument, rows[first], codes[first_of_cell])
             for argument, (codes, first) in zip(self.family.arguments, distinct, strict=True)
@@ -87,6 +97,7 @@ class Cells:
         arguments = {
             name: Linked(d.link, d.eta(natural, cells)) for name, d in self.designs.items()
         }
+        arguments |= {n: Linked("identity", column[cells]) for n, column in self.further.items()}
         if cuts := self.model.thresholds:
             arguments[THRESHOLDS] = Linked(cuts.link, natural[:, self.unknowns.thresholds])
         return arguments
@@ -95,7 +106,7 @@ class Cells:
         """Of one row for each of `y`, shaped (draws, y)."""
         with np.errstate(all="ignore"):
             arguments = self.arguments(natural, self.cell)
-            density = self.family.log_density(self.y, arguments, self.model.outcome)
+            density = self.family.log_likelihood(self.y, arguments, self.model.outcome)
         return np.where(np.isnan(density), -np.inf, density)
 
     def log_likelihood(self, natural: Floats) -> Floats:

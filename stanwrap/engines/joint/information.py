@@ -4,6 +4,7 @@ The score is a central difference of the family's log density. The information i
 closed form or, if it has none, the covariance of the score over simulated outcomes.
 """
 
+from collections.abc import Callable
 from math import ceil
 
 import numpy as np
@@ -31,7 +32,9 @@ class Information:
 
     def gradient(self, natural: Floats) -> Floats:
         cells = self.cells
-        of_arguments, of_thresholds = self._scores(natural, cells.y, cells.cell)
+        of_arguments, of_thresholds = self._scores(
+            natural, cells.y, cells.cell, cells.family.log_likelihood
+        )
         by_cell = [np.bincount(cells.cell, cells.weight * s, cells.size) for s in of_arguments]
         return np.concatenate([*by_cell, of_thresholds @ cells.weight]) @ self._derivative(natural)
 
@@ -71,7 +74,7 @@ class Information:
         y = cells.family.simulate(arguments, cells.model.outcome, (1, len(cell)), rng)[0]
         of_arguments, of_thresholds = (
             scores.reshape(len(scores), repeats, cells.size) * np.sqrt(cells.count / repeats)
-            for scores in self._scores(natural, y, cell)
+            for scores in self._scores(natural, y, cell, cells.family.log_density)
         )
         within = [[sparse.diags_array((a * b).sum(0)) for b in of_arguments] for a in of_arguments]
         across = np.einsum("arc,trc->act", of_arguments, of_thresholds)
@@ -79,14 +82,16 @@ class Information:
         corner = np.tensordot(of_thresholds, of_thresholds, axes=([1, 2], [1, 2]))
         return sparse.block_array([[sparse.block_array(within), across], [across.T, corner]])
 
-    def _scores(self, natural: Floats, y: Floats, cell: Ints) -> tuple[Floats, Floats]:
+    def _scores(
+        self, natural: Floats, y: Floats, cell: Ints, log_density: Callable[..., Floats]
+    ) -> tuple[Floats, Floats]:
         """The derivative of each row's log density: by each argument, and by each threshold."""
         cells = self.cells
         arguments = cells.arguments(natural[None], cell)
 
         def change(name: str, up: Floats, down: Floats) -> Floats:
             above, below = (
-                cells.family.log_density(
+                log_density(
                     y, arguments | {name: Linked(arguments[name].link, eta)}, cells.model.outcome
                 )
                 for eta in (up, down)

@@ -38,6 +38,7 @@ class Preconditioner:
     information: sparse.csr_array  # of the likelihood
     curvature: Floats  # of the fixed priors, and what the effects say about their sds
     schur: SchurComplement  # of the whole precision
+    reliabilities: dict[str, Floats]  # for each effect and level: the share of its variance known
 
 
 @np.errstate(all="ignore")
@@ -49,16 +50,16 @@ def preconditioner_at(point: Floats, cells: Cells, blocks: list[EffectBlock]) ->
 
     factor = unknowns.effect_cholesky(point[None])
     choleskys = list(map(linalg.cholesky, level_precisions(blocks, information, factor).precision))
-    curvature = _free_curvature(unknowns) + _group_information(unknowns, blocks, factor, choleskys)
+    reliabilities = _reliabilities(unknowns, blocks, factor, choleskys)
+    curvature = _free_curvature(unknowns) + _group_information(unknowns, reliabilities)
     unbounded = np.setdiff1d(np.arange(unknowns.size), unknowns.theta)
     scaled = derivative[unbounded] / width[unbounded, None]
     precision = information + scaled.T @ scaled + sparse.diags_array(curvature)
     for block in blocks:
         precision += block.as_sparse(linalg.gram(block.whitener(factor))[:, :, 0], unknowns.size)
     curvature[unbounded] += width[unbounded] ** -2.0
-    return Preconditioner(
-        point, gradient, information, curvature, SchurComplement(unknowns, precision.tocsr())
-    )
+    schur = SchurComplement(unknowns, precision.tocsr())
+    return Preconditioner(point, gradient, information, curvature, schur, reliabilities)
 
 
 def _free_curvature(unknowns: Unknowns) -> Floats:
@@ -86,16 +87,20 @@ def _prior_gradient(unknowns: Unknowns, point: Floats, width: Floats) -> Floats:
     return (np.nan_to_num(of_priors, posinf=0, neginf=0) @ derivative + of_jacobians) / (2 * step)
 
 
-def _group_information(
+def _reliabilities(
     unknowns: Unknowns, blocks: list[EffectBlock], factor: Floats, choleskys: list[Floats]
-) -> Floats:
-    """The Fisher information on log sds and correlations, from the levels' reliabilities."""
+) -> dict[str, Floats]:
     variance = (factor[:, :, 0] ** 2).sum(axis=1)
     reliability = {}
     for block, cholesky in zip(blocks, choleskys, strict=True):
         unexplained = (linalg.inverse(cholesky) ** 2).sum(axis=0)
         for member, left in zip(block.members, unexplained, strict=True):
             reliability[unknowns.effects[member].name] = 1 - left / variance[member]
+    return reliability
+
+
+def _group_information(unknowns: Unknowns, reliability: dict[str, Floats]) -> Floats:
+    """The Fisher information on log sds and correlations."""
     information = np.zeros(unknowns.size)
     for effect, column in zip(unknowns.effects, unknowns.sd_columns, strict=True):
         if column >= 0:

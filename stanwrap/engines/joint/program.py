@@ -12,7 +12,6 @@ from stanwrap.engines.joint.linear_parts import Shape, shape_of
 from stanwrap.engines.joint.reparameterization import Reparameterization, sparse_data
 from stanwrap.engines.joint.unknowns import Unknowns
 from stanwrap.families.family import Family
-from stanwrap.model.correlations import unconstrained_log_density
 from stanwrap.model.expression import Number
 from stanwrap.model.links import LINKS
 from stanwrap.model.priors import DISTRIBUTIONS
@@ -26,7 +25,12 @@ def source_of(family: Family, shapes: Mapping[str, Shape] | None = None) -> str:
     """The Stan source for these shapes of predictor; by default, that of every linear model."""
     linear = shape_of(Number(0.0))
     shapes = shapes or {a.name: linear for a in family.arguments if not a.is_data}
-    return render(f"families/{family.template}.stan", shapes=shapes, links=_LINK_CODES)
+    return render(
+        f"families/{family.template}.stan",
+        shapes=shapes,
+        links=_LINK_CODES,
+        can_be_censored=family.log_survival is not None,
+    )
 
 
 def program_of(cells: Cells, reparameterization: Reparameterization) -> Program:
@@ -35,13 +39,11 @@ def program_of(cells: Cells, reparameterization: Reparameterization) -> Program:
 
     likelihood, of_outcome = _likelihood_data(cells, reparameterization)
     priors, of_priors = _prior_data(unknowns, reparameterization)
-    # The skeleton counts the spread of theta itself.
-    of_map = (
-        reparameterization.log_constant
-        - np.log(reparameterization.spread[: len(unknowns.theta)]).sum()
-    )
     data = unknowns.bounded.stan_data() | reparameterization.stan_data() | priors | likelihood
-    totals = {"n_position": unknowns.size, "constant": of_outcome + of_priors + of_map}
+    totals = {
+        "n_position": unknowns.size,
+        "constant": of_outcome + of_priors + reparameterization.log_constant,
+    }
     return Program(source, data | totals)
 
 
@@ -56,11 +58,8 @@ def _prior_data(
         columns = model.slices[name]
         kind[columns], log_mass[columns] = kinds.get(prior.distribution, 0), log(prior.mass)
         arguments[columns, : len(prior.arguments)] = prior.arguments
-    sizes = [len(group.effects) for group, _ in unknowns.correlated]
     data = {
         "n_correlations": len(unknowns.pairs),
-        "lkj_power": [2 * (lkj.eta - 1) for _, lkj in unknowns.correlated for _ in lkj.names],
-        "jacobian_power": [K - column for K in sizes for column in np.tril_indices(K, -1)[1]],
         "fixed_sd": unknowns.fixed_sds,
         "sd_source": np.searchsorted(unknowns.theta, unknowns.sd_columns, side="right"),
         "n_thresholds": len(unknowns.thresholds),
@@ -72,9 +71,6 @@ def _prior_data(
     constant = (
         lgamma(len(unknowns.thresholds) + 1) - log_mass[reparameterization.coefficients].sum()
     )
-    for group, lkj in unknowns.correlated:
-        uncorrelated = np.zeros((1, len(lkj.names)))
-        constant += unconstrained_log_density(uncorrelated, len(group.effects), lkj.eta)[0]
     return data, constant
 
 
@@ -84,11 +80,13 @@ def _likelihood_data(
     y, log_jacobians = cells.family.for_stan(cells.y, cells.model.outcome)
     guess = reparameterization.natural_point.copy()
     guess[reparameterization.deviations] = 0.0
-    data: dict[str, Any] = {"trials": np.ones(cells.size)}
+    data: dict[str, Any] = {"trials": np.ones(cells.size), **cells.further}
     guesses: list[np.ndarray] = []
     for name, design in cells.designs.items():
         if design.argument.is_data:
-            data["trials"] = data["trials"] * design.eta(guess[None], np.arange(cells.size))[0]
+            data[name] = np.broadcast_to(
+                design.eta(guess[None], np.arange(cells.size))[0], cells.size
+            )
             continue
         parts = design.parts(guess[None]).ravel()
         if design.argument.is_location and design.link == "identity" and design.shape.is_linear:
@@ -105,13 +103,18 @@ def _likelihood_data(
         [cells.unknowns.theta, reparameterization.coefficients, reparameterization.deviations]
     )
     matrix = sparse.vstack([design.matrix for design in cells.estimated], format="csr")[:, order]
+    is_censored = cells.is_censored[cells.cell]
+    is_seen = ~is_censored
     data |= sparse_data("design", matrix.sorted_indices()) | {
         "n_linear": matrix.shape[0],
         "linear_guess": np.concatenate(guesses),
-        "n_cells": cells.size,
-        "n_y": len(y),
-        "y": y,
-        "weight": cells.weight,
-        "cell": cells.cell + 1,
+        "n_cells": cells.size - is_censored.sum(),
+        "n_y": is_seen.sum(),
+        "y": y[is_seen],
+        "weight": cells.weight[is_seen],
+        "cell": cells.cell[is_seen] + 1,
+        "n_all_cells": cells.size,
+        "censored_time": y[is_censored],
+        "censored_weight": cells.weight[is_censored],
     }
-    return data, float(cells.weight @ log_jacobians)
+    return data, float(cells.weight[is_seen] @ log_jacobians[is_seen])

@@ -2,7 +2,7 @@
 
 It undoes what makes multilevel posteriors slow to sample. In the order of `position`:
 
-    theta, correlations   are shifted and scaled;
+    theta, correlations   are shifted and scaled, and the groups' sds warped (sd_transform.py);
     coefficients          are whitened, given theta;
     group effects         are shifted and scaled by their mean and sd given all of the above.
 
@@ -20,17 +20,19 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from stanwrap import batched_linalg as linalg
 from stanwrap.arrays import Floats
 from stanwrap.engines.joint.blocks import EffectBlock, level_precisions
 from stanwrap.engines.joint.preconditioner import Preconditioner
 from stanwrap.engines.joint.unknowns import Unknowns
+from stanwrap.engines.sd_transform import SdTransform
 from stanwrap.families import FAMILIES
 from stanwrap.model.expression import Reference
 
 _NEGLIGIBLE = 0.03  # in sds: the most that all dropped entries of a column of the map add up to
+_SIDES = np.array([[-1e-3], [0.0], [1e-3]])
 
 
 class Reparameterization:
@@ -46,7 +48,8 @@ class Reparameterization:
 
         sd = schur.diagonal**-0.5
         sd[schur.core] = np.linalg.norm(schur.core_cholesky, axis=1)
-        self.spread = np.minimum(sd[self.shared], 1.0)
+        self.free_spread = np.minimum(sd[self.shared], 1.0)
+        self._scale_shared(preconditioner)
 
         response = self._response(preconditioner)
         levels = level_precisions(
@@ -71,11 +74,12 @@ class Reparameterization:
         """The free unknowns, and the log Jacobian."""
         shared, z, of_effects = self._split(positions)
         free = np.tile(self.point, (len(positions), 1))
-        free[:, self.shared] += self.spread * shared
+        warped, log_jacobian = self.sd_transform.apply(self.centre + self.spread * shared)
+        free[:, self.shared] = self.offset + warped
         width = self._width(free)
         moved = self._moved(free, z * width)
         free[:, self.coefficients] += moved[:, : len(self.coefficients)]
-        log_jacobian = self.log_constant + np.log(width).sum(axis=1)
+        log_jacobian += self.log_constant + np.log(width).sum(axis=1)
         for block, span, cholesky, mean in self._conditionals(free, moved):
             standard = _by_effect(of_effects[:, span], block)
             free[:, block.columns] = linalg.solve_transposed(cholesky, mean + standard).swapaxes(
@@ -90,7 +94,8 @@ class Reparameterization:
         positions = np.empty(free.shape)
         shared, z, of_effects = self._split(positions)
         change = free - self.point
-        shared[:] = change[:, self.shared] / self.spread
+        unwarped = self.sd_transform.undo(free[:, self.shared] - self.offset)
+        shared[:] = (unwarped - self.centre) / self.spread
         z[:] = 0.0
         if z.size:
             left = change[:, self.coefficients] - self._moved(free, z)[:, : z.shape[1]]
@@ -109,11 +114,15 @@ class Reparameterization:
         ]
         return (
             {
-                "theta_centre": self.point[theta],
-                "theta_spread": self.spread[: len(theta)],
+                "theta_centre": self.offset[: len(theta)],
+                "theta_spread": np.ones(len(theta)),
                 "theta_guess": self.natural_point[theta],
-                "correlation_centre": self.point[self.unknowns.pairs],
-                "correlation_spread": self.spread[len(theta) :],
+                "shared_centre": np.append(self.centre[: len(theta)], self.offset[len(theta) :]),
+                "shared_spread": self.spread,
+                "n_warped": len(self.sd_transform.columns),
+                "warped": self.sd_transform.columns + 1,
+                "warp_knee": self.sd_transform.knee,
+                "warp_shift": self.sd_transform.shift,
                 "n_coefficients": len(self.coefficients),
                 "coefficient_guess": self.point[self.coefficients],
                 "n_blocks": len(blocks),
@@ -124,8 +133,8 @@ class Reparameterization:
                 "n_information": sum(map(len, lower)),
                 "information": np.concatenate([[], *lower]),
                 "noise_power": self.noise_power,
-                "bend": self.shift_curvature,
-                "pull_guess": self.natural_mean,
+                "shift_curvature": self.shift_curvature,
+                "natural_mean_guess": self.natural_mean,
                 "n_widened": len(self.widened),
                 "widened": self.widened + 1,
                 "variance_base": self.variance_base,
@@ -134,6 +143,27 @@ class Reparameterization:
             | sparse_data("map", self.map)
             | sparse_data("nesting", self.nesting[:, self.deviations])
         )
+
+    def _scale_shared(self, preconditioner: Preconditioner) -> None:
+        """free = offset + sd_transform(centre + spread * position), to first order as unwarped."""
+        unknowns = self.unknowns
+        levels, explained = np.zeros((2, unknowns.size))
+        for effect, column in zip(unknowns.effects, unknowns.sd_columns, strict=True):
+            if column >= 0:
+                levels[column] += len(of_levels := preconditioner.reliabilities[effect.name])
+                explained[column] += np.nan_to_num(of_levels).sum()
+        places = np.flatnonzero(levels[self.shared])
+        sds = self.shared[places]
+        self.sd_transform = SdTransform(places, levels[sds])
+
+        # A reliability is sd^2 / (sd^2 + noise^2).
+        log_ratios = np.zeros(len(self.shared))
+        log_ratios[places] = (
+            special.logit(np.clip(explained[sds] / levels[sds], 1e-4, 1 - 1e-9)) / 2
+        )
+        self.offset = self.point[self.shared] - log_ratios
+        below, self.centre, above = self.sd_transform.undo(log_ratios + _SIDES)
+        self.spread = self.free_spread * (above - below) / np.ptp(_SIDES)
 
     def _response(self, preconditioner: Preconditioner) -> Floats:
         """How each free unknown's mean moves with each driver of the core.
@@ -165,7 +195,7 @@ class Reparameterization:
         drivers = np.zeros(self.unknowns.size)
         drivers[self.coefficients] = 1.0
         jacobians = abs(self.unknowns.derivative(self.point).diagonal())
-        drivers[theta] = self.spread[: len(theta)] * jacobians[theta]
+        drivers[theta] = self.free_spread[: len(theta)] * jacobians[theta]
         size = abs(entries) * unit[:, None] * drivers[schur.core]
         entries[size < _NEGLIGIBLE / np.sqrt(max(len(rows), 1))] = 0.0
 

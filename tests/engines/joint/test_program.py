@@ -88,7 +88,9 @@ def test_density_is_the_models_times_the_jacobian(engine, positions):
 
 
 def test_without_jacobians_stan_has_the_density_of_the_values(engine, positions):
-    in_stan = [run.log_density(engine.program, own, jacobian=False) for own in positions]
+    data = engine.program.data
+    positions[:, data["n_theta"] :][:, : data["n_correlations"]] = 0  # quap learns none
+    in_stan = [run.log_density(engine.program, position, jacobian=False) for position in positions]
     assert np.diff(in_stan) == pytest.approx(np.diff(joint_density(engine, positions)), abs=1e-6)
 
 

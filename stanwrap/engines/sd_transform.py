@@ -6,6 +6,7 @@ right, and NUTS needs several times the steps. With `noise` the standard error o
     sd = noise * sinh(knee * softplus(position + shift))
 
 is logarithmic for large sds, but linear where the data stop telling them apart.
+This is the NumPy side of stan_templates/sd_transform.stan.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from stanwrap.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Warp:
+class SdTransform:
     """Takes some columns of a position to log(sd / noise)."""
 
     columns: Ints
