@@ -85,6 +85,10 @@ class Cells:
         return cls(codes, values, by_point, by_comma, missing)
 
     @property
+    def counts(self) -> npt.NDArray[np.intp]:
+        return np.bincount(self.codes, minlength=len(self.values))
+
+    @property
     def is_number(self) -> npt.NDArray[np.bool_]:
         return ~(np.isnan(self.by_point) & np.isnan(self.by_comma))
 
@@ -103,8 +107,7 @@ class Cells:
 
     def has_stray_words(self) -> bool:
         """Whether these are numbers with a few words, as opposed to labels such as None, 10, 20."""
-        rows = np.bincount(self.codes, minlength=len(self.values))
-        numbers, words = rows[self.is_number], rows[self.is_word]
+        numbers, words = self.counts[self.is_number], self.counts[self.is_word]
         if not len(numbers) or not len(words):
             return False
         if len(numbers) > 5:

@@ -1,7 +1,7 @@
 """One column of a table, as numbers or as labels. A column is checked only when it is used."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,14 +10,13 @@ import pandas as pd
 
 from stanwrap.errors import DataError, listing, suggest, warn
 from stanwrap.tables.cells import (
-    ALWAYS_MISSING,
     Cells,
     Floats,
     fold,
-    tidy,
     two_readings_message,
 )
 from stanwrap.tables.levels import Level, as_level, codes_of, levels_of, sort_levels
+from stanwrap.tables.spellings import Spellings, absent_values
 from stanwrap.tables.table import Mask, Table
 
 VALUE_CODES = "value_codes"  # in frame.attrs: column -> label -> the number that SPSS stores
@@ -107,7 +106,7 @@ def is_missing(table: Table, name: str) -> Mask:
     if column.dtype.kind in "biuf":
         return np.isnan(column.to_numpy(dtype=float, na_value=np.nan))
     cells = Cells.of(column)
-    return _absent(cells, column)[cells.codes]
+    return absent_values(cells, column)[cells.codes]
 
 
 def labels(table: Table, name: str, *, ids: bool = False) -> pd.Series:
@@ -192,7 +191,7 @@ def column_doubts(table: Table) -> Iterator[str]:
             cells = Cells.of(column)
             if cells.has_stray_words():
                 yield _words_message(table, name, cells)
-            elif (unclear := cells.missing & ~_absent(cells, column)).any():
+            elif (unclear := cells.missing & ~absent_values(cells, column)).any():
                 yield _na_message(table, name, cells, unclear)
 
 
@@ -216,68 +215,14 @@ def _words_message(table: Table, name: str, cells: Cells) -> str:
     )
 
 
-def _absent(cells: Cells, column: pd.Series) -> Mask:
-    declared = isinstance(column.dtype, pd.CategoricalDtype) and cells.is_word.any()
-    if not declared and (not cells.is_word.any() or cells.has_stray_words()):
-        return cells.missing
-    return np.array([fold(value) in ALWAYS_MISSING for value in cells.values], dtype=bool)
-
-
 def _labels_and_notes(table: Table, name: str, ids: bool) -> tuple[pd.Series, list[str]]:
+    if ids and name in table.unmatched:
+        raise DataError(table.unmatched[name])
     column = table.frame[name]
-    cells = Cells.of(column)
-    present = ~_absent(cells, column)
+    spellings = Spellings.of(column, ids=ids)
+    cells = spellings.cells
     declared = isinstance(column.dtype, pd.CategoricalDtype)
-    if not declared and (unclear := cells.missing & present).any():
+    if not declared and (unclear := cells.missing & ~spellings.absent).any():
         raise DataError(_na_message(table, name, cells, unclear))
-    spelled = [as_level(value) for value in cells.values]
-    counts: Counter[Level] = Counter()
-    for index, rows in enumerate(np.bincount(cells.codes, minlength=len(spelled))):
-        if present[index]:
-            counts[spelled[index]] += int(rows)
-    usual, notes = _usual_spellings(name, counts, ids)
-
-    if declared:
-        in_order = (tidy(v) if isinstance(v, str) else v for v in levels_of(column))
-        levels = list(dict.fromkeys(usual[level] for level in in_order if level in usual))
-    else:
-        levels = list(sort_levels(set(usual.values())))
-    position = {level: code for code, level in enumerate(levels)}
-    codes = np.array([position[usual[v]] if v in usual else -1 for v in spelled], dtype=np.intp)
-    mixed = len({type(level) for level in levels}) > 1
-    categorical = pd.Categorical.from_codes(
-        codes[cells.codes],
-        pd.Index(levels, dtype=object if mixed else None),
-        ordered=declared and bool(column.cat.ordered),
-    )
-    return pd.Series(categorical, index=column.index, name=name), notes
-
-
-def _usual_spellings(
-    name: str, counts: Counter[Level], ids: bool
-) -> tuple[dict[Level, Level], list[str]]:
-    """Each spelling's level, which is the commonest of its variants, and what to tell the user."""
-    # Where case is all that tells the labels apart (AA, Aa, aa), it is what they mean.
-    keep_case = ids or len({fold(level) for level in counts}) == 1
-    variants = defaultdict(list)
-    for level in sorted(counts, key=lambda v: (-counts[v], str(v).isupper(), repr(v))):
-        variants[str(level) if keep_case else fold(level)].append(level)
-    usual = {level: group[0] for group in variants.values() for level in group}
-
-    alike = defaultdict(list)
-    for group in variants.values():
-        alike[re.sub(r"(?<![0-9.,])0+(?=[0-9])", "", fold(group[0])).rstrip(".,;")].append(group[0])
-    merged = [f"{a!r} as {b!r}" for a, b in usual.items() if str(a) != str(b)]
-    apart = [" and ".join(map(repr, group)) for group in alike.values() if len(group) > 1]
-    notes = []
-    if merged:
-        notes.append(
-            f"In column '{name}', labels that differ only in letter case were taken to be the "
-            f"same: read {listing(sorted(merged))}. If they are different, rename one."
-        )
-    if apart:
-        notes.append(
-            f"In column '{name}', these look alike but were kept apart: {listing(sorted(apart))}. "
-            "If they are the same, spell them the same."
-        )
-    return usual, notes
+    notes = [*spellings.merger_notes(name), *spellings.likeness_notes(name)]
+    return pd.Series(spellings.categorical(), index=column.index, name=name), notes

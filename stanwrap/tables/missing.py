@@ -14,7 +14,13 @@ import pandas as pd
 
 from stanwrap.errors import DataError, listing
 from stanwrap.tables.cells import Cells, Floats, fold, number_in, tidy
-from stanwrap.tables.columns import VALUE_CODES, find_column, has_codes
+from stanwrap.tables.columns import (
+    VALUE_CODES,
+    find_column,
+    has_codes,
+    is_missing,
+    numbers_or_infinities,
+)
 from stanwrap.tables.levels import as_level
 from stanwrap.tables.table import Mask, Table
 
@@ -71,9 +77,22 @@ def settle_missing(table: Table, columns: Iterable[str]) -> Table:
             table = table.without(is_code, f"{name} has a code for missing", "missing")
         elif codes := suspected_codes(values):
             raise DataError(_suspicion(table, name, values, codes))
-    if table.frame.empty:
-        raise DataError(f"No rows are left to analyse. {'; '.join(map(str, table.exclusions))}.")
-    return table
+    return table.require_rows()
+
+
+def measurements(table: Table, name: str) -> Floats:
+    """A column for arithmetic, which would hide a code: NaN where one is declared, or an error."""
+    values = numbers_or_infinities(table, name)
+    if table.missing_codes is not None:
+        return np.where(np.isin(values, table.missing_codes), np.nan, values)
+    if codes := suspected_codes(values):
+        raise DataError(_suspicion(table, name, values, codes))
+    return values
+
+
+def lacks_value(table: Table, name: str) -> Mask:
+    """Rows that are empty in a measured column, or hold a declared code there."""
+    return is_missing(table, name) | np.isin(_values(table, name), table.missing_codes or ())
 
 
 def suspected_codes(values: Floats) -> list[float]:
@@ -88,7 +107,7 @@ def suspected_codes(values: Floats) -> list[float]:
         others = np.repeat(distinct[~candidates], counts[~candidates])
         if (~candidates).sum() < 2:
             continue
-        pairs = zip(distinct[candidates], counts[candidates], strict=True)
+        pairs = zip(distinct[candidates], counts[candidates].tolist(), strict=True)
         if codes := [float(code) for code, count in pairs if _is_far(code, count, others)]:
             return codes
     return []

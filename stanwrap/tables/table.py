@@ -15,7 +15,7 @@ from stanwrap.errors import DataError, listing
 
 type Mask = npt.NDArray[np.bool_]
 type Data = Table | pd.DataFrame | pd.Series | Mapping[Any, Any] | str | PathLike[str]
-type Cause = Literal["rule", "missing", "other"]  # a rule is one of the user's `where`
+type Cause = Literal["rule", "missing", "dropout", "other"]  # a rule is one of the user's `where`
 
 MISSING_SETTLED = "missing_settled"  # in the attrs of a frame from read_data(missing=...)
 
@@ -66,6 +66,15 @@ class Table:
     # The rest serve only to prepare the rows, and are never saved.
     missing_codes: tuple[float, ...] | None = None  # None until the user has said
     unfiltered: pd.DataFrame | None = None  # the frame before its first exclusion
+    # Columns in which a rule named a number that no row has. An error if they prove to be IDs.
+    unmatched: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def whole(self) -> "Table":
+        """The table before any row was left out."""
+        if self.unfiltered is None:
+            return self
+        return replace(self, frame=self.unfiltered, exclusions=(), unfiltered=None)
 
     def name_rows(self, rows: Iterable[int], most: int = 3) -> str:
         """Values of the frame's index in the user's terms: "line 7 of data.csv and 2 more"."""
@@ -87,8 +96,13 @@ class Table:
             self,
             frame=self.frame[~unwanted],
             exclusions=(*self.exclusions, Exclusion(reason, rows, cause, label_columns)),
-            unfiltered=self.unfiltered if self.exclusions else self.frame,
+            unfiltered=self.whole.frame,
         )
+
+    def require_rows(self) -> "Table":
+        if self.frame.empty:
+            raise DataError(f"No rows are left to analyse. {'; '.join(map(str, self.exclusions))}.")
+        return self
 
     def with_column(self, name: str, values: Any) -> "Table":
         frame = self.frame.copy(deep=False)

@@ -30,30 +30,37 @@ def to_long(
     """
     factors = [within] if isinstance(within, str) else list(within)
     design = _design(table, cells, factors)
-    count, rows = len(design), table.frame.index.to_numpy()
-    check_size(len(rows) * count, 0)
-    carried = table.frame.drop(columns=list(design))
+    count = len(design)
+    check_size(len(table.frame) * count, 0)
+    others = table.frame.columns.difference(list(design))
     if subject is not None and find_column(table, subject) in design:
         raise DataError(f"Column '{subject}' cannot be both the subject and a cell of the design.")
     new = [*factors, outcome, *([ROW_SUBJECT] if subject is None else [])]
-    if taken := [name for name in new if name in carried or new.count(name) > 1]:
+    if taken := [name for name in new if name in others or new.count(name) > 1]:
         raise DataError(
             f"The long table would have two columns named '{taken[0]}'. The outcome and each "
             "within factor need a name that no other column has."
         )
 
-    if subject is None:
-        carried[ROW_SUBJECT] = rows + 1
-    row, cell = np.divmod(np.arange(len(rows) * count), count)
-    frame = carried.iloc[row].set_axis(_spread(rows, count))
-    for factor, levels in zip(factors, zip(*design.values(), strict=True), strict=True):
-        frame[factor] = pd.Categorical(levels, list(dict.fromkeys(levels)), ordered=True)[cell]
-    frame[outcome] = _stacked(table, list(design)).array[cell * len(rows) + row]
+    def stack(wide: pd.DataFrame, outcomes: pd.Series | None) -> pd.DataFrame:
+        carried = wide.drop(columns=list(design))
+        if subject is None:
+            carried[ROW_SUBJECT] = wide.index + 1
+        row, cell = np.divmod(np.arange(len(wide) * count), count)
+        long = carried.iloc[row].set_axis(_spread(wide.index.to_numpy(), count))
+        for factor, levels in zip(factors, zip(*design.values(), strict=True), strict=True):
+            long[factor] = pd.Categorical(levels, list(dict.fromkeys(levels)), ordered=True)[cell]
+        long[outcome] = np.nan if outcomes is None else outcomes.array[cell * len(wide) + row]
+        return long
 
+    frame, unfiltered = stack(table.frame, _stacked(table, list(design))), None
+    if table.unfiltered is not None:  # rows already left out may hold anything, so go unread
+        unfiltered = stack(table.unfiltered, None).assign(**{outcome: frame[outcome]})
     origin = table.origin
     return replace(
         table,
         frame=frame,
+        unfiltered=unfiltered,
         origin=Origin(
             origin.marks.repeat(count), origin.phrases, origin.phrase_codes.repeat(count)
         ),

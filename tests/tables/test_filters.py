@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from stanwrap.errors import DataError, StanwrapError
+from stanwrap.tables.columns import with_labels
 from stanwrap.tables.examples import example
 from stanwrap.tables.filters import drop_missing, keep
 from stanwrap.tables.table import as_table
@@ -33,6 +35,17 @@ TABLE = as_table(
         ("key.pressed == index", [0, 2, 3]),
         ("seen == TRUE", [0, 2, 4]),
         ("rt is missing", [3]),
+        ("not seen", [1, 3]),
+        ("not rt > 0.6", [0, 1]),
+        ("rt != 0", [0, 1, 2, 3, 4]),
+        ("rt * 1000 == `RT (ms)`", [0, 1, 2, 4]),
+        ("acc == seen", [0, 4]),
+        ("rt > median(rt)", [2, 4]),
+        ("n() > 2 by index", [0, 1, 2]),
+        ("count(rt) == 1 by block", [2, 3]),
+        ("row_number() > 1 by key.pressed", [2, 3, 4]),
+        ("lag(acc) == 1", [1, 2, 4]),
+        ("block != lag(block)", [2]),
         ("block is not missing & acc == 1", [0, 1, 3]),
         ("acc == 0 or rt > 2 and seen == true", [2, 4]),
         ("(acc == 0 or rt < 0.2) and block == 'main'", [2]),
@@ -74,9 +87,14 @@ def test_stroop_has_the_published_number_of_correct_trials():
         ("block > 1", "should hold numbers"),
         ("rt < 'slow'", "Only numbers"),
         ("'RT (ms)' < 5", "backticks"),
-        ("rt <", "ends too soon"),
+        ("rt <", "not complete"),
         ("rt > 100", "No rows are left"),
-        ("__import__('os').getcwd() == 1", "goes wrong"),
+        ("__import__('os') == 1", "no function '__import__'"),
+        ("rt < 2 by block", "no summary here"),
+        ("rt + 1", "neither true nor false"),
+        ("quantile(rt, 2) < 1", "from 0 to 1"),
+        ("acc in 1:3", "not expected"),
+        (3, "must be text"),
     ],
 )
 def test_mistakes(condition, message):
@@ -87,3 +105,82 @@ def test_mistakes(condition, message):
 def test_depth_is_limited():
     with pytest.raises(StanwrapError, match="over the limit"):
         keep(TABLE, "(" * 2000 + "acc == 1" + ")" * 2000)
+
+
+@pytest.mark.parametrize(
+    ("rule", "passes"),
+    [
+        ("abs(scale(y)) < 1", lambda y: abs(y - y.mean()) / y.std() < 1),
+        ("center(y) > 0.5", lambda y: y - y.mean() > 0.5),
+        (
+            "y > mean(y) - sd(y) and y < mean(y) + sd(y)",
+            lambda y: abs(y - y.mean()) < y.std(),
+        ),
+        (
+            "abs(y - median(y)) < mad(y)",
+            lambda y: abs(y - y.median()) < 1.4826 * abs(y - y.median()).median(),
+        ),
+        (
+            "y < quantile(y, 0.5) + iqr(y) / 2",
+            lambda y: y < y.median() + (y.quantile(0.75) - y.quantile(0.25)) / 2,
+        ),
+        ("min(y) < y < max(y)", lambda y: (y.min() < y) & (y < y.max())),
+        ("mean(y > 0) > 0.5", lambda y: (y == y) & ((y > 0).mean() > 0.5)),
+        ("sum(y) > 0", lambda y: (y == y) & (y.sum() > 0)),
+    ],
+)
+def test_summaries_are_of_the_rows_still_kept_in_each_group(rule, passes):
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({name: rng.integers(1, 4, 200) for name in "abc"})
+    data["y"] = rng.normal(size=200)
+    kept = data[data["c"] > 1]
+    expected = kept[kept.groupby(["a", "b"])["y"].transform(passes).astype(bool)]
+    table = keep(as_table(data), ["c > 1", f"{rule} by a, b"])
+    assert table.frame.index.tolist() == expected.index.tolist()
+
+
+def test_a_value_that_is_alone_in_its_group_is_no_outlier():
+    table = keep(as_table({"g": [1, 2, 2], "y": [5.5, 0.1, 0.1]}), "abs(scale(y)) < 2 by g")
+    assert not table.exclusions
+
+
+def test_trimming_does_not_hide_a_code_for_missing():
+    table = as_table({"rt": [*range(500, 520), -99]})
+    with pytest.raises(DataError, match=r"missing=\[-99\]"):
+        keep(table, "abs(scale(rt)) < 2.5")
+    assert len(keep(table, ["rt > 0", "abs(scale(rt)) < 2.5"]).frame) == 20
+
+
+@pytest.mark.parametrize(
+    ("values", "rule", "ids", "kept"),
+    [
+        (["AA", "Aa", "aa"], "x == 'AA'", [], ["AA"]),
+        (["Go", "go", "stop"], "x == 'GO'", [], ["Go", "go"]),
+        (["aB", "Ab", "c"], "x != 'aB'", ["x"], ["Ab", "c"]),
+        (["aB", "Ab", "c", "d", "e"], "x != 'aB'", None, ["Ab", "c", "d", "e"]),
+        (["1.1", "1.10", "2.1"], "x != 1.10", None, ["1.1", "2.1"]),
+        (["1.1", "1.10", "2.1"], "x != 1.1", None, ["1.10", "2.1"]),
+        (["01", "1", "2"], "x != 1", ["x"], ["01", "2"]),
+        (["007", "008"], "x != 7", ["x"], ["008"]),
+    ],
+)
+def test_labels_are_told_apart_as_in_the_analysis(values, rule, ids, kept):
+    assert keep(as_table({"x": values}), rule, ids=ids).frame["x"].tolist() == kept
+
+
+def test_a_rule_says_when_it_takes_two_spellings_for_one():
+    assert "letter case" in keep(TABLE, "block == 'practice'").notes[0]
+    with pytest.raises(DataError, match="could be 'AA', 'Aa', 'aa'"):
+        keep(as_table({"x": ["AA", "Aa", "aa"]}), "x == 'aA'")
+
+
+def test_an_id_that_nobody_has_is_an_error():
+    message = "names 99 in column 'id'"
+    uneven = as_table({"id": [1, 1, 1, 2, 3, 3]})
+    with pytest.raises(DataError, match=message):
+        keep(uneven, "id not in [2, 99]", ids=["id"])
+    with pytest.raises(DataError, match=message):  # once a model takes the column for its groups
+        with_labels(keep(uneven, "id != 99"), ["id"], ids=True)
+    with pytest.raises(DataError, match=message):
+        keep(as_table({"id": [*range(8)] * 2}), "id != 99")
+    assert len(keep(uneven, ["id > 1", "id != 1"], ids=["id"]).frame) == 3

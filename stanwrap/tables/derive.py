@@ -1,0 +1,68 @@
+"""New columns from old ones, such as the previous trial's condition."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from stanwrap.errors import DataError
+from stanwrap.syntax.tree import Rule
+from stanwrap.tables.cells import fold
+from stanwrap.tables.missing import lacks_value
+from stanwrap.tables.rules import Evaluator, column_named, read_rule, row_columns, uses_groups
+from stanwrap.tables.table import Table, check_size
+
+
+def with_derived(
+    table: Table, derive: Mapping[str, str] | None, *, ids: Collection[str] | None = None
+) -> Table:
+    """The table with a column for each entry, which may use the entries before it.
+
+    They are worked out on every row, those already left out too: the trial before a correct one
+    may be an error. `ids` are the columns of subjects and items, if they are known.
+    """
+    if derive is None:
+        return table
+    if not isinstance(derive, Mapping) or not all(isinstance(n, str) and n.strip() for n in derive):
+        raise DataError(
+            "derive must give each new column's name and its formula, as in "
+            'derive={"previous": "lag(congruency) by subject, block"}.'
+        )
+    check_size(0, table.frame.shape[1] + len(derive))
+    whole = table.whole
+    for name, text in derive.items():
+        if taken := [column for column in whole.frame if fold(column) == fold(name)]:
+            raise DataError(
+                f"There is already a column '{taken[0]}'. Give the new one another name."
+            )
+        rule = read_rule(text, f"The formula for '{name}'")
+        evaluator = Evaluator(whole, rule.by, ids)
+        column = evaluator.column(rule.expression)
+        whole = evaluator.table.noting(*_undefined(whole, name, rule, column))
+        whole = whole.with_column(name, _compact(column))
+        table = table.with_column(name, whole.frame[name])
+    unfiltered = None if table.unfiltered is None else whole.frame
+    return replace(table, unfiltered=unfiltered, notes=whole.notes, unmatched=whole.unmatched)
+
+
+def _undefined(table: Table, name: str, rule: Rule, column: pd.Series) -> list[str]:
+    """A note on rows such as log(-3), which would otherwise pass for missing values."""
+    if uses_groups(rule.expression):
+        return []
+    undefined = column.isna().to_numpy(copy=True)
+    for node in row_columns(rule.expression):
+        undefined &= ~lacks_value(table, column_named(table, node))
+    rows = table.name_rows(table.frame.index[undefined])
+    return [f"The formula for '{name}' is undefined in {rows}, so it is missing there."] * bool(
+        rows
+    )
+
+
+def _compact(column: pd.Series) -> pd.Series:
+    """In the type that a file's column of the same values would have."""
+    if isinstance(column.dtype, pd.BooleanDtype) and not column.hasnans:
+        return column.astype(bool)
+    if column.dtype == float and ((column == np.round(column)) & (column.abs() < 2**53)).all():
+        return column.astype("int64")
+    return column
