@@ -1,4 +1,4 @@
-"""Where the Stan templates and the example data are."""
+"""Where the Stan templates, the example data and the ready-built programs are."""
 
 from pathlib import Path
 
@@ -8,3 +8,5 @@ _ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.
 
 STAN_TEMPLATES = _ROOT / "stan_templates"
 EXAMPLE_DATA = _ROOT / "data"
+# Only the wheels of scripts/build_wheels.py have this folder.
+READY_BUILT = _PACKAGE / "_bundled" / "programs"

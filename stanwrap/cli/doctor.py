@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from stanwrap.resources import READY_BUILT
 from stanwrap.stan import build, cache, install, run, toolchain
 
 # A normal density, whose mode is its mean.
@@ -44,13 +45,18 @@ def _doctor(arguments: argparse.Namespace) -> int:
     if arguments.install:
         return _try_a_fit()
     _show_findings()
+    has_programs = bool(build.programs_in(READY_BUILT))
     if obstacle := _obstacle():
+        if has_programs:
+            print(f"\nLinear models will run, but a nonlinear one cannot be compiled. {obstacle}")
+            return 0
         print(f"\nProblem: {obstacle}")
         return 1
     tools = toolchain.current()
-    if isinstance(tools, toolchain.OwnToolchain) and not tools.installed:
+    if isinstance(tools, toolchain.ManagedToolchain) and not tools.installed:
+        first = "Linear models need nothing more. A nonlinear one" if has_programs else None
         print(
-            f"\nThe first fit will install Stan ({install.SIZE}). "
+            f"\n{first or 'The first fit'} will install Stan ({install.SIZE}). "
             "To do that now, run `stanwrap doctor --install`."
         )
     else:
@@ -61,11 +67,13 @@ def _doctor(arguments: argparse.Namespace) -> int:
 def _try_a_fit() -> int:
     center = np.array([1.0, -2.0])
     try:
+        if isinstance(tools := toolchain.current(), toolchain.ManagedToolchain):
+            install.ensure(tools)
         program = run.Program(TRIAL_SOURCE, {"D": len(center), "center": center})
-        found = run.laplace(program, np.zeros(len(center)), jacobian=False, seed=1)
+        laplace = run.laplace(program, np.zeros(len(center)), jacobian=False, seed=1)
     finally:
         _show_findings()
-    if not np.allclose(found.mode, center):
+    if not np.allclose(laplace.mode, center):
         print(f"\nProblem: Stan gave a wrong answer. Delete {cache.folder()} and try again.")
         return 1
     print("\nStan works: a small program ran and gave the right answer.")
@@ -73,35 +81,37 @@ def _try_a_fit() -> int:
 
 
 def _show_findings() -> None:
-    own, tools = toolchain.own(), toolchain.current()
+    managed, tools = toolchain.managed(), toolchain.current()
+    state = "installed" if managed.installed else "not installed"
     findings = {
         "stanwrap": importlib.metadata.version("stanwrap"),
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         "cmdstanpy": importlib.metadata.version("cmdstanpy"),
         "Your CmdStan": _users_cmdstan(),
-        "stanwrap's CmdStan": f"{own.version}, {'installed' if own.installed else 'not installed'}",
+        "stanwrap's CmdStan": f"{managed.version}, {state}",
         "In use": str(tools.cmdstan),
         "Cache": f"{cache.folder()}{'' if _cache_is_writable() else ' (cannot be written)'}",
-        "Compiled programs": str(len(build.compiled_programs())),
+        "Ready-built": f"{len(build.programs_in(READY_BUILT))} programs",
+        "Compiled programs": str(len(build.programs_in(cache.programs()))),
     }
     for name, finding in findings.items():
         print(f"{name:<20}{finding}")
 
 
 def _users_cmdstan() -> str:
-    if found := toolchain.users():
-        verdict = f", not used: {found.objection}" if found.objection else ""
-        return f"{found.version} in {found.cmdstan}{verdict}"
+    if tools := toolchain.find_users():
+        verdict = f", not used: {tools.objection}" if tools.objection else ""
+        return f"{tools.version} in {tools.cmdstan}{verdict}"
     if named := os.environ.get("CMDSTAN"):
         return f"none: CMDSTAN is set to {named}, which does not hold CmdStan"
     return "none found, and none needed"
 
 
 def _obstacle() -> str | None:
-    """What would stop the first fit of a new model."""
+    """What would stop a compile."""
     tools = toolchain.current()
-    if isinstance(tools, toolchain.OwnToolchain):
-        if not tools.installed and (refusal := install.refusal()):
+    if isinstance(tools, toolchain.ManagedToolchain):
+        if not tools.installed and (refusal := install.refusal(tools)):
             return refusal
     elif install.forbidden() and not shutil.which(tools.make):
         return (

@@ -1,4 +1,8 @@
-"""Stan source to an executable, compiled once and kept in the cache under a digest."""
+"""Stan source to an executable: the wheel's ready-built one, or one compiled into the cache.
+
+Both are filed under a digest of the source, so a program is only ever run for the very text that
+it was built from.
+"""
 
 import hashlib
 import json
@@ -10,18 +14,20 @@ import sys
 import tempfile
 import zlib
 from contextlib import ExitStack
+from functools import cache as memoized
 from pathlib import Path
 
 from stanwrap.errors import StanError
-from stanwrap.stan import cache, install, toolchain
+from stanwrap.resources import READY_BUILT
+from stanwrap.stan import cache, install, prune, toolchain
 from stanwrap.stan.processes import guarded
-from stanwrap.stan.toolchain import EXE, OwnToolchain, Toolchain, UserToolchain
+from stanwrap.stan.toolchain import EXE, ManagedToolchain, Toolchain, UserToolchain
 
 # Measured on programs like ours: O=1 gives slower gradients, stanc's --O1 and dropping the range
 # checks give no faster ones, and a precompiled header costs more than a few programs win back.
 _MAKE_FLAGS = ("O=2",)
 _PLAIN_PATH = re.compile(r"[\w./+-]+", re.ASCII)  # what make and its shell leave alone
-# In a process of its own, because cmdstanpy changes the working directory and reads os.environ.
+# In a separate process, because cmdstanpy changes the working directory and reads os.environ.
 _COMPILE = """
 import json, sys, cmdstanpy
 try:
@@ -29,6 +35,7 @@ try:
 except ValueError as error:
     sys.exit(str(error))
 """
+_prune_once = memoized(prune.remove_unused)
 
 
 class _CompilerError(StanError):
@@ -37,8 +44,35 @@ class _CompilerError(StanError):
 
 def executable(source: str) -> Path:
     """The compiled program. Installs Stan and compiles first, where that is needed."""
+    program = ready_built(source) or _compiled(source)
+    _prune_once(cache.programs())
+    return program
+
+
+def ready_built(source: str) -> Path | None:
+    """The wheel's program for this source, if it has one and that is undamaged."""
+    program = READY_BUILT / ready_built_name(source) / f"program{EXE}"
+    return program if _intact(program) else None
+
+
+def ready_built_name(source: str) -> str:
+    return hashlib.sha256(source.encode()).hexdigest()[:20]
+
+
+def programs_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"*/program{EXE}"))
+
+
+def checksum(program: Path) -> bytes:
+    """What the file "checksum" beside a whole program holds."""
+    return b"%08x" % zlib.crc32(program.read_bytes())
+
+
+def _compiled(source: str) -> Path:
     tools = toolchain.current()
-    if isinstance(tools, OwnToolchain):
+    if isinstance(tools, ManagedToolchain):
+        if not tools.installed and READY_BUILT.is_dir():
+            cache.notify(_why_not_ready_built(source))
         install.ensure(tools)
         return _built(source, tools)
     try:
@@ -47,13 +81,21 @@ def executable(source: str) -> Path:
         return _built_instead_of(source, tools, failure)
 
 
-def compiled_programs() -> list[Path]:
-    return sorted(cache.folder().glob(f"programs/*/program{EXE}"))
+def _why_not_ready_built(source: str) -> str:
+    if (entry := READY_BUILT / ready_built_name(source)).is_dir():
+        return (
+            f"the ready-built program in {entry} is damaged, or may not be run. Installing "
+            "stanwrap again should mend that. Meanwhile it has to be compiled."
+        )
+    return (
+        "this model has no ready-built program. Those cover every linear model, but a nonlinear "
+        f"one has to be compiled, which needs Stan's compiler ({install.SIZE})."
+    )
 
 
 def _built_instead_of(source: str, failed: UserToolchain, failure: StanError) -> Path:
     cache.notify(f"the CmdStan in {failed.cmdstan} cannot compile, so stanwrap will use its own.")
-    tools = toolchain.own()
+    tools = toolchain.managed()
     try:
         install.ensure(tools)
     except StanError as error:
@@ -66,24 +108,21 @@ def _built_instead_of(source: str, failed: UserToolchain, failure: StanError) ->
 
 def _built(source: str, tools: Toolchain) -> Path:
     key = hashlib.sha256(repr((source, tools.identity, _MAKE_FLAGS)).encode()).hexdigest()[:20]
-    program = cache.folder() / "programs" / key / f"program{EXE}"
+    program = cache.programs() / key / f"program{EXE}"
     if not _intact(program):
         with cache.changing(program.parent, "waiting for a Stan program that is being compiled."):
             if not _intact(program):
                 _compile(source, tools, program)
+    prune.claim(program.parent)
     return program
 
 
 def _intact(program: Path) -> bool:
     try:
         recorded = program.with_name("checksum").read_bytes()
-        return recorded == _checksum(program) and os.access(program, os.X_OK)
+        return recorded == checksum(program) and os.access(program, os.X_OK)
     except OSError:
         return False
-
-
-def _checksum(program: Path) -> bytes:
-    return b"%08x" % zlib.crc32(program.read_bytes())
 
 
 def _compile(source: str, tools: Toolchain, program: Path) -> None:
@@ -93,7 +132,9 @@ def _compile(source: str, tools: Toolchain, program: Path) -> None:
     entry.mkdir(exist_ok=True)
     cache.notify("compiling a Stan program. This is done once, and takes up to a minute or two.")
     with ExitStack() as stack:
-        parent = entry if _PLAIN_PATH.fullmatch(entry.as_posix()) else None
+        parent: Path | str = entry
+        if not _PLAIN_PATH.fullmatch(entry.as_posix()):
+            parent = cache.temporary_root()
         aside = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=parent))).resolve()
         if not any(tools.cmdstan.glob("src/cmdstan/main*.o")):
             # This make will also build CmdStan's shared parts, which two must not do at once.
@@ -103,7 +144,7 @@ def _compile(source: str, tools: Toolchain, program: Path) -> None:
         _make(aside / program.name, tools, log=entry / "compile.log")
         shutil.move(aside / "program.stan", entry / "program.stan")
         shutil.move(aside / program.name, program)
-    program.with_name("checksum").write_bytes(_checksum(program))
+    program.with_name("checksum").write_bytes(checksum(program))
 
 
 def _make(target: Path, tools: Toolchain, log: Path) -> None:
@@ -112,7 +153,7 @@ def _make(target: Path, tools: Toolchain, log: Path) -> None:
     command = [sys.executable, "-P", "-c", _COMPILE, source, json.dumps(variables)]
     settings = {"CMDSTAN": str(tools.cmdstan), "MAKE": tools.make, "LC_ALL": "C", "PYTHONUTF8": "1"}
     settings["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
-    # The compiler's own temporary files go with the folder, even if it is killed.
+    # The compiler's temporary files go with the folder, even if it is killed.
     scratch = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(target.parent))
     status, output = _call(command, tools, tools.make_environment() | scratch | settings)
     if status == 0:

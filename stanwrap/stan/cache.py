@@ -3,6 +3,7 @@
 import errno
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +12,32 @@ import platformdirs
 
 from stanwrap.errors import StanError
 
+_WINDOWS_DISK_FULL = "(os error 112)"  # as rattler reports it
+
 
 def folder() -> Path:
     chosen = os.environ.get("STANWRAP_CACHE") or platformdirs.user_cache_dir("stanwrap", False)
     return Path(chosen).expanduser().resolve()
+
+
+def programs() -> Path:
+    """The folder that holds a folder for each compiled program."""
+    return folder() / "programs"
+
+
+def temporary_root() -> str:
+    """Where a run or a compile can keep its files.
+
+    On Windows, Stan and the compiler see a path through the system's code page, and cmdstanpy
+    reads it back as UTF-8. Stan also splits a path at commas. So a user whose name has an accent
+    or a comma gets a private folder inside the system's temporary one.
+
+    It is spelt as cmdstanpy will spell it to Stan, which is how sweep.py knows Stan's processes.
+    """
+    chosen = os.path.realpath(tempfile.gettempdir())
+    if sys.platform == "win32" and ("," in chosen or not chosen.isascii()):
+        return os.path.realpath(os.path.join(os.environ["SYSTEMROOT"], "Temp"))
+    return chosen
 
 
 def nearest_existing() -> Path:
@@ -61,9 +84,10 @@ def disk_errors(place: Path | str, setting: str) -> Iterator[None]:
 
 def raise_if_disk_full(output: str) -> None:
     """Turn another program's report of a full disk into the error that Python would raise."""
-    for code in (errno.ENOSPC, errno.EDQUOT):
-        if os.strerror(code) in output:
-            raise OSError(code, os.strerror(code))
+    if os.strerror(errno.ENOSPC) in output or _WINDOWS_DISK_FULL in output:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    if os.strerror(errno.EDQUOT) in output:
+        raise OSError(errno.EDQUOT, os.strerror(errno.EDQUOT))
 
 
 def notify(message: str) -> None:

@@ -55,11 +55,9 @@ def swept(folder: str) -> Iterator[None]:
     Unless the block ends well, sweep.py kills them and removes the folder, users' data and all.
     """
     sweep = [sys.executable, "-P", str(Path(__file__).with_name("sweep.py")), folder]
-    if sys.platform == "win32":
-        command = ["cmd", "/c", "set", "/p", "line=", "&", *sweep]
-    else:
-        command = ["/bin/sh", "-c", 'read line; exec "$@"', "guard", *sweep]
-    guard = _start_guard(command)
+    # A shell waits more cheaply than Python, but cmd would read a path's & or % as its own syntax.
+    shell = [] if sys.platform == "win32" else ["/bin/sh", "-c", 'read line; exec "$@"', "guard"]
+    guard = _start_guard([*shell, *sweep])
     try:
         yield
         guard.kill()
@@ -68,10 +66,13 @@ def swept(folder: str) -> Iterator[None]:
 
 
 def _start_guard(command: list[str]) -> subprocess.Popen[bytes]:
+    """Out of reach of Ctrl-C, and of the closing of the terminal."""
+    if sys.platform == "win32":
+        apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+    else:
+        apart = {"start_new_session": True}
     quiet = subprocess.DEVNULL
-    return _start(
-        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
-    )
+    return _start(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, **apart)
 
 
 def _guard_command(target: int) -> list[str]:

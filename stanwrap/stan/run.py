@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from stanwrap.stan import toolchain
+from stanwrap.stan import build, toolchain
 from stanwrap.stan.workspace import Workspace, workspace
 
 # ArviZ's name for each of the sampler's columns.
@@ -50,8 +50,10 @@ class Chains:
     stats: dict[str, np.ndarray]  # each (chains, draws)
 
 
-def version() -> str:
-    """The version of the CmdStan in use."""
+def version(program: Program | None = None) -> str:
+    """The version of the CmdStan that built `program` or, without one, that would compile."""
+    if program and build.ready_built(program.source):
+        return toolchain.PINNED_VERSION
     return toolchain.current().version
 
 
@@ -81,9 +83,9 @@ def laplace(program: Program, start: np.ndarray, *, jacobian: bool, seed: int) -
         )
         mode = np.reshape(optimum.stan_variable("position"), len(start))
         settings["output_dir"] = space.folder / "laplace"  # or it would have the same file names
-        found = space.model.laplace_sample(**settings, mode=optimum, draws=1, save_diagnostics=True)
+        fit = space.model.laplace_sample(**settings, mode=optimum, draws=1, save_diagnostics=True)
         # cmdstanpy gives the Hessian but not the gradient, and Stan's "Inf" is not JSON.
-        text = Path(str(found.diagnostic_file)).read_text()
+        text = Path(str(fit.diagnostic_file)).read_text(encoding="utf-8")
         curvature = json.loads(text.replace("Inf", "Infinity"))
     return Laplace(mode, *(np.array(curvature[key], float) for key in ("gradient", "Hessian")))
 
@@ -100,7 +102,7 @@ def sample(
     inverse_metric: np.ndarray | None = None,
     adapt_metric: bool = True,
 ) -> Chains:
-    """One NUTS chain from each row of `starts`, each in a process of its own.
+    """One NUTS chain from each row of `starts`, each in a separate process.
 
     `inverse_metric` holds variances, or a covariance matrix for a dense metric. Without
     `adapt_metric` the warm-up keeps it and tunes the step size alone.
@@ -130,8 +132,8 @@ def sample(
         )
         columns = fit.method_variables()
         stats: dict[str, np.ndarray] = {
-            ours: columns[its].T.astype(_STAT_TYPES.get(ours, float))
-            for ours, its in _STATS.items()
+            name: columns[column].T.astype(_STAT_TYPES.get(name, float))
+            for name, column in _STATS.items()
         }
         first = fit.column_names.index("position[1]")
         positions = fit.draws()[:, :, first : first + starts.shape[1]]
@@ -153,7 +155,7 @@ def _optimize(space: Workspace, start: np.ndarray, settings: dict[str, Any], **o
         inits=space.write("start.json", {"position": start}),
         algorithm="lbfgs",
         history_size=20,
-        require_converged=False,  # a search may stall at the top; callers check where it ended
+        require_converged=False,  # a search may stall at the mode; callers check where it ended
     )
 
 

@@ -1,15 +1,26 @@
-"""Kill the Stan processes that work in a folder, and remove it. Run as a script by a guard."""
+"""A guard's script: once its input ends, kill the Stan processes in a folder, and remove it."""
 
-import shutil
 import sys
-from contextlib import suppress
-
-import psutil
 
 if __name__ == "__main__":
+    sys.stdin.buffer.read()
+
+    # Not imported before, since nearly every guard is dismissed while it waits.
+    import shutil
+    from contextlib import suppress
+
+    import psutil
+
     folder = sys.argv[1]
     shutil.rmtree(folder, ignore_errors=True)  # first, so that a chain about to start finds no data
-    for process in psutil.process_iter(["cmdline"]):
-        if any(word.startswith(f"file={folder}") for word in process.info["cmdline"] or ()):
-            with suppress(psutil.Error):
-                process.kill()
+    chains = [
+        process
+        for process in psutil.process_iter(["cmdline"])
+        if any(word.startswith(f"file={folder}") for word in process.info["cmdline"] or ())
+    ]
+    for chain in chains:
+        with suppress(psutil.Error):
+            chain.kill()
+    if sys.platform == "win32":  # where a file that is open cannot be removed
+        psutil.wait_procs(chains, timeout=10)
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Which CmdStan and compiler to use: the user's own, or the pair that stanwrap installs."""
+"""Which CmdStan and compiler to use: the user's, or the pair that stanwrap installs."""
 
 import hashlib
 import os
@@ -14,7 +14,7 @@ PINNED_VERSION = "2.39.0"
 OLDEST_VERSION = "2.37.0"  # the first with built-in *_jacobian transforms
 EXE = ".exe" if sys.platform == "win32" else ""
 
-# All that our own compiler sees of the environment: CXX, CXXFLAGS, MAKEFLAGS and the like were
+# All that the managed compiler sees of the environment: CXX, CXXFLAGS, MAKEFLAGS and the like were
 # set for some other compiler.
 _INHERITED = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "OS", "SDKROOT", "DEVELOPER_DIR")
 
@@ -62,7 +62,7 @@ class UserToolchain:
 
 
 @dataclass(frozen=True)
-class OwnToolchain:
+class ManagedToolchain:
     """The pinned CmdStan, with a compiler and make, as a conda environment in the cache."""
 
     prefix: Path
@@ -87,12 +87,17 @@ class OwnToolchain:
 
     @property
     def installed(self) -> bool:
-        needed = [self.receipt, Path(self.make), self.cmdstan / "bin" / f"stanc{EXE}"]
-        return all(map(os.path.exists, needed))
+        return os.path.exists(self.receipt) and not self.missing
+
+    @property
+    def missing(self) -> list[Path]:
+        needed = [Path(self.make), self.cmdstan / "bin" / f"stanc{EXE}"]
+        return [path for path in needed if not os.path.exists(path)]
 
     @property
     def make(self) -> str:
-        return str(self._root / "bin" / f"make{EXE}")
+        # On Windows it is MSYS2's.
+        return str(self._root / ("usr/bin/make.exe" if sys.platform == "win32" else "bin/make"))
 
     @property
     def remedy(self) -> str:
@@ -113,27 +118,27 @@ class OwnToolchain:
         return _with_path(inherited, self._root / "bin", self._root / "usr" / "bin")
 
 
-type Toolchain = UserToolchain | OwnToolchain
+type Toolchain = UserToolchain | ManagedToolchain
 
 
 def current() -> Toolchain:
     """The toolchain in use, installed yet or not. Starts no process."""
-    found = users()
-    return found if found and not found.objection else own()
+    users = find_users()
+    return users if users and not users.objection else managed()
 
 
-def own() -> OwnToolchain:
-    return OwnToolchain(cache.folder() / f"cmdstan-{PINNED_VERSION}-{platform.machine()}")
+def managed() -> ManagedToolchain:
+    return ManagedToolchain(cache.folder() / f"cmdstan-{PINNED_VERSION}-{platform.machine()}")
 
 
-def users() -> UserToolchain | None:
+def find_users() -> UserToolchain | None:
     """The CmdStan that CMDSTAN names, else the newest where cmdstanpy and cmdstanr put theirs."""
     if named := os.environ.get("CMDSTAN"):
         folders = [Path(named).expanduser()]
     else:
         folders = list(Path(os.path.expanduser("~/.cmdstan")).glob("cmdstan-*"))
-    found = [UserToolchain(path.resolve(), text) for path in folders if (text := _version(path))]
-    return max(found, key=lambda toolchain: _numbers(toolchain.version), default=None)
+    usable = [UserToolchain(path.resolve(), text) for path in folders if (text := _version(path))]
+    return max(usable, key=lambda toolchain: _numbers(toolchain.version), default=None)
 
 
 def _version(cmdstan: Path) -> str | None:

@@ -1,11 +1,12 @@
 """One run's surroundings: its temporary folder, its cmdstanpy model, and what its failures mean."""
 
-import errno
 import json
 import logging
 import os
 import re
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,11 +18,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stanwrap.errors import StanError
+from stanwrap.resources import READY_BUILT
 from stanwrap.stan import build, cache, toolchain
 from stanwrap.stan.processes import swept
 
 if TYPE_CHECKING:
     from cmdstanpy import CmdStanModel
+
+_SPARE_BYTES = 2**16
+_SIGKILL = 9
 
 _in_use: set[str] = set()
 # Its log repeats, as Stan traces, what our checks say in words. A user's own runs keep theirs.
@@ -40,7 +45,7 @@ class Workspace:
     def write(self, name: str, values: Mapping[str, Any]) -> str:
         """Write variables as Stan's JSON, and give the file's path."""
         path = self.folder / name
-        with path.open("w") as file:
+        with path.open("w", encoding="utf-8") as file:
             file.write("{")
             for index, (variable, value) in enumerate(values.items()):
                 file.write(f"{',' if index else ''}{json.dumps(variable)}:")
@@ -54,7 +59,7 @@ def workspace(source: str, data: Mapping[str, Any]) -> Iterator[Workspace]:
     executable = build.executable(source)
     with (
         cache.disk_errors("the folder for temporary files", "TMPDIR"),
-        tempfile.TemporaryDirectory(prefix="stanwrap-") as folder,
+        tempfile.TemporaryDirectory(prefix="stanwrap-", dir=cache.temporary_root()) as folder,
         swept(folder),
     ):
         _in_use.add(folder)
@@ -63,21 +68,35 @@ def workspace(source: str, data: Mapping[str, Any]) -> Iterator[Workspace]:
             space.write("data.json", data)
             yield space
         except (RuntimeError, ValueError, IndexError, KeyError, OSError) as failure:
-            if shutil.disk_usage(folder).free == 0:  # Stan does not notice when its writes fail
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
+            _check_space(Path(folder))
             if isinstance(failure, OSError) and not isinstance(failure, FileNotFoundError):
                 raise
-            raise StanError(_explain(Path(folder), str(failure))) from None
+            cache.raise_if_disk_full(str(failure))
+            raise StanError(_explain(executable, Path(folder), str(failure))) from None
+        else:
+            _check_space(Path(folder))
         finally:
             _in_use.discard(folder)
+
+
+def _check_space(folder: Path) -> None:
+    """Raise if the disk is full. Stan does not notice, and a number cut short is still a number.
+
+    Only a write tells: a quota, or a lack of inodes, leaves the count of free bytes as it was.
+    """
+    (folder / "spare").write_bytes(bytes(_SPARE_BYTES))
 
 
 @lru_cache(maxsize=64)
 def _model(executable: Path) -> "CmdStanModel":
     from cmdstanpy import CmdStanModel
 
-    if os.name == "nt":  # Windows finds Stan's shared libraries through PATH
-        os.environ["PATH"] = toolchain.current().make_environment()["PATH"]
+    if sys.platform == "win32":
+        if not executable.is_relative_to(READY_BUILT):  # its shared libraries are sought on PATH
+            os.environ["PATH"] = toolchain.current().make_environment()["PATH"]
+        if not shutil.which("tbb.dll"):
+            # cmdstanpy would look for it in a CmdStan of the user's, and raise if there is none.
+            os.environ.setdefault("STAN_TBB", str(executable.parent))
     return CmdStanModel(exe_file=executable)
 
 
@@ -97,7 +116,7 @@ def _as_json(array: np.ndarray) -> Iterator[str]:
         yield "]"
 
 
-def _explain(folder: Path, complaint: str) -> str:
+def _explain(executable: Path, folder: Path, complaint: str) -> str:
     """One plain sentence or two for a run that failed."""
     consoles = (path.read_text(errors="replace") for path in sorted(folder.rglob("*stdout*.txt")))
     console = "\n".join([*consoles, complaint])
@@ -105,13 +124,15 @@ def _explain(folder: Path, complaint: str) -> str:
         return f"Stan cannot work in {folder.parent}. Set TMPDIR to a path without a comma."
     if "bad_alloc" in console:
         return "Stan ran out of memory. Try fewer draws or a smaller model."
-    if re.search(r"retcodes=\[[^]]*-\d", complaint):
-        return (
-            "Stan was stopped by the system, perhaps for lack of memory. If it happens again "
-            "with a small model, run `stanwrap doctor`."
-        )
     if "error while loading shared libraries" in console:
         return f"Stan's libraries are missing or damaged. {toolchain.current().remedy}"
+    if obstacle := _obstacle_to_starting(executable):
+        return (
+            f"The system would not start Stan's program {executable} ({obstacle}). A virus "
+            "scanner, or a rule against running programs from that folder, can cause this."
+        )
+    if ending := _explain_return_codes(complaint):
+        return ending
     if "Rejecting initial value" in console or "Initialization failed" in console:
         return (
             "Stan could not start: the model gives the data no probability at the starting "
@@ -120,7 +141,36 @@ def _explain(folder: Path, complaint: str) -> str:
         )
     if "Posterior is improper" in console:
         return "Stan found no limit to the posterior. Give every parameter a proper prior."
+    console = console.partition("Command and output files:")[0]  # cmdstanpy's advice follows
     lines = [line.strip() for line in console.splitlines() if line.strip()]
     causes = [line for line in lines if "Exception:" in line] or lines or ["no reason given"]
     cause = re.sub(r"Exception: |\w+_model_namespace::|\s*\(in '.*", "", causes[-1])
     return f"Stan could not fit this model ({cause[:300]})."
+
+
+def _obstacle_to_starting(executable: Path) -> str | None:
+    """Try again, since cmdstanpy loses the error of a chain that could not be started."""
+    try:
+        subprocess.run([executable, "info"], capture_output=True)
+    except OSError as error:
+        return error.strerror
+    return None
+
+
+def _explain_return_codes(complaint: str) -> str | None:
+    """A negative code is a signal's number, except that cmdstanpy starts each code at -1."""
+    listed = re.search(r"retcodes=(\[[^]]*])", complaint)
+    codes = json.loads(listed[1]) if listed else []
+    if -_SIGKILL in codes:
+        return (
+            "Stan was stopped by the system, perhaps for lack of memory. If it happens again "
+            "with a small model, run `stanwrap doctor`."
+        )
+    if signals := [-code for code in codes if code < -1]:
+        return f"Stan crashed or was stopped (signal {signals[0]})."
+    if -1 in codes:
+        return (
+            "A chain of Stan's did not run to its end, and gave no reason. The system may limit "
+            "the number of processes or open files. Try again with less running."
+        )
+    return None

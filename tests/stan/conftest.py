@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from stanwrap.stan import install
+from stanwrap.stan import build
 
 # Does what words in the "Stan source" tell it to, and logs each call beside the makefile.
 FAKE_MAKE = r"""#!/bin/sh
@@ -39,7 +39,9 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("STANWRAP_CACHE", str(folder / "cache"))
     monkeypatch.setenv("STANWRAP_NO_INSTALL", "1")
-    monkeypatch.delenv("CMDSTAN", raising=False)
+    for name in ("CMDSTAN", "STANWRAP_CA_BUNDLE", "STANWRAP_TIMEOUT"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(build, "READY_BUILT", folder / "ready-built")
     return folder
 
 
@@ -82,7 +84,7 @@ def channel(home, tmp_path, monkeypatch):
             archive.addfile(member, io.BytesIO(text.encode()))
     index = {"packages": {package.name: record | {"size": package.stat().st_size}}}
     (folder / "noarch" / "repodata.json").write_text(json.dumps(index))
-    monkeypatch.setattr(install, "_CHANNEL", folder.as_uri())
+    monkeypatch.setenv("STANWRAP_MIRROR", str(folder))
     monkeypatch.delenv("STANWRAP_NO_INSTALL")
     return folder
 

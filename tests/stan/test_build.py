@@ -80,7 +80,8 @@ def test_a_stopped_compile_ends_and_is_recovered(cmdstan, leaves_nothing_running
     (cmdstan / "stall").unlink()
     program = build.executable("a")
     assert program.read_text().endswith("# a\n")
-    assert sorted(os.listdir(program.parent)) == ["checksum", "program", "program.stan"]
+    kept = {name for name in os.listdir(program.parent) if not name.startswith("claim-")}
+    assert kept == {"checksum", "program", "program.stan"}
 
 
 def test_a_space_that_only_the_cache_has_is_kept_from_make(cmdstan, home, monkeypatch):
@@ -116,7 +117,7 @@ def test_a_users_cmdstan_that_fails_is_replaced_for_good(cmdstan, channel, fault
     assert run.version() == "2.38.0"
     build.executable("a")
     build.executable("b")
-    assert (compiles(cmdstan), compiles(toolchain.own().cmdstan)) == (1, 2)
+    assert (compiles(cmdstan), compiles(toolchain.managed().cmdstan)) == (1, 2)
     assert run.version() == "2.39.0"
 
 
@@ -129,9 +130,47 @@ def test_the_newest_of_the_users_is_chosen_unless_one_is_named(add_cmdstan, monk
 
 def test_an_old_cmdstan_is_passed_over(add_cmdstan):
     add_cmdstan("2.36.0")
-    assert toolchain.current() == toolchain.own()
+    assert toolchain.current() == toolchain.managed()
 
 
 def test_settings_for_another_compiler_do_not_reach_ours(home, monkeypatch):
     monkeypatch.setenv("CXXFLAGS", "-ffast-math")
-    assert "CXXFLAGS" not in toolchain.own().make_environment()
+    assert "CXXFLAGS" not in toolchain.managed().make_environment()
+
+
+@pytest.fixture
+def ready_built(home):
+    """A wheel that holds the program for the source "a"."""
+    program = build.READY_BUILT / build.ready_built_name("a") / "program"
+    program.parent.mkdir(parents=True)
+    program.write_text("#!/bin/sh\n")
+    program.chmod(0o755)
+    program.with_name("checksum").write_bytes(build.checksum(program))
+    return program
+
+
+def test_a_ready_built_program_needs_no_cache_and_no_notice(ready_built, home, capsys):
+    assert build.executable("a") == ready_built
+    assert not (home / "cache").exists()
+    assert capsys.readouterr().err == ""
+
+
+def test_a_ready_built_program_serves_only_its_very_source(ready_built, cmdstan):
+    assert build.executable("a") == ready_built
+    assert build.executable("a ") != ready_built
+    versions = [run.version(run.Program(source, {})) for source in ("a", "a ")]
+    assert versions == [toolchain.PINNED_VERSION, "2.38.0"]
+
+
+def test_a_nonlinear_model_says_why_before_it_downloads(ready_built, channel, capsys):
+    build.executable("b")
+    shown = capsys.readouterr().err
+    assert shown.index("nonlinear") < shown.index("installing CmdStan")
+
+
+def test_a_damaged_ready_built_program_is_named_and_not_run(ready_built, channel, capsys):
+    ready_built.write_text("half")
+    assert build.executable("a") != ready_built
+    shown = capsys.readouterr().err
+    assert "is damaged" in shown
+    assert "nonlinear" not in shown

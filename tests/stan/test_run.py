@@ -1,5 +1,6 @@
 """Real Stan, on one small program whose answers are known in closed form."""
 
+import errno
 import gc
 import logging
 import os
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -71,24 +73,24 @@ def temporary(tmp_path, monkeypatch):
 def test_log_density_has_constants_and_every_digit(jacobian):
     point = np.array([0.7, 1 / 7])
     expected = -0.5 * (point - CENTER) @ PRECISION @ (point - CENTER) - 7 + jacobian * point[0]
-    found = run.log_density(normal(floor_value=0.0), point, jacobian=jacobian)
-    assert found == pytest.approx(expected, rel=1e-14)
+    density = run.log_density(normal(floor_value=0.0), point, jacobian=jacobian)
+    assert density == pytest.approx(expected, rel=1e-14)
 
 
 @pytest.mark.parametrize("jacobian", [False, True])
 def test_laplace_finds_the_mode_and_its_curvature(jacobian):
-    found = run.laplace(normal(floor_value=0.0), ORIGIN, jacobian=jacobian, seed=0)
-    assert found.mode == pytest.approx(CENTER + jacobian * COVARIANCE[0], abs=1e-6)
-    assert found.gradient == pytest.approx(ORIGIN, abs=1e-6)
-    assert found.hessian == pytest.approx(-PRECISION, rel=1e-8)
+    laplace = run.laplace(normal(floor_value=0.0), ORIGIN, jacobian=jacobian, seed=0)
+    assert laplace.mode == pytest.approx(CENTER + jacobian * COVARIANCE[0], abs=1e-6)
+    assert laplace.gradient == pytest.approx(ORIGIN, abs=1e-6)
+    assert laplace.hessian == pytest.approx(-PRECISION, rel=1e-8)
 
 
 @pytest.mark.parametrize("curvature", [-1.0, 0.0], ids=["saddle", "ridge"])
 def test_laplace_returns_the_hessian_where_there_is_no_maximum(curvature):
     precision = np.diag([1.0, curvature])
     start = np.array([5.0, CENTER[1]])
-    found = run.laplace(normal(precision=precision), start, jacobian=False, seed=1)
-    assert found.hessian == pytest.approx(-precision, abs=1e-8)
+    laplace = run.laplace(normal(precision=precision), start, jacobian=False, seed=1)
+    assert laplace.hessian == pytest.approx(-precision, abs=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -101,15 +103,15 @@ def test_laplace_returns_the_hessian_where_there_is_no_maximum(curvature):
     ],
 )
 def test_nuts_recovers_the_distribution(options):
-    found = chains(**options)
-    flat = found.positions.reshape(-1, 2)
-    assert found.positions.shape == (4, 1000, 2)
+    sampled = chains(**options)
+    flat = sampled.positions.reshape(-1, 2)
+    assert sampled.positions.shape == (4, 1000, 2)
     assert flat.mean(axis=0) == pytest.approx(CENTER, abs=0.35)
     assert np.cov(flat.T) == pytest.approx(COVARIANCE, rel=0.2)
     lp = -0.5 * np.einsum("ni,ij,nj->n", flat - CENTER, PRECISION, flat - CENTER) - 7
-    assert found.stats["lp"].ravel() == pytest.approx(lp)
-    assert {values.shape for values in found.stats.values()} == {(4, 1000)}
-    assert found.stats["diverging"].dtype == bool
+    assert sampled.stats["lp"].ravel() == pytest.approx(lp)
+    assert {values.shape for values in sampled.stats.values()} == {(4, 1000)}
+    assert sampled.stats["diverging"].dtype == bool
 
 
 def test_a_fixed_metric_is_kept_and_the_step_size_makes_up_for_it():
@@ -138,8 +140,8 @@ def test_threads_get_their_own_answers():
         return run.laplace(normal(center=CENTER + shift), ORIGIN, jacobian=False, seed=1).mode
 
     with ThreadPoolExecutor(8) as pool:
-        found = np.array(list(pool.map(mode, range(24))))
-    assert found == pytest.approx(CENTER + np.arange(24)[:, None], abs=1e-5)
+        modes = np.array(list(pool.map(mode, range(24))))
+    assert modes == pytest.approx(CENTER + np.arange(24)[:, None], abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -172,6 +174,35 @@ def test_a_comma_in_the_temporary_folder_is_named(tmp_path, monkeypatch):
         chains(draws=5)
 
 
+@pytest.mark.parametrize("stan_fails", [False, True])
+def test_a_full_temporary_folder_is_named_whatever_stan_made_of_it(monkeypatch, stan_fails):
+    def full(path, content):
+        raise OSError(errno.EDQUOT, os.strerror(errno.EDQUOT))
+
+    build.executable(SOURCE)
+    monkeypatch.setattr(Path, "write_bytes", full)
+    with pytest.raises(StanError, match=r"temporary files is full.*TMPDIR"):
+        run.sample(normal(flag=1 + stan_fails), np.zeros((2, 2)), warmup=50, draws=5, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("refused", "message"),
+    [("sample", "did not run to its end"), ("program", r"would not start.*Permission denied")],
+)
+def test_a_chain_that_never_started_is_not_blamed_on_memory(monkeypatch, refused, message):
+    class Refusing(subprocess.Popen):
+        def __init__(self, command, **options):
+            if any(str(word).removesuffix(".exe").endswith(refused) for word in command):
+                raise PermissionError(errno.EACCES, "Permission denied")
+            super().__init__(command, **options)
+
+    chains(draws=5)
+    monkeypatch.setattr(subprocess, "Popen", Refusing)
+    with pytest.raises(StanError, match=message) as raised:
+        chains(draws=5)
+    assert "memory" not in str(raised.value)
+
+
 def test_a_program_that_stan_rejects_gives_its_line():
     with pytest.raises(StanError, match=r"rejected the program at line 2: .*nothing"):
         build.executable("model {\n  target += nothing;\n}")
@@ -192,6 +223,7 @@ def test_many_runs_leave_no_trace(temporary, capfd, caplog):
     for seed in range(50):
         run.laplace(normal(), ORIGIN, jacobian=True, seed=seed)
     after = traces()
+    sys._clear_type_cache()  # it holds on to the last few thousand names given to getattr
     kept = tracemalloc.take_snapshot().statistics("lineno")
     tracemalloc.stop()
     assert after == before
