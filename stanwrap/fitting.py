@@ -94,7 +94,20 @@ class Fit:
 
     @property
     def stan_code(self) -> str:
-        return self.posterior.stan_code
+        """A plain Stan program for this model, to read, publish, or run with `stan_data`.
+
+        It has the same likelihood and priors, but is not the program that ran, which is general.
+        """
+        from stanwrap.plain_stan.program import stan_code
+
+        return stan_code(self.posterior.model)
+
+    @property
+    def stan_data(self) -> dict[str, Any]:
+        """The data of `stan_code`, as cmdstanpy and `json.dump` take them. People are numbered."""
+        from stanwrap.plain_stan.program import stan_data
+
+        return stan_data(self.posterior.model)
 
     @property
     def problems(self) -> list[str]:

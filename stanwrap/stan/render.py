@@ -1,4 +1,4 @@
-"""Stan source from the Jinja templates. No text of the user's is ever passed to one."""
+"""Stan source from the Jinja templates."""
 
 from functools import cache
 from typing import Any

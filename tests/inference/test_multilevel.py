@@ -110,7 +110,7 @@ def test_an_adaptive_prior_is_the_formula_by_another_name():
         data,
         seed=2,
     )
-    assert formula.stan_code == equations.stan_code
+    assert formula.posterior.stan_code == equations.posterior.stan_code
     own = formula.draws("Intercept") + formula.draws("Intercept|Subject[308]")
     assert float(own.mean()) == pytest.approx(float(equations.draws("a[308]").mean()), abs=1)
     assert float(sw.bayes_factor(formula, equations)) == pytest.approx(1, abs=0.03)

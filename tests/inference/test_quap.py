@@ -31,7 +31,8 @@ def test_waic_matches_rethinking(name, lecture, lecture_fit):
 
 
 def test_the_twelve_models_need_two_programs(lecture_fit):
-    assert len({lecture_fit(name, m).stan_code for name in ALL for m in ("quap", "auto")}) == 2
+    fits = (lecture_fit(name, method) for name in ALL for method in ("quap", "auto"))
+    assert len({fit.posterior.stan_code for fit in fits}) == 2
 
 
 def test_an_overconfident_quap_says_so(lecture):

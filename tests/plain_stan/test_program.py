@@ -91,3 +91,11 @@ def test_a_comment_is_one_line(text):
 
 def test_a_large_whole_number_is_not_an_int():
     assert (number(3e9), number(3.0), number(-0.0)) == ("3000000000.0", "3", "0")
+
+
+def test_a_loaded_fit_has_the_same_program_and_data(study, tmp_path):
+    fit = sw.fit("score ~ dose + x + (1|subject)", study, seed=1)
+    fit.save(tmp_path / "fit.nc")
+    loaded = sw.load(tmp_path / "fit.nc")
+    assert "score ~ normal(mu, sigma);" in fit.stan_code
+    assert (loaded.stan_code, loaded.stan_data) == (fit.stan_code, fit.stan_data)

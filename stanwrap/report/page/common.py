@@ -12,6 +12,7 @@ from stanwrap.inference.posterior import Posterior
 from stanwrap.language.describe import priors_in_words
 from stanwrap.model.expression import Coding, Column, leaves
 from stanwrap.model.model import Model
+from stanwrap.plain_stan.program import stan_code
 from stanwrap.posterior.inputs import all_inputs
 from stanwrap.posterior.means import whom_in_words
 from stanwrap.posterior.summary import summary_of
@@ -224,5 +225,5 @@ def record(posterior: Posterior) -> list[Block]:
                 + hashlib.sha256(text.encode(errors="replace")).hexdigest(),
             ]
         ),
-        Code(posterior.stan_code, "Stan code"),
+        Code(stan_code(posterior.model), "Stan code"),
     ]
