@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from stanwrap.families import FAMILIES
+from stanwrap.families.likelihood import simulate_outcome
 from stanwrap.inference.infer import infer
 from stanwrap.language.build import build_model
 from stanwrap.model.model import Model
@@ -33,6 +34,21 @@ a[S] ~ dnorm(500, 500); b ~ dnorm(0, 100); sigma ~ dunif(5, 100)"""
 SLOPES = "y ~ x + (x|S)"
 LOCATION = {"Intercept": "dnorm(0, 1)", "x": "dnorm(0, 0.5)", "sd": "dnorm(0, 0.7)"}
 SIGMA = {"sigma": "dlnorm(-0.7, 0.4)"}
+CENSORED = "y | cens(late) ~ x + (x|S)"
+TAIL = {"tau_Intercept": "dnorm(-0.5, 0.3)", "tau_sd": "dnorm(0, 0.3)", "cor": "dlkjcorr(2)"}
+DIFFUSION = "y | dec(response){} ~ x + (1|S); boundary ~ 1 + (1|S); ndt ~ 1 + (1|S)"
+DIFFUSION_PRIORS = {
+    "Intercept": "dnorm(1, 0.7)",
+    "x": "dnorm(0, 0.5)",
+    "sd": "dnorm(0, 0.5)",
+    "boundary_Intercept": "dnorm(0.3, 0.2)",
+    "boundary_sd": "dnorm(0, 0.2)",
+    "ndt_Intercept": "dnorm(-1.2, 0.2)",
+    "ndt_sd": "dnorm(0, 0.15)",
+    "bias": "dbeta(20, 20)",
+    "lapse": "dbeta(2, 98)",
+}
+CRITERION = {f"criterion_{name}": "dnorm(0, 0.4)" for name in LOCATION}
 
 
 @dataclass(frozen=True)
@@ -46,6 +62,7 @@ class Case:
     trials: int = 3  # in each of two conditions
     method: str = "auto"
     should_pass: bool = True
+    deadline: float = np.inf
 
 
 CASES = {
@@ -61,6 +78,17 @@ CASES = {
         SLOPES, "shifted_lognormal", LOCATION | SIGMA | {"shift": "dgamma(4, 8)"}
     ),
     "exgaussian": Case(SLOPES, "exgaussian", LOCATION | SIGMA | {"tau": "dlnorm(-0.5, 0.4)"}),
+    "exgaussian, correlated": Case(
+        "y ~ x + (1|p|S); tau ~ 1 + (1|p|S)", "exgaussian", LOCATION | SIGMA | TAIL, 8, 15
+    ),
+    "wiener": Case(DIFFUSION.format(""), "wiener", DIFFUSION_PRIORS, trials=20),
+    "wiener, censored": Case(
+        DIFFUSION.format(" + cens(late)"), "wiener", DIFFUSION_PRIORS, trials=20, deadline=1.0
+    ),
+    "lognormal, censored": Case(CENSORED, "lognormal", LOCATION | SIGMA, trials=6, deadline=4.0),
+    "signal_detection": Case(
+        "y | signal(signal) ~ x + (x|S)", "signal_detection", LOCATION | CRITERION, trials=12
+    ),
     "bernoulli": Case(SLOPES, "bernoulli", LOCATION, trials=6),
     "binomial": Case("y | trials(n) ~ x + (x|S)", "binomial", LOCATION, trials=1),
     "ordinal": Case(
@@ -82,10 +110,16 @@ def template(name: str) -> Model:
     row = np.arange(case.subjects * per_subject)
     data = pd.DataFrame({"S": row // per_subject, "Item": row % per_subject, "n": 12})
     data["x"] = (data["S"] + data["Item"]) % 2
+    data["signal"] = data["response"] = data["Item"] // 2 % 2
+    data["late"] = 0
     rng = np.random.default_rng(0)
     is_discrete = case.family is not None and FAMILIES[case.family].is_discrete
     categories = 4 if case.family == "ordinal" else 2
-    data["y"] = rng.permutation(row % categories) if is_discrete else rng.random(len(row))
+    data["y"] = (
+        rng.permutation(row % categories + (categories > 2))
+        if is_discrete
+        else rng.random(len(row))
+    )
     bounds = (0, 1) if case.family == "ordered_beta" else None
     return build_model(case.text, data, family=case.family, priors=case.priors, bounds=bounds)
 
@@ -95,14 +129,16 @@ def one_study(name: str, seed: int) -> tuple[pd.Series, str, bool]:
     model, rng = template(name), np.random.default_rng([seed, *name.encode()])
     truth = draw_prior(model, 1, rng)
     arguments = arguments_of(model, truth, model.data)
-    [y] = FAMILIES[model.family].simulate(arguments, model.outcome, (1, len(model.y)), rng)
-    if model.family == "ordinal":
-        y = np.array(model.outcome.levels)[y.astype(int) - 1]
-    model = replace(model, table=replace(model.table, frame=model.data.assign(y=y)))
+    [y], responses = simulate_outcome(model, arguments, (1, len(model.y)), rng)
+    deadline = CASES[name].deadline
+    frame = model.data.assign(y=np.minimum(y, deadline), late=(y >= deadline).astype(float))
+    if responses is not None:
+        frame["response"] = responses[0]
+    model = replace(model, table=replace(model.table, frame=frame))
     with threadpool_limits(1):
         posterior = infer(model, method=CASES[name].method, draws=2000, seed=seed)
     # Every parameter, but of those with one value per subject, only the first subject's.
-    columns = [own.start for own in model.slices.values()]
+    columns = [columns.start for columns in model.slices.values()]
     shares = np.mean(posterior.values[:, columns] < truth[:, columns], axis=0)
     labels = [model.labels[column] for column in columns]
     return pd.Series(shares, labels), posterior.method, bool(posterior.problems)
@@ -114,7 +150,7 @@ def judge(shares: pd.DataFrame) -> tuple[float, str]:
     Shares that are uniform show no bias. Folded about one half, they show no wrong width.
     """
     p_values = shares.apply(
-        lambda own: min(stats.kstest(u, "uniform").pvalue for u in (own, abs(2 * own - 1)))
+        lambda share: min(stats.kstest(u, "uniform").pvalue for u in (share, abs(2 * share - 1)))
     )
     return min(1.0, 2 * len(p_values) * p_values.min()), p_values.idxmin()
 

@@ -10,7 +10,9 @@ from stanwrap.families.ordered_beta import ORDERED_BETA
 from stanwrap.families.ordinal import ORDINAL
 from stanwrap.families.poisson import POISSON
 from stanwrap.families.shifted_lognormal import SHIFTED_LOGNORMAL
+from stanwrap.families.signal_detection import SIGNAL_DETECTION
 from stanwrap.families.student_t import STUDENT_T
+from stanwrap.families.wiener import WIENER
 
 FAMILIES = {
     family.name: family
@@ -20,8 +22,10 @@ FAMILIES = {
         LOGNORMAL,
         SHIFTED_LOGNORMAL,
         EXGAUSSIAN,
+        WIENER,
         BERNOULLI,
         BINOMIAL,
+        SIGNAL_DETECTION,
         ORDINAL,
         ORDERED_BETA,
         POISSON,

@@ -52,6 +52,7 @@ class Argument:
     links: tuple[str, ...]  # those allowed; a formula takes the first
     lower: float = -inf
     upper: float = inf
+    may_be_zero: bool = False  # it can be fixed there, at the end of its range
     aliases: tuple[str, ...] = ()  # other names in equations, such as `sd` for sigma
     default_prior: Callable[[Floats, Scale], Prior] | None = None  # given y, where it is one number
     spread: float = 1.0  # with a formula: its Scale's spread, around that prior's median
@@ -59,6 +60,7 @@ class Argument:
     shares_formula: bool = False  # without a formula, it takes that of the first argument
     given: Given | None = None
     from_outcome: Callable[[Floats], float] | None = None  # a constant, such as the unit of time
+    in_words: str = ""  # how that constant is printed, with {} for its value
     is_location: bool = False  # adding a number to it and to the outcome changes nothing
     noise_power: float = 0.0  # a row's information on the first argument goes as this one^-power
     is_below_outcome: bool = False  # a row's density is zero unless its outcome is larger
@@ -68,6 +70,10 @@ class Argument:
         """Known, and not estimated."""
         return self.given is not None or self.from_outcome is not None
 
+    def allows(self, values: Floats | float) -> bool:
+        inside = np.greater(values, self.lower) & np.less(values, self.upper)
+        return bool(np.all(inside | (self.may_be_zero & np.equal(values, 0))))
+
 
 @dataclass(frozen=True)
 class Spelling:
@@ -76,6 +82,7 @@ class Spelling:
     name: str
     arguments: tuple[str, ...]  # names of Arguments, and "thresholds"
     threshold_link: str = "logit"
+    optional: tuple[str, ...] = ()  # given by name, or else as a formula would have them
 
 
 @dataclass(frozen=True)

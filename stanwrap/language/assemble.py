@@ -4,14 +4,14 @@ Defaults are in units of the family's Scale, so the units of the data change no 
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from math import hypot, isfinite
 
 import numpy as np
 
 from stanwrap.arrays import Floats
 from stanwrap.errors import DataError, ModelError
-from stanwrap.families.family import Argument, Family, Scale, Support
+from stanwrap.families.family import Argument, Family, Given, Scale, Support
 from stanwrap.language.checks import (
     check_effects_per_level,
     check_parameters,
@@ -19,14 +19,11 @@ from stanwrap.language.checks import (
     checked,
 )
 from stanwrap.language.geometry import Geometry, measure
-from stanwrap.language.outcome import (
-    checked_values,
-    choose_link,
-    trials_argument,
-)
-from stanwrap.language.priors import Overrides, Priors, fixed_prior, lkj_shape
+from stanwrap.language.outcome import choose_link, known_expressions
+from stanwrap.language.priors import Overrides, Priors, fixed_prior, lkj_shape, range_in_words
 from stanwrap.language.regression import INTERCEPT, GroupTerms, Regression, Term
 from stanwrap.model.expression import Expression, Number, Reference, add, evaluate, multiply
+from stanwrap.model.factor import Factor
 from stanwrap.model.links import LINKS
 from stanwrap.model.model import (
     Correlation,
@@ -59,24 +56,26 @@ def assemble(
     regression: Regression,
     *,
     others: Mapping[str, Regression] | None = None,
+    fixed: Mapping[str, float] | None = None,
     trials: Expression | None = None,
+    signal: Expression | None = None,
     priors: Priors = None,
     link: str | None = None,
 ) -> Model:
     """`regression` is for the family's first argument, and `others` for further ones by name.
 
-    The table must have no missing value in the columns that these read.
+    An argument that is in neither `others` nor `fixed` is one number to estimate, unless its family
+    fixes it. The table must have no missing value in the columns that all these read.
     """
-    others, link = others or {}, choose_link(family, link)
-    known = _trials(table, family, outcome, trials)
-    given = known_arguments(known, table.frame)
-    y = checked_values(table, family, outcome, given)
+    others, fixed, link = others or {}, fixed or {}, choose_link(family, link)
+    known = known_expressions(table, family, outcome, {Given.TRIALS: trials, Given.SIGNAL: signal})
+    y, given = evaluate(outcome.expression, table.frame), known_arguments(known, table.frame)
     with np.errstate(all="ignore"):
         scale = family.scale(y, given, outcome)
     if not (isfinite(scale.centre) and 1e-150 < scale.spread < 1e150):
         raise DataError(f"The values of '{outcome.name}' are too large or too small. Rescale them.")
 
-    first, *rest = (argument for argument in family.arguments if not argument.is_data)
+    first, *rest = family.estimated
     reserved = {INTERCEPT.name, *(argument.name for argument in rest)}
     parts = _Parts(
         table, Overrides(priors), reserved | {_CUTPOINTS} if family.cutpoints else reserved
@@ -89,7 +88,13 @@ def assemble(
         expression, stretch = parts.regression(regression, _on_link(scale, first, link), "")
         predictors[first.name] = Predictor(expression, link)
     for argument in rest:
-        predictors[argument.name] = parts.argument(argument, others.get(argument.name), y, scale)
+        if argument.name in fixed:
+            predictors[argument.name] = _fixed(argument, fixed[argument.name])
+        else:
+            predictors[argument.name] = parts.argument(
+                argument, others.get(argument.name), y, scale
+            )
+    groups = parts.groups()
     thresholds = None
     if cuts := family.cutpoints:
         *shape, width = cuts.default_prior.arguments
@@ -106,24 +111,18 @@ def assemble(
             family.name,
             {argument.name: predictors[argument.name] for argument in family.arguments},
             tuple(parts.parameters),
-            tuple(parts.groups),
+            groups,
             thresholds,
             tuple(parts.derived),
         )
     )
 
 
-def _trials(
-    table: Table, family: Family, outcome: Outcome, trials: Expression | None
-) -> dict[str, Expression]:
-    if (argument := trials_argument(family)) is None:
-        return {}
-    if trials is None and evaluate(outcome.expression, table.frame).max() > 1:
-        raise ModelError(
-            f"The {family.name} family needs the number of trials for counts above 1. Write "
-            f"`{outcome.name} | trials(n) ~ ...`, where n is a column or a number."
-        )
-    return {argument.name: trials or Number(1.0)}
+def _fixed(argument: Argument, value: float) -> Predictor:
+    if not argument.allows(value):
+        allowed = range_in_words(argument.lower, argument.upper)
+        raise ModelError(f"{argument.name} cannot be fixed at {value:g}. It must be {allowed}.")
+    return Predictor(Number(float(value)))
 
 
 def _on_link(scale: Scale, argument: Argument, link: str) -> Scale:
@@ -138,13 +137,22 @@ def _on_link(scale: Scale, argument: Argument, link: str) -> Scale:
     return Scale(centre, above - centre)
 
 
+@dataclass
+class _Effects:
+    """One group's effects so far."""
+
+    correlated: bool
+    members: list[Effect] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)  # their names, up to the bar
+
+
 class _Parts:
     """The unknowns of a model, gathered as its predictors are made."""
 
     def __init__(self, table: Table, overrides: Overrides, reserved: set[str]) -> None:
         self.table, self.overrides, self._reserved = table, overrides, reserved
         self.parameters: list[Parameter] = []
-        self.groups: list[Group] = []
+        self._effects: dict[tuple[Factor, str | int], _Effects] = {}  # by id, or else by place
         self.derived: list[Derived] = []
         self._terms: set[str] = set()
 
@@ -176,12 +184,14 @@ class _Parts:
         default = argument.default_prior(y, scale)
         if regression is None:
             call = self.overrides.find(argument.name)
+            if call is None and argument.fixed is not None:
+                return Predictor(Number(argument.fixed))
             bounds = argument.lower, argument.upper
             prior = fixed_prior(call, argument.name, *bounds) if call else default
             self.parameters.append(Parameter(argument.name, prior))
             return Predictor(Reference(argument.name))
         link = argument.links[0]
-        typical = Scale(float(LINKS[link].apply(default.quantile(0.5))), 1.0)
+        typical = Scale(float(LINKS[link].apply(default.quantile(0.5))), argument.spread)
         return Predictor(self.regression(regression, typical, f"{argument.name}_")[0], link)
 
     def regression(
@@ -245,8 +255,10 @@ class _Parts:
         if geometry.has_intercept:
             name = prefix + INTERCEPT.name
             columns.insert(0, (INTERCEPT.name, name, name, Number(1.0), geometry.intercept_reach))
-        taken = {effect.name for earlier in self.groups for effect in earlier.effects}
-        effects, summands, sds = [], [], {}
+        taken = {effect.name for earlier in self._effects.values() for effect in earlier.members}
+        key = group.factor, len(self._effects) if group.id is None else group.id
+        effects = self._effects.setdefault(key, _Effects(group.correlated))
+        summands, sds = [], {}
         for plain_term, term, label, expression, reach in columns:
             if (name := f"{label}|{by}") in taken:
                 raise ModelError(
@@ -259,13 +271,20 @@ class _Parts:
                 sds[sd] = self._parameter(
                     default, plain_term, sd, f"sd({term}|{by})", *self._class(f"{prefix}sd")
                 )
-            effects.append(Effect(name, sds[sd], term=plain_term))
+            effects.members.append(Effect(name, sds[sd], term=plain_term))
+            effects.labels.append(label)
             summands.append(multiply(Reference(name), expression))
-        labels = [label for _, _, label, _, _ in columns]
-        correlation = self._correlation(labels, by) if group.correlated else None
-        if effects:
-            self.groups.append(Group(group.factor, tuple(effects), correlation))
         return summands
+
+    def groups(self) -> tuple[Group, ...]:
+        """Once every regression is made, since any of them may add to a group."""
+        groups = []
+        for (factor, _), effects in self._effects.items():
+            check_effects_per_level(len(effects.members), factor.name)
+            lkj = self._correlation(effects.labels, factor.name) if effects.correlated else None
+            if effects.members:
+                groups.append(Group(factor, tuple(effects.members), lkj))
+        return tuple(groups)
 
     def _correlation(self, labels: list[str], by: str) -> Correlation | None:
         names = [f"cor({a},{b}|{by})" for at, b in enumerate(labels) for a in labels[:at]]

@@ -8,7 +8,6 @@ from stanwrap.errors import ModelError
 from stanwrap.language.declarations import spellings
 from stanwrap.language.equations import equations_model
 from stanwrap.language.formulas import formula_model
-from stanwrap.language.options import Options
 from stanwrap.language.outcome import Bounds
 from stanwrap.language.priors import STAN_NAMES, Priors
 from stanwrap.model.model import Model
@@ -38,9 +37,9 @@ def build_model(
     if not statements:
         raise ModelError("The model is empty. Give a formula, such as `y ~ x`, or equations.")
     shown = dedent("\n".join(text.splitlines())).strip()
-    options = Options(family, priors, link, bounds)
     read = equations_model if any(map(_is_equation, statements)) else formula_model
-    model = read(shown, [_parsed(words) for words in statements], as_table(data), options)
+    parsed, table = [_parsed(words) for words in statements], as_table(data)
+    model = read(shown, parsed, table, family_name=family, priors=priors, link=link, bounds=bounds)
     return model if sampled is None else _with_sampled(model, sampled)
 
 

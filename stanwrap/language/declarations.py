@@ -6,6 +6,7 @@ from stanwrap.errors import ModelError
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Family, Spelling
 from stanwrap.language.arithmetic import SUMMARIES
+from stanwrap.language.outcome import LeftSide
 from stanwrap.language.priors import STAN_NAMES, Overrides, distribution_of
 from stanwrap.language.rows import column_of
 from stanwrap.syntax.tree import Node, Statement, unknown
@@ -53,7 +54,6 @@ def sort_statements(statements: list[Statement], table: Table, given: Overrides)
             if target.text in priors or target.text in definitions:
                 raise target.error(f"'{target.text}' already has a prior or a definition.")
             (priors if statement.operator == "~" else definitions)[target.text] = declaration
-    given.refuse_unknown()
     return Declarations(likelihood, priors, definitions)
 
 
@@ -62,7 +62,7 @@ def _likelihood(statements: list[Statement], table: Table) -> Statement:
     read = {name for statement in statements for name in _read_by_row(statement.right)}
     columns = {fold(column) for column in table.frame.columns}
     drawn = [s for s in statements if s.operator == "~" and not s.left.is_call("c")]
-    names = {id(s): [n for n in s.left.walk() if n.kind == "name"] for s in drawn}
+    names = {id(s): list(LeftSide.of(s.left).names) for s in drawn}
     drawn = [s for s in drawn if s.left.kind != "index" and names[id(s)]]
     unread = [s for s in drawn if not any(name.text in read for name in names[id(s)])]
     observed = [s for s in unread if any(fold(name.text) in columns for name in names[id(s)])]
@@ -73,9 +73,9 @@ def _likelihood(statements: list[Statement], table: Table) -> Statement:
         )
     if observed:
         return observed[0]
-    for statement in drawn:
+    for statement in drawn:  # an outcome may help to count its trials: W ~ dbinom(W + L, p)
         if any(name.text in table.frame.columns for name in names[id(statement)]):
-            raise statement.left.error(f"The outcome '{statement.left}' cannot predict itself.")
+            return statement
     if unread:
         column_of(table, names[id(unread[0])][0])  # raises, with the nearest column
     raise ModelError("The model needs a likelihood, such as `Time ~ dnorm(mu, sigma)`.")

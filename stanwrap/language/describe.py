@@ -1,5 +1,6 @@
 """A model's priors, a line each, for printing."""
 
+from stanwrap.families import FAMILIES
 from stanwrap.language.assemble import CENTRED
 from stanwrap.language.priors import range_in_words
 from stanwrap.model.covariance import NOISE, NOISE_PRIOR_DF
@@ -33,6 +34,18 @@ def priors_in_words(model: Model) -> list[str]:
         )
         if scale := covariance.noise_scale:
             lines.append(f"{NOISE} ~ scaled inverse chi({NOISE_PRIOR_DF}, {_number(scale)})")
+    return lines + _constants(model)
+
+
+def _constants(model: Model) -> list[str]:
+    """What the family fixes or takes from the data, and the model's text need not show."""
+    lines = []
+    for argument in FAMILIES[model.family].arguments:
+        value = model.predictors[argument.name].expression
+        if isinstance(value, Number) and argument.in_words:
+            lines.append(argument.in_words.format(value.value))
+        elif isinstance(value, Number) and argument.fixed is not None:
+            lines.append(f"{argument.name} = {_number(value.value)}")
     return lines
 
 

@@ -10,52 +10,60 @@ Parameter, or an Effect if that prior has parameters of its own. Any other name 
 """
 
 from stanwrap.errors import ModelError
-from stanwrap.families.family import Support
+from stanwrap.families.family import Family, Given, Spelling, Support
 from stanwrap.language.checks import checked
-from stanwrap.language.declarations import (
-    family_of,
-    sort_statements,
-)
-from stanwrap.language.options import Options
+from stanwrap.language.declarations import family_of, sort_statements
 from stanwrap.language.outcome import (
-    checked_values,
+    Bounds,
+    LeftSide,
     find_family,
+    known_expressions,
     outcome_from_text,
 )
-from stanwrap.language.priors import (
-    Overrides,
-)
+from stanwrap.language.priors import Overrides, Priors, fixed_prior
 from stanwrap.language.scope import Scope
-from stanwrap.model.expression import (
-    references,
-)
-from stanwrap.model.model import Model, Thresholds
+from stanwrap.model.expression import Reference, columns_in, evaluate, references
+from stanwrap.model.model import Model, Parameter, Predictor, Thresholds
 from stanwrap.model.predictors import THRESHOLDS, known_arguments
-from stanwrap.syntax.tree import Statement, bind
+from stanwrap.syntax.tree import Node, Statement, bind
 from stanwrap.tables.table import Table
 
 
 def equations_model(
-    text: str, statements: list[Statement], table: Table, options: Options
+    text: str,
+    statements: list[Statement],
+    table: Table,
+    *,
+    family_name: str | None,
+    priors: Priors,
+    link: str | None,
+    bounds: Bounds,
 ) -> Model:
-    declared = sort_statements(statements, table, Overrides(options.priors))
-    call = declared.likelihood.right
+    overrides = Overrides(priors)
+    declared = sort_statements(statements, table, overrides)
+    left, call = LeftSide.of(declared.likelihood.left), declared.likelihood.right
     family, spelling = family_of(call)
-    if options.family is not None and find_family(options.family) is not family:
-        raise call.error(
-            f"{call.text} is the {family.name} family, but family is '{options.family}'."
-        )
-    aliases = {alias: a.name for a in family.arguments for alias in a.aliases}
-    aliases |= dict.fromkeys(family.cutpoints.aliases if family.cutpoints else (), THRESHOLDS)
-    nodes = bind(call, spelling.arguments, aliases)
+    if family_name is not None and find_family(family_name) is not family:
+        raise call.error(f"{call.text} is the {family.name} family, but family is '{family_name}'.")
+    left.check(family)
+    nodes = _arguments(call, family, spelling, left)
+    unstated = {a: overrides.find(a.name) for a in family.estimated if a.name not in nodes}
+    overrides.refuse_unknown()
 
-    scope = Scope(declared, table)
-    outcome = outcome_from_text(declared.likelihood.left, scope.rows, family, options.bounds)
-    predictors = {a.name: scope.predictor(a, nodes[a.name]) for a in family.arguments}
-    first = predictors[family.arguments[0].name]
-    _check_link(
-        options.link, spelling.threshold_link if family.support is Support.ORDERED else first.link
-    )
+    scope = Scope(declared, left, table)
+    outcome = outcome_from_text(left, scope.rows, family, bounds)
+    predictors = {
+        a.name: scope.predictor(a, nodes[a.name]) for a in family.estimated if a.name in nodes
+    }
+    given = dict.fromkeys(Given) | {
+        a.given: scope.given(a.given, nodes[a.name])
+        for a in family.arguments
+        if a.given and a.name in nodes
+    }
+    if set(outcome.columns) & set(columns_in(*(p.expression for p in predictors.values()))):
+        raise left.outcome.error(f"The outcome '{declared.likelihood.left}' cannot predict itself.")
+    first, *rest = predictors.values()
+    _check_link(link, spelling.threshold_link if family.support is Support.ORDERED else first.link)
     cutpoints = scope.thresholds_name(nodes[THRESHOLDS]) if THRESHOLDS in nodes else None
     parameters, groups, derived = scope.unknowns()
     thresholds = None
@@ -66,14 +74,36 @@ def equations_model(
         thresholds = Thresholds(cutpoints, levels, prior, spelling.threshold_link)
 
     table = scope.rows.table
-    known = {a.name: predictors[a.name].expression for a in family.arguments if a.is_data}
-    alone = not any(references(predictors[a.name].expression) for a in family.arguments[1:])
-    checked_values(table, family, outcome, known_arguments(known, table.frame), alone=alone)
+    alone = not any(references(predictor.expression) for predictor in rest)
+    known = known_expressions(table, family, outcome, given, alone=alone)
+    predictors |= {name: Predictor(expression) for name, expression in known.items()}
+    for argument, stated in unstated.items():
+        assert argument.default_prior is not None
+        y = evaluate(outcome.expression, table.frame)
+        prior = argument.default_prior(
+            y, family.scale(y, known_arguments(known, table.frame), outcome)
+        )
+        if stated:
+            prior = fixed_prior(stated, argument.name, argument.lower, argument.upper)
+        parameters += (Parameter(argument.name, prior),)
+        predictors[argument.name] = Predictor(Reference(argument.name))
+    predictors = {argument.name: predictors[argument.name] for argument in family.arguments}
     return checked(
         Model(
             text, table, outcome, family.name, predictors, parameters, groups, thresholds, derived
         )
     )
+
+
+def _arguments(call: Node, family: Family, spelling: Spelling, left: LeftSide) -> dict[str, Node]:
+    for role in Given:
+        if role.value in left.additions:
+            raise left.additions[role.value].error(
+                f"In equations this is an argument of {call.text}, and does not follow the bar."
+            )
+    aliases = {alias: a.name for a in family.arguments for alias in a.aliases}
+    aliases |= dict.fromkeys(family.cutpoints.aliases if family.cutpoints else (), THRESHOLDS)
+    return bind(call, spelling.arguments, aliases, spelling.optional)
 
 
 def _check_link(link: str | None, written: str) -> None:

@@ -22,11 +22,12 @@ _MOST_PRODUCTS = 500 * limits.POPULATION_PARAMETERS  # of terms, most of which m
 
 @dataclass(frozen=True)
 class Bar:
-    """(terms | factor)"""
+    """(terms | factor), or (terms | id | factor)"""
 
     terms: tuple[Variables, ...]
     factor: Variables
     correlated: bool
+    id: str | None
 
 
 @dataclass(frozen=True)
@@ -84,13 +85,18 @@ class _Expander:
         return terms
 
     def _bar(self, node: Node) -> None:
-        if len(node.children) > 2:
-            raise node.children[1].error("A group term has one bar, as in (Days|Subject).")
-        terms = self._listed(self._sum(node.children[0], {_INTERCEPT: None}))
-        factors = self._listed(self._terms(node.children[1]))
+        left, *ids, right = node.children
+        if ids and (node.operators != ("|", "|") or ids[0].kind not in ("name", "number")):
+            raise ids[0].error(
+                "A group term has one bar, as in (Days|Subject), or two around a name that "
+                "correlates it with other terms, as in (Days|p|Subject)."
+            )
+        terms = self._listed(self._sum(left, {_INTERCEPT: None}))
+        factors = self._listed(self._terms(right))
         if not terms or not factors or not all(factors):
             raise node.error("A group term needs a term before its bar and a column after it.")
-        self._bars += [Bar(terms, factor, node.operators[0] == "|") for factor in factors]
+        correlated, name = node.operators[0] == "|", ids[0].text if ids else None
+        self._bars += [Bar(terms, factor, correlated, name) for factor in factors]
 
     def _terms(self, node: Node) -> _Terms:
         if node.is_chain("|", "||") or node.is_call("offset"):

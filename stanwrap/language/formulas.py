@@ -3,93 +3,104 @@
 from collections.abc import Iterator
 from functools import partial
 
-from stanwrap.families import FAMILIES
-from stanwrap.families.family import Family
-from stanwrap.language.arithmetic import TRUTH_VALUES, Arithmetic
+from stanwrap.families.family import Family, Given
+from stanwrap.language.arithmetic import TRUTH_VALUES, Arithmetic, constant
 from stanwrap.language.assemble import assemble
 from stanwrap.language.checks import check_effects_per_level, check_population_size
 from stanwrap.language.coding import Coder, factor_column
 from stanwrap.language.expansion import Expansion, expand
-from stanwrap.language.options import Options
-from stanwrap.language.outcome import find_family, outcome_from_text, trials_argument
+from stanwrap.language.outcome import Bounds, LeftSide, find_family, outcome_from_text, read_signal
+from stanwrap.language.priors import Priors
 from stanwrap.language.regression import GroupTerms, Regression
-from stanwrap.language.rows import Rows, column_of
-from stanwrap.model.expression import add
+from stanwrap.language.rows import Rows, column_of, plain_column
+from stanwrap.model.expression import Coding, add
+from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
-from stanwrap.syntax.tree import Node, Statement, bind
+from stanwrap.syntax.tree import Node, Statement
 from stanwrap.tables.table import Table
 
 
-def formula_model(text: str, statements: list[Statement], table: Table, options: Options) -> Model:
-    if defined := [statement for statement in statements if statement.operator != "~"]:
-        raise defined[0].left.error("A formula has ~ between its two sides, as in `y ~ x`.")
+def formula_model(
+    text: str,
+    statements: list[Statement],
+    table: Table,
+    *,
+    family_name: str | None,
+    priors: Priors,
+    link: str | None,
+    bounds: Bounds,
+) -> Model:
     main, *further = statements
-    response, trials = _response_and_trials(main.left)
-    family = _family(options.family, trials)
-    sides = {family.arguments[0].name: main.right}
+    if main.operator != "~":
+        raise main.left.error("A formula has ~ between its two sides, as in `y ~ x`.")
+    left = LeftSide.of(main.left)
+    family = left.implied_family() if family_name is None else find_family(family_name)
+    left.check(family)
+    first = family.arguments[0].name
+    sides, fixed = {first: main.right}, dict[str, float]()
     for statement in further:
-        sides[_argument(statement.left, family, list(sides))] = statement.right
+        name = _argument(statement.left, family, [*sides, *fixed])
+        if statement.operator == "~":
+            sides[name] = statement.right
+        else:
+            fixed[name] = constant(statement.right)
     expansions = {name: expand(side) for name, side in sides.items()}
 
+    trials, signal = (left.additions.get(role.value) for role in (Given.TRIALS, Given.SIGNAL))
+    given = [name for node in (trials, signal) if node for name in _names(node)]
     predictors = [name for side in sides.values() for name in _names(side)]
-    outcome_names = list(_names(response))
-    rows = Rows(table, [*outcome_names, *(_names(trials) if trials else ()), *predictors])
-    taken = {column_of(table, name) for name in outcome_names}
-    if repeated := [name for name in predictors if column_of(table, name) in taken]:
-        raise repeated[0].error(f"The outcome '{repeated[0]}' cannot predict itself.")
+    rows = Rows(table, [*left.required, *given, *predictors])
+    _check_predictors(predictors, left, table)
 
-    outcome = outcome_from_text(response, rows, family, options.bounds)
+    outcome = outcome_from_text(left, rows, family, bounds)
     arithmetic = Arithmetic(rows.number, rows)
     size = arithmetic.translate(trials) if trials else None
     regressions = _regressions(expansions, rows, arithmetic)
-    first = regressions.pop(family.arguments[0].name)
+    is_signal = None
+    if signal:
+        rows.table, is_signal = read_signal(rows.table, plain_column(table, signal))
+    for argument in family.estimated:
+        if argument.shares_formula and argument.name not in (*sides, *fixed):
+            regressions[argument.name] = _shared(regressions[first], rows.table, is_signal)
     return assemble(
         text,
         rows.table,
         family,
         outcome,
-        first,
+        regressions.pop(first),
         others=regressions,
+        fixed=fixed,
         trials=size,
-        priors=options.priors,
-        link=options.link,
+        signal=is_signal,
+        priors=priors,
+        link=link,
     )
 
 
 def _names(tree: Node) -> Iterator[Node]:
-    """The names that stand for columns: all but the TRUE of `raw=TRUE`."""
-    switches = {id(node.children[0]) for node in tree.walk() if node.kind == "keyword"}
+    """The names that stand for columns: all but the TRUE of `raw=TRUE`, and the p of (x|p|id)."""
+    others = set()
     for node in tree.walk():
-        if node.kind == "name" and not (id(node) in switches and node.text in TRUTH_VALUES):
+        if node.kind == "keyword" and node.children[0].text in TRUTH_VALUES:
+            others.add(id(node.children[0]))
+        elif node.operators == ("|", "|"):
+            others.add(id(node.children[1]))
+        elif node.kind == "name" and id(node) not in others:
             yield node
 
 
-def _response_and_trials(left: Node) -> tuple[Node, Node | None]:
-    if left.is_chain("|", "||"):
-        if len(left.children) != 2 or not left.children[1].is_call("trials"):
-            raise left.children[1].error("Only trials(n) can follow the outcome and its bar.")
-        return left.children[0], bind(left.children[1], ("n",))["n"]
-    if not left.is_call("cbind"):
-        return left, None
-    bound = bind(left, ("successes", "failures"))
-    successes, failures = bound["successes"], bound["failures"]
-    if failures.operators == ("-",) and failures.children[1] == successes:
-        return successes, failures.children[0]  # so that new data needs no outcome
-    return successes, Node("chain", "", left.place, (successes, failures), ("+",))
-
-
-def _family(name: str | None, trials: Node | None) -> Family:
-    if trials is None:
-        return find_family("gaussian" if name is None else name)
-    counting = next(family for family in FAMILIES.values() if trials_argument(family))
-    family = counting if name is None else find_family(name)
-    if not trials_argument(family):
-        raise trials.error(f'The {name} family has no trials. Use family="{counting.name}".')
-    return family
+def _check_predictors(predictors: list[Node], left: LeftSide, table: Table) -> None:
+    explained = {column_of(table, name) for name in left.names}
+    signal = left.additions.get(Given.SIGNAL.value)
+    for name in predictors:
+        if column_of(table, name) in explained:
+            raise name.error(f"The outcome '{name}' cannot predict itself.")
+        if signal and column_of(table, name) == plain_column(table, signal):
+            raise name.error(f"The effect of '{name}' is d' itself, so leave it out of the terms.")
 
 
 def _argument(left: Node, family: Family, done: list[str]) -> str:
-    free = [a for a in family.arguments if not a.is_data and a.name not in done]
+    free = [argument for argument in family.estimated if argument.name not in done]
     for argument in free:
         if left.kind == "name" and left.text in (argument.name, *argument.aliases):
             return argument.name
@@ -98,6 +109,19 @@ def _argument(left: Node, family: Family, done: list[str]) -> str:
         f"'{left}' cannot have a formula here. A model has one outcome, and in the {family.name} "
         + (f"family a further formula can be for {choices}." if free else "family nothing is left.")
     )
+
+
+def _shared(regression: Regression, table: Table, signal: Coding | None) -> Regression:
+    """The first argument's terms, for another that has no formula.
+
+    An item that is always signal or always noise has one rate of yes, and so gets one effect.
+    """
+
+    def meets_both(factor: Factor) -> bool:
+        columns = [*factor.columns, signal.name] if signal else []
+        return not columns or len(table.frame[columns].drop_duplicates()) > factor.size
+
+    return Regression(regression.terms, tuple(g for g in regression.groups if meets_both(g.factor)))
 
 
 def _regressions(
@@ -112,7 +136,7 @@ def _regressions(
         for bar in expansion.bars:
             factor = rows.factor(map(factor_column, bar.factor), ids=True)
             terms = coder.terms(bar.terms, partial(check_effects_per_level, factor=factor.name))
-            groups.append(GroupTerms(factor, tuple(terms), bar.correlated))
+            groups.append(GroupTerms(factor, tuple(terms), bar.correlated, id=bar.id))
         terms = coder.terms(expansion.terms, check_population_size)
         regressions[name] = Regression(tuple(terms), tuple(groups), offsets[name])
     return regressions

@@ -26,6 +26,7 @@ class GroupTerms:
     terms: tuple[Term, ...]
     correlated: bool = True
     shared_sd: bool = False  # one sd for all the columns of a term, and not one for each
+    id: str | None = None  # terms of one factor and id are correlated, even across arguments
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The rows that a model uses, with each column cleaned as the model comes to read it."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from stanwrap.errors import DataError
 from stanwrap.language.checks import check_parameters
@@ -20,10 +19,15 @@ def column_of(table: Table, node: Node) -> str:
         raise DataError(str(node.error(str(error)))) from None
 
 
+def plain_column(table: Table, node: Node) -> str:
+    """Where arithmetic on columns will not do."""
+    if node.kind != "name":
+        raise node.error(f"A column's name is needed here. Add '{node}' to the data as one.")
+    return column_of(table, node)
+
+
 def with_numbers(table: Table, name: str) -> Table:
-    frame = table.frame.copy(deep=False)
-    frame[name] = numbers(table, name)
-    return replace(table, frame=frame)
+    return table.with_column(name, numbers(table, name))
 
 
 class Rows:

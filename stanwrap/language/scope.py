@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from stanwrap.errors import suggest
-from stanwrap.families.family import Argument
+from stanwrap.families.family import Argument, Given
 from stanwrap.language.arithmetic import Arithmetic
 from stanwrap.language.declarations import (
     INVERSE_LINKS,
@@ -15,6 +15,7 @@ from stanwrap.language.declarations import (
     Declarations,
     check_index,
 )
+from stanwrap.language.outcome import LeftSide, read_signal
 from stanwrap.language.priors import (
     cut,
     distribution_of,
@@ -22,7 +23,7 @@ from stanwrap.language.priors import (
     prior_arguments,
     range_in_words,
 )
-from stanwrap.language.rows import Rows, column_of
+from stanwrap.language.rows import Rows, column_of, plain_column
 from stanwrap.model.expression import (
     Call,
     Column,
@@ -43,10 +44,10 @@ from stanwrap.tables.table import Table
 class Scope:
     """Read each `predictor` and the `thresholds_name` first, and then ask for the `unknowns`."""
 
-    def __init__(self, declared: Declarations, table: Table) -> None:
+    def __init__(self, declared: Declarations, left: LeftSide, table: Table) -> None:
         self._priors, self._definitions = declared.priors, declared.definitions
         self._declared = declared.priors | declared.definitions
-        self.rows = Rows(table, self._columns(declared.likelihood, table))
+        self.rows = Rows(table, [*left.required, *self._columns(declared.likelihood, table)])
         self._arithmetic = Arithmetic(self._resolve, self.rows)
         self._open: list[str] = []  # definitions now being written out
         self._used: set[str] = set()
@@ -54,7 +55,6 @@ class Scope:
         self._cutpoints: str | None = None
 
     def _columns(self, likelihood: Statement, table: Table) -> Iterator[Node]:
-        yield from (node for node in likelihood.left.walk() if node.kind == "name")
         trees = [likelihood.right, *(d.right for d in self._declared.values())]
         for node in (node for tree in trees for node in tree.walk()):
             if node.kind == "index" and node.text not in self._declared:
@@ -100,22 +100,25 @@ class Scope:
     def _index_of(self, node: Node) -> list[str]:
         return [column_of(self.rows.table, index) for index in node.children]
 
+    def given(self, role: Given, node: Node) -> Expression:
+        if role is Given.SIGNAL:
+            table = self.rows.table
+            self.rows.table, signal = read_signal(table, plain_column(table, node))
+            return signal
+        if references(trials := self._arithmetic.translate(node)):
+            raise node.error("The number of trials must be a number or a column.")
+        return trials
+
     def predictor(self, argument: Argument, node: Node) -> Predictor:
         expression = self._arithmetic.translate(node)
-        if argument.is_data and references(expression):
-            raise node.error("The number of trials must be a number or a column.")
-        if argument.is_data:
-            return Predictor(expression)
         for link in argument.links:
             if isinstance(expression, Call) and expression.function == INVERSE_LINKS.get(link):
                 return Predictor(expression.arguments[0], link)
         if references(expression):
             self._bound(expression, argument)
-        else:
-            values = self._arithmetic.values(expression)
-            if ((values <= argument.lower) | (values >= argument.upper)).any():
-                allowed = range_in_words(argument.lower, argument.upper)
-                raise node.error(f"'{node}' must be {allowed}, as it stands for {argument.name}.")
+        elif not argument.allows(self._arithmetic.values(expression)):
+            allowed = range_in_words(argument.lower, argument.upper)
+            raise node.error(f"'{node}' must be {allowed}, as it stands for {argument.name}.")
         return Predictor(expression)
 
     def _bound(self, expression: Expression, argument: Argument) -> None:

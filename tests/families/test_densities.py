@@ -50,6 +50,11 @@ CASES = [
     ("bernoulli", dict(p=linked(0.8, "logit")), stats.bernoulli(0.8)),
     ("bernoulli", dict(p=linked(0.8, "probit")), stats.bernoulli(0.8)),
     ("binomial", dict(p=linked(0.3), size=linked(9)), stats.binom(9, 0.3)),
+    (
+        "signal_detection",
+        dict(d_prime=linked(2), criterion=linked(0.3), signal=linked(0), trials=linked(40)),
+        stats.binom(40, stats.norm(-1).sf(0.3)),
+    ),
     ("ordinal", dict(phi=linked(0.4), thresholds=thresholds("logit")), ratings(stats.logistic)),
     ("ordinal", dict(phi=linked(0.4), thresholds=thresholds("probit")), ratings(stats.norm)),
     ("poisson", {"lambda": linked(3.5, "log")}, stats.poisson(3.5)),
@@ -63,7 +68,7 @@ def outcome_for(name):
 
 
 def test_every_family_is_covered():
-    assert {name for name, *_ in CASES} | {"ordered_beta"} == set(FAMILIES)
+    assert {name for name, *_ in CASES} | {"ordered_beta", "wiener"} == set(FAMILIES)
 
 
 @each_case
@@ -82,6 +87,15 @@ def test_simulation_follows_the_distribution(name, arguments, peer):
     points = peer.ppf(np.linspace(0.02, 0.98, 25))
     assert (y[:, None] <= points).mean(axis=0) == pytest.approx(peer.cdf(points), abs=0.01)
     assert family.is_allowed(y, arguments, outcome).all()
+
+
+@pytest.mark.parametrize(
+    "name, arguments, peer", [case for case in CASES if FAMILIES[case[0]].log_survival]
+)
+def test_a_censored_row_has_the_chance_of_anything_later(name, arguments, peer):
+    y, late = peer.ppf([0.1, 0.5, 0.9, 1 - 1e-9]), [1, 0, 1, 1]
+    found = FAMILIES[name].log_likelihood(y, arguments | {"censored": linked(late)}, NUMBERS)
+    assert found[0] == pytest.approx(np.where(late, peer.logsf(y), peer.logpdf(y)))
 
 
 def test_ordered_beta_is_two_masses_and_a_beta():

@@ -19,6 +19,7 @@ from stanwrap.tables.table import as_table
 
 OUTCOMES = {"bernoulli": "hit", "binomial": "k|trials(n)", "ordinal": "rating", "poisson": "k"}
 OUTCOMES |= {"negative_binomial": "k", "ordered_beta": "slider"}
+OUTCOMES |= {"wiener": "y|dec(hit)", "signal_detection": "hit|signal(run)"}
 
 
 @pytest.mark.parametrize("family", FAMILIES)

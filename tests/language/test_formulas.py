@@ -97,6 +97,25 @@ def test_group_terms(data, term, groups):
     assert found == groups
 
 
+def test_terms_with_one_id_are_correlated_across_formulas(data):
+    text = "y ~ x + (x|p|id) + (1|p|g); sigma ~ (1|p|id) + (0 + z|q|id)"
+    model = build_model(text, data, priors={"cor(x,sigma_Intercept|id)": "dlkjcorr(3)"})
+    first, *others = model.groups
+    assert [(e.name, e.argument) for e in first.effects] == [
+        ("Intercept|id", "mu"),
+        ("x|id", "mu"),
+        ("sigma_Intercept|id", "sigma"),
+    ]
+    assert (first.correlation.names[1], first.correlation.eta) == (
+        "cor(Intercept,sigma_Intercept|id)",
+        3,
+    )
+    assert [[e.name for e in group.effects] for group in others] == [
+        ["Intercept|g"],
+        ["sigma_z|id"],
+    ]
+
+
 def test_the_reported_intercept_is_the_value_at_zero(data, value_at):
     model = build_model("y ~ x*f + (x|id)", data)
     unknowns = {"Intercept (centred)": 9.0, "x": 2.0, "f[up]": 3.0, "x:f[up]": -1.0}
@@ -149,6 +168,7 @@ def test_an_empty_cell_costs_one_interaction_column(data, cell):
         ("log(x) ~ z", r"'log\(x\)' is undefined in row"),
         ("y ~ I(1/hit)", "is infinite in row"),
         ("y ~ x + 1|id", "needs brackets"),
+        ("y ~ (x|p||id)", "two around a name"),
         ("y ~ x z", "Is an operator or a comma missing"),
         ("y ~ x +", "not complete"),
         ("y ~ x^2", r"write I\(x\^2\)"),

@@ -34,7 +34,7 @@ def test_two_valued_outcomes(y, expected, noted, family):
         ([5, 1, 3], (1, 2, 3, 4, 5), [5, 1, 3]),
         ([-1.0, 1.0], (-1, 0, 1), [1, 3]),
         ([0, 75, 25], (0, 25, 50, 75), [1, 4, 2]),
-        (pd.Categorical(["often", "never"], WORDS), tuple(WORDS[:3]), [3, 1]),
+        (pd.Categorical(["often", "never"], WORDS), tuple(WORDS), [3, 1]),
         (pd.Categorical([1, 3], [3, 2, 1], ordered=True), (3, 2, 1), [3, 1]),
     ],
 )

@@ -44,6 +44,7 @@ class Layout:
         if (
             model.family not in ("gaussian", "lognormal")
             or model.predictors["mu"].link != "identity"
+            or model.outcome.censored is not None
         ):
             raise NotIntegrable
         self.y = np.log(model.y) if model.family == "lognormal" else model.y
