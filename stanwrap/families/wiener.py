@@ -165,9 +165,9 @@ def _simulate(
     is_lapse = rng.random(shape) * np.where(is_upper, chance, 1 - chance) < lapse / 2
     later = 1 - rng.random(shape)  # the share of lapses that are later than this one
     guess = window * np.where(later > 0.1, (1 - later) / 0.9, (10 * later) ** (-1 / 9))
-    speed, w, has_path = np.broadcast_arrays(abs(v), np.where(is_upper, 1 - bias, bias), ~is_lapse)
-    u = np.zeros(shape)
-    u[has_path] = _passage_times(speed[has_path], w[has_path], rng)
+    w, u = np.where(is_upper, 1 - bias, bias), np.zeros(shape)
+    speed, w = (np.broadcast_to(x, shape)[~is_lapse] for x in (abs(v), w))
+    u[~is_lapse] = _passage_times(speed, w, rng)
     return np.where(is_lapse, guess, a["ndt"].value + u / pace)
 
 
