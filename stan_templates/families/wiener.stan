@@ -62,10 +62,10 @@
 
       real early_level = level - 0.5 * log(2 * pi());
       real early_lead = -0.5 * square(w);
-      real near = w - 2;
-      real far = w + 2;
-      real near_rate = fma(2, w, -2);
-      real far_rate = fma(-2, w, -2);
+      real weight_below = w - 2;
+      real weight_above = w + 2;
+      real rate_below = fma(2, w, -2);
+      real rate_above = fma(-2, w, -2);
       real late_decay = decay - 0.5 * square(pi());
       real sine_2 = response[c] == 1 ? -sine[2, b] : sine[2, b];
 
@@ -82,7 +82,7 @@
           if (u < 0.25) {
             real r = inv(u);
             exponent = fma(early_lead, r, fma(decay, u, fma(-1.5, log(u), early_level)));
-            series = fma(near, exp(near_rate * r), fma(far, exp(far_rate * r), w));
+            series = fma(weight_below, exp(rate_below * r), fma(weight_above, exp(rate_above * r), w));
           } else {
             exponent = fma(late_decay, u, level);
             series = fma(sine_2, exp(-14.804406601634037 * u),  // 1.5 pi^2, and 4 pi^2

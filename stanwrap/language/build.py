@@ -46,7 +46,7 @@ def build_model(
 def _with_sampled(model: Model, stated: str | Sequence[str]) -> Model:
     """The user's word on which indexes are people or items. Those of group terms always are."""
     names = stated if isinstance(stated, list | tuple) else [stated]
-    columns = [find_column(model.table, name) for name in names]
+    columns = [find_column(model.table, str(name)) for name in names]
     if strangers := [name for name in columns if name not in index_columns(model)]:
         raise ModelError(
             f"sampled names '{strangers[0]}', but the model has no parameter such as "

@@ -68,7 +68,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "multiply": lambda *factors: reduce(np.multiply, factors),
     "divide": np.divide,
     "pow": np.power,
-} | ELEMENTWISE
+    **ELEMENTWISE,
+}
 
 
 def add(*terms: Expression) -> Expression:

@@ -50,7 +50,7 @@ def with_roles(model: Model) -> Model:
 
 def index_columns(model: Model) -> tuple[str, ...]:
     """The columns that the model reads as indexes, and in no other way. Groups' come first."""
-    factors = [part.factor for part in (*model.groups, *model.parameters)]
+    factors = [g.factor for g in model.groups] + [p.factor for p in model.parameters]
     predictors = _predictor_columns(model)
     return tuple(dict.fromkeys(c for f in factors for c in f.columns if c not in predictors))
 

@@ -24,6 +24,7 @@ def study():
             "item": item + 1,
             "x": x,
             "old": item // 2 % 2,
+            "late": (item + 2 * subject) % 7 == 0,
             "trial": item / 4,
             "score": np.round(50 + 10 * eta + 6 * rng.standard_t(5, count)),
             "time": np.round(250 + rng.lognormal(5.5 + 0.2 * eta, 0.45)),

@@ -42,6 +42,16 @@ MODELS = [
     ),
     (f"time ~ {CROSSED}; tau ~ x", dict(family="exgaussian")),
     ("time ~ dexgauss(mu, 150, tau); mu ~ dnorm(500, 100); tau ~ dunif(1, 2)", {}),
+    (
+        "time | dec(correct) + cens(late) ~ x + (1|p|subject); boundary ~ (1|p|subject); bias ~ x",
+        dict(family="wiener"),
+    ),
+    ("time | dec(correct) ~ x; ndt ~ x; lapse = 0", dict(family="wiener")),
+    (f"hits | signal(old) + trials(trials) ~ {NESTED}", dict(family="signal_detection")),
+    *(
+        ("time | cens(late) ~ x + (1|subject)", dict(family=family))
+        for family in ("gaussian", "student_t", "lognormal", "shifted_lognormal", "exgaussian")
+    ),
     (f"correct ~ {CROSSED}", dict(family="bernoulli")),
     (f"correct ~ {NESTED}", dict(family="bernoulli", link="probit")),
     (f"hits | trials(trials) ~ {NESTED}", dict(family="binomial")),
