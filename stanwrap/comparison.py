@@ -5,8 +5,8 @@ import pandas as pd
 from stanwrap.errors import StanwrapError, warn
 from stanwrap.fitting import Fit
 from stanwrap.inference.posterior import Posterior
+from stanwrap.posterior import bridge_sampling
 from stanwrap.posterior import compare as ranking
-from stanwrap.posterior import evidence
 
 
 def compare(*fits: Fit, criterion: str = "loo", unit: str | None = None) -> pd.DataFrame:
@@ -18,9 +18,9 @@ def compare(*fits: Fit, criterion: str = "loo", unit: str | None = None) -> pd.D
     return ranking.compare(_posteriors(fits), criterion, unit)
 
 
-def bayes_factor(fit1: Fit, fit0: Fit) -> evidence.BayesFactor:
+def bayes_factor(fit1: Fit, fit0: Fit) -> bridge_sampling.BayesFactor:
     """How much more likely the data are under `fit1`'s model and priors than under `fit0`'s."""
-    result = evidence.bayes_factor(*_posteriors((fit1, fit0)))
+    result = bridge_sampling.bayes_factor(*_posteriors((fit1, fit0)))
     for problem in result.problems:
         warn(problem)
     return result

@@ -12,8 +12,8 @@ from stanwrap.dependent.refits import Refits, check_hypothesis
 from stanwrap.dependent.study import Study
 from stanwrap.inference.infer import check_options, checked_seed, infer
 from stanwrap.inference.posterior import Posterior
+from stanwrap.posterior.bridge_sampling import MAX_BRIDGE_ERROR
 from stanwrap.posterior.compare import compare
-from stanwrap.posterior.evidence import WORST_ERROR
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Analysis:
         problems = [*self.posterior.problems, *self.refits.problems]
         if self.hypothesis in self.known:
             errors = self.bayes_factors()["error"]
-            if len(rough := errors.index[~(errors < WORST_ERROR)]):
+            if len(rough := errors.index[~(errors < MAX_BRIDGE_ERROR)]):
                 problems.append(
                     f"The Bayes factor for {', '.join(rough)} could not be estimated well, and may "
                     "be far out. Go by the estimates and compare(), or ask for more draws."

@@ -15,7 +15,7 @@ from scipy import special
 
 from stanwrap.arrays import Floats
 from stanwrap.errors import ModelError, suggest
-from stanwrap.posterior.evidence import BayesFactor
+from stanwrap.posterior.bridge_sampling import BayesFactor
 
 type Alternative = Literal["two-sided", "greater", "less"]
 

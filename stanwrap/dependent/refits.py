@@ -30,8 +30,8 @@ from stanwrap.errors import ModelError
 from stanwrap.inference.infer import infer
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.priors import Prior
-from stanwrap.posterior.evidence import marginal_likelihood
-from stanwrap.posterior.scores import efficiency
+from stanwrap.posterior.bridge_sampling import marginal_likelihood
+from stanwrap.posterior.loo import efficiency
 
 type EffectPriors = Mapping[str, Prior]  # by coefficient
 

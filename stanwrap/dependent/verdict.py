@@ -3,7 +3,7 @@
 import math
 from enum import Enum, auto
 
-from stanwrap.posterior.evidence import WORST_ERROR
+from stanwrap.posterior.bridge_sampling import MAX_BRIDGE_ERROR
 
 # Jeffreys' steps, with the names that Lee and Wagenmakers (2013) give them.
 _STRENGTHS = {100: "extreme", 30: "very strong", 10: "strong", 3: "moderate"}
@@ -18,7 +18,7 @@ class Verdict(Enum):
 
 
 def verdict_of(log_bf10: float, error: float = 0.0) -> Verdict:
-    if not (error < WORST_ERROR and math.isfinite(log_bf10)):
+    if not (error < MAX_BRIDGE_ERROR and math.isfinite(log_bf10)):
         return Verdict.IMPRECISE
     if abs(log_bf10) < math.log(min(_STRENGTHS)):
         return Verdict.INCONCLUSIVE

@@ -31,8 +31,8 @@ class Engine(Protocol):
     def positions(self, values: Floats) -> Floats:
         """The inverse of `values`."""
 
-    def row_scores(self, values: Floats, rows: slice) -> Floats:
+    def row_log_predictive(self, values: Floats, rows: slice) -> Floats:
         """The log predictive density of each of these rows, given a position and the other rows."""
 
-    def unit_scores(self, values: Floats, unit: Factor) -> Floats:
+    def unit_log_predictive(self, values: Floats, unit: Factor) -> Floats:
         """The same for all the rows of each level of `unit`, its own effects integrated out."""

@@ -17,8 +17,8 @@ from stanwrap.errors import ModelError, StanError, StanwrapError, suggest
 from stanwrap.inference import laplace
 from stanwrap.inference.bounds import draws_against_bounds
 from stanwrap.inference.identification import redundancies, require_noise
+from stanwrap.inference.mode import MAX_HESSIAN_SIZE, Mode, find_mode
 from stanwrap.inference.nuts import sample_nuts
-from stanwrap.inference.peak import MAX_HESSIAN_SIZE, Peak, find_peak
 from stanwrap.inference.posterior import Posterior, Sample
 from stanwrap.inference.quap import require_joint_mode, sample_quap
 from stanwrap.model.model import Model
@@ -82,29 +82,29 @@ def sample_posterior(engine: Engine, method: str, draws: int, seed: int) -> Samp
         return _insist_on_laplace(engine, draws, seed)
     groups = engine.model.groups
     try_laplace = method == "auto" and all(g.factor.size >= laplace.FEW_LEVELS for g in groups)
-    peak = _useful_mode(engine, seed)
-    if peak and try_laplace and (sample := _laplace_if_accurate(engine, peak, draws, seed)):
+    mode = _useful_mode(engine, seed)
+    if mode and try_laplace and (sample := _laplace_if_accurate(engine, mode, draws, seed)):
         return sample
-    return sample_nuts(engine, peak, draws, seed)
+    return sample_nuts(engine, mode, draws, seed)
 
 
-def _useful_mode(engine: Engine, seed: int) -> Peak | None:
+def _useful_mode(engine: Engine, seed: int) -> Mode | None:
     # With group effects among the parameters, the mode is far from where the mass is.
     if engine.size > _MAX_SIZE_FOR_MODE or (
         isinstance(engine, JointEngine) and engine.model.groups
     ):
         return None
     try:
-        peak = find_peak(engine, jacobian=True, seed=seed)
+        mode = find_mode(engine, jacobian=True, seed=seed)
     except StanError:  # NUTS needs no mode, and will meet and report any fault of the machine
         return None
-    return peak if peak.is_maximum else None
+    return mode if mode.is_maximum else None
 
 
-def _laplace_if_accurate(engine: Engine, peak: Peak, draws: int, seed: int) -> Sample | None:
+def _laplace_if_accurate(engine: Engine, mode: Mode, draws: int, seed: int) -> Sample | None:
     rng = np.random.default_rng(seed)
     try:
-        weighted = laplace.weigh(engine, peak, draws, rng)
+        weighted = laplace.weigh(engine, mode, draws, rng)
     except np.linalg.LinAlgError:  # the approximation reaches absurd values
         return None
     if not laplace.is_as_good_as_nuts(weighted, draws):
@@ -116,13 +116,13 @@ def _laplace_if_accurate(engine: Engine, peak: Peak, draws: int, seed: int) -> S
 def _insist_on_laplace(engine: Engine, draws: int, seed: int) -> Sample:
     advice = laplace.ADVICE
     limits.check(engine.size, MAX_HESSIAN_SIZE, "parameters for a Laplace approximation", advice)
-    peak = find_peak(engine, jacobian=True, seed=seed)
+    mode = find_mode(engine, jacobian=True, seed=seed)
     failure = ModelError(f"The posterior has no clear maximum for Laplace to start from. {advice}")
-    if not peak.is_maximum:
+    if not mode.is_maximum:
         raise failure
     rng = np.random.default_rng(seed)
     try:
-        return laplace.resample(engine, laplace.weigh(engine, peak, draws, rng), draws, rng)
+        return laplace.resample(engine, laplace.weigh(engine, mode, draws, rng), draws, rng)
     except np.linalg.LinAlgError:
         raise failure from None
 

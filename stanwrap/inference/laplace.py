@@ -12,7 +12,7 @@ from stanwrap import arviz_calls
 from stanwrap.arrays import Floats, Ints
 from stanwrap.engines.engine import Engine
 from stanwrap.importance import importance_weights
-from stanwrap.inference.peak import Peak
+from stanwrap.inference.mode import Mode
 from stanwrap.inference.posterior import Sample
 from stanwrap.model.expression import Reference
 from stanwrap.model.model import Model
@@ -46,19 +46,19 @@ def _proposal_count(draws: int) -> int:
     return max(2 * draws, 4000)
 
 
-def weigh(engine: Engine, peak: Peak, draws: int, rng: np.random.Generator) -> WeightedDraws:
+def weigh(engine: Engine, mode: Mode, draws: int, rng: np.random.Generator) -> WeightedDraws:
     """Draw from Student's t at the mode, whose tails cover a skewed sd's, and weigh the draws."""
     df, count = max(5, engine.size), _proposal_count(draws)
     standard = rng.standard_normal((count, engine.size))
     standard *= np.sqrt(df / rng.chisquare(df, (count, 1)))
-    offsets, distances = standard @ peak.root.T, np.sum(standard**2, axis=1)
+    offsets, distances = standard @ mode.covariance_factor.T, np.sum(standard**2, axis=1)
     log_proposal = -(df + engine.size) / 2 * np.log1p(distances / df)
     with np.errstate(all="ignore"):
-        log_ratios = engine.log_density(peak.mode + offsets) - log_proposal
+        log_ratios = engine.log_density(mode.position + offsets) - log_proposal
     is_possible = np.isfinite(log_ratios)
     weighted = importance_weights(log_ratios[is_possible])
     return WeightedDraws(
-        peak.mode + offsets[is_possible], weighted.weights, float(weighted.pareto_k)
+        mode.position + offsets[is_possible], weighted.weights, float(weighted.pareto_k)
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from stanwrap import arviz_calls
 from stanwrap.arrays import Floats
 from stanwrap.engines.engine import Engine
-from stanwrap.inference.peak import Peak, is_possible, possible_start
+from stanwrap.inference.mode import Mode, is_possible, possible_start
 from stanwrap.inference.posterior import Sample
 from stanwrap.model.model import Model
 from stanwrap.stan import run
@@ -29,12 +29,12 @@ class _Settings:
     thin: int = 1
 
 
-def sample_nuts(engine: Engine, peak: Peak | None, draws: int, seed: int) -> Sample:
+def sample_nuts(engine: Engine, mode: Mode | None, draws: int, seed: int) -> Sample:
     """With a mode, its covariance is the metric and a short warm-up only finds a step size."""
     rng = np.random.default_rng(seed)
-    settings = _Settings(150, 0.9, False) if peak else _Settings(300, 0.9, True)
+    settings = _Settings(150, 0.9, False) if mode else _Settings(300, 0.9, True)
     for repair in range(_REPAIRS + 1):
-        sample = _run(engine, peak, settings, ceil(draws / CHAINS), rng)
+        sample = _run(engine, mode, settings, ceil(draws / CHAINS), rng)
         if not sample.problems or (repair > 1 and not sample.checks["divergences"]):
             break
         if sample.checks["divergences"]:
@@ -46,16 +46,16 @@ def sample_nuts(engine: Engine, peak: Peak | None, draws: int, seed: int) -> Sam
 
 
 def _run(
-    engine: Engine, peak: Peak | None, settings: _Settings, each: int, rng: np.random.Generator
+    engine: Engine, mode: Mode | None, settings: _Settings, each: int, rng: np.random.Generator
 ) -> Sample:
     seed = int(rng.integers(2**31))
     noise = rng.standard_normal((CHAINS, engine.size))
-    centre = peak.mode if peak else possible_start(engine, seed)
-    starts = centre + (np.clip(noise @ peak.root.T, -2, 2) if peak else noise / 2)
+    centre = mode.position if mode else possible_start(engine, seed)
+    starts = centre + (np.clip(noise @ mode.covariance_factor.T, -2, 2) if mode else noise / 2)
     starts[~is_possible(engine, starts)] = centre
     metric = None
-    if peak:
-        covariance = peak.root @ peak.root.T
+    if mode:
+        covariance = mode.covariance_factor @ mode.covariance_factor.T
         metric = covariance if engine.size <= _MAX_DENSE_SIZE else np.diag(covariance)
     # Few draws cannot show that the chains agree, so more are checked than kept.
     thin = max(settings.thin, ceil(500 / each))

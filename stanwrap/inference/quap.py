@@ -12,7 +12,7 @@ from stanwrap.errors import ModelError
 from stanwrap.families.likelihood import log_likelihood
 from stanwrap.importance import importance_weights
 from stanwrap.inference.bounds import is_on_bound, mode_on_bounds
-from stanwrap.inference.peak import MAX_HESSIAN_SIZE, find_peak
+from stanwrap.inference.mode import MAX_HESSIAN_SIZE, find_mode
 from stanwrap.inference.posterior import Quadratic, Sample
 from stanwrap.model.expression import Reference
 from stanwrap.model.model import Model
@@ -43,26 +43,30 @@ def require_joint_mode(model: Model) -> None:
 
 def sample_quap(engine: Engine, draws: int, seed: int) -> Sample:
     model, rng = engine.model, np.random.default_rng(seed)
-    peak = find_peak(engine, jacobian=False, seed=seed)
-    if not peak.is_maximum:  # the first guess at the scale may have been far out
+    mode = find_mode(engine, jacobian=False, seed=seed)
+    if not mode.is_maximum:  # the first guess at the scale may have been far out
         engine = settled_engine(model)
-        peak = find_peak(engine, jacobian=False, seed=seed)
-    mode = engine.values(peak.mode[None], rng)[0]
+        mode = find_mode(engine, jacobian=False, seed=seed)
+    at_mode = engine.values(mode.position[None], rng)[0]
     # Where the gradient is zero, the curvature changes scale by the Jacobian alone.
     step = 1e-3 * np.eye(engine.size)
-    jacobian = (engine.values(peak.mode + step, rng) - engine.values(peak.mode - step, rng)) / 2e-3
-    covariance_factor = jacobian.T @ peak.root
+    jacobian = (
+        engine.values(mode.position + step, rng) - engine.values(mode.position - step, rng)
+    ) / 2e-3
+    covariance_factor = jacobian.T @ mode.covariance_factor
     quadratic = Quadratic(
-        mode, np.linalg.norm(covariance_factor, axis=1), float(log_likelihood(model, mode[None])[0])
+        at_mode,
+        np.linalg.norm(covariance_factor, axis=1),
+        float(log_likelihood(model, mode[None])[0]),
     )
 
     checks: dict[str, float] = {}
     problems = mode_on_bounds(model, quadratic)
-    if not problems and not peak.is_maximum:
+    if not problems and not mode.is_maximum:
         problems = [f"The optimizer did not reach a true maximum, so quap is wrong. {_ADVICE}"]
     if not problems:
         checks, problems = _check_against_posterior(model, quadratic, covariance_factor, rng)
-    values = _draw_within_bounds(model, mode, covariance_factor, draws, rng)
+    values = _draw_within_bounds(model, at_mode, covariance_factor, draws, rng)
     # At a bound the gradient is not zero, and the curvature says nothing of the sd.
     quadratic = replace(quadratic, sd=np.where(is_on_bound(model, quadratic), np.nan, quadratic.sd))
     return Sample("quap", values, tuple(problems), checks, quadratic=quadratic)

@@ -10,9 +10,9 @@ from stanwrap import arviz_calls
 from stanwrap.errors import DataError, ModelError, StanwrapError, suggest, warn
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
-from stanwrap.posterior import scores
+from stanwrap.posterior import loo
 from stanwrap.posterior.comparable import require_comparable
-from stanwrap.posterior.scores import Scores
+from stanwrap.posterior.loo import Elpd
 from stanwrap.tables.columns import find_column
 
 CRITERIA = ("loo", "waic")
@@ -30,7 +30,7 @@ def compare(
     names = _distinct_names(posteriors)
     require_comparable(names, [posterior.model for posterior in posteriors])
     factors = [None] * len(posteriors) if unit is None else _units(posteriors, unit)
-    score = scores.loo if kind == "loo" else scores.waic
+    score = loo.loo if kind == "loo" else loo.waic
     named = zip(names, posteriors, factors, strict=True)
     results = {name: score(posterior, factor) for name, posterior, factor in named}
     for name, result in results.items():
@@ -49,7 +49,7 @@ def compare(
     return table
 
 
-def _loo_table(results: dict[str, Scores]) -> pd.DataFrame:
+def _loo_table(results: dict[str, Elpd]) -> pd.DataFrame:
     elpds = {name: result.elpd for name, result in results.items()}
     table = arviz_calls.comparison_table(elpds, {name: r.p for name, r in results.items()})
     table["mcse"] = [results[name].error for name in table.index]
@@ -58,7 +58,7 @@ def _loo_table(results: dict[str, Scores]) -> pd.DataFrame:
     return table.rename_axis(index="model", columns="higher elpd is better")
 
 
-def _waic_table(results: dict[str, Scores]) -> pd.DataFrame:
+def _waic_table(results: dict[str, Elpd]) -> pd.DataFrame:
     """rethinking's table, with its divisors."""
     pointwise = pd.DataFrame({name: -2 * result.elpd for name, result in results.items()})
     pointwise = pointwise[pointwise.sum().sort_values(kind="stable").index]
@@ -94,7 +94,7 @@ def _notes(table: pd.DataFrame, kind: str) -> list[str]:
     counts = ", ".join(f"{n:,} in {name}" for name, n in table["unreliable"].items() if n)
     if counts and kind == "waic":
         notes.append(
-            f"WAIC is unreliable here: some units have a pWAIC above {scores.UNRELIABLE_P_WAIC} "
+            f"WAIC is unreliable here: some units have a pWAIC above {loo.UNRELIABLE_P_WAIC} "
             f'({counts}). Use the default criterion="loo".'
         )
     elif counts:

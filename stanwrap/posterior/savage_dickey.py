@@ -10,7 +10,7 @@ from stanwrap.inference.infer import infer
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import Call, Expression, Number, Reference
 from stanwrap.model.model import Model
-from stanwrap.posterior.evidence import marginal_likelihood
+from stanwrap.posterior.bridge_sampling import marginal_likelihood
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,14 @@ from stanwrap.dependent.study import Study
 from stanwrap.dependent.terms import coefficient_names
 from stanwrap.errors import listing
 from stanwrap.model.priors import Prior
-from stanwrap.posterior.evidence import WORST_ERROR
+from stanwrap.posterior.bridge_sampling import MAX_BRIDGE_ERROR
 
 _STRENGTHS = {100: "extreme", 30: "very strong", 10: "strong", 3: "moderate"}  # Jeffreys' steps
 
 
 def evidence_in_words(log_bf10: float, error: float = 0.0, claim: str = "an effect") -> str:
     """From 1/3 to 3 no side is named: weak evidence is neither an effect nor its absence."""
-    if not (error < WORST_ERROR and math.isfinite(log_bf10)):
+    if not (error < MAX_BRIDGE_ERROR and math.isfinite(log_bf10)):
         return "could not be estimated well"
     for bound, strength in _STRENGTHS.items():
         if abs(log_bf10) >= math.log(bound):

@@ -7,7 +7,7 @@ from scipy import stats
 
 import stanwrap as sw
 from stanwrap.engines.choose import engine_for
-from stanwrap.inference import laplace, nuts, peak
+from stanwrap.inference import laplace, mode, nuts
 from stanwrap.language.build import build_model
 from stanwrap.stan import run
 
@@ -105,13 +105,15 @@ def test_a_saddle_or_a_slope_is_not_taken_for_a_maximum(engine, monkeypatch):
     verdicts = []
     for case in cases:
         monkeypatch.setattr(run, "laplace", lambda *_, case=case, **__: case)
-        verdicts.append(peak.find_peak(engine, jacobian=True, seed=1).is_maximum)
+        verdicts.append(mode.find_mode(engine, jacobian=True, seed=1).is_maximum)
     assert verdicts == [True, False, False]
 
 
 def test_a_misplaced_laplace_approximation_fails_its_check(engine):
-    good = peak.find_peak(engine, jacobian=True, seed=1)
-    away = replace(good, mode=good.mode + 0.5, root=good.root / 30)
+    good = mode.find_mode(engine, jacobian=True, seed=1)
+    away = replace(
+        good, position=good.position + 0.5, covariance_factor=good.covariance_factor / 30
+    )
     rng = np.random.default_rng(0)
     weighted = laplace.weigh(engine, away, 2000, rng)
     assert not laplace.is_as_good_as_nuts(weighted, 2000)

@@ -26,7 +26,7 @@ from stanwrap.dependent.individuals.contrast import Contrast
 from stanwrap.dependent.noted import noted
 from stanwrap.dependent.study import Study
 from stanwrap.errors import ModelError
-from stanwrap.posterior.evidence import WORST_ERROR
+from stanwrap.posterior.bridge_sampling import MAX_BRIDGE_ERROR
 
 SCALES = (1 / 6, 1 / 10)  # of the mean effect and of its sd across people, in sds of the noise
 
@@ -184,7 +184,7 @@ def _verdict(table: pd.DataFrame, contrast: Contrast) -> str:
     leads = table["log_bf10"][best] - table["log_bf10"][rest]
     times = ", ".join(f"{_times(lead)} over {name}" for name, lead in leads.items())
     unclear = " The data do not settle it." * bool(leads.iloc[0] < math.log(3))
-    if len(rough := table.index[~(table["error"] < WORST_ERROR)]):
+    if len(rough := table.index[~(table["error"] < MAX_BRIDGE_ERROR)]):
         unclear += f" The evidence for {' and '.join(rough)} could not be estimated well."
     return (
         f"Of four accounts of {contrast.name}, the best is {best} ({table['claim'][best]}), by "

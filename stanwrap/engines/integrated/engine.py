@@ -84,12 +84,12 @@ class IntegratedEngine:
     def positions(self, values: Floats) -> Floats:
         return self._warp.undo(self._coordinates.positions(values))
 
-    def row_scores(self, values: Floats, rows: slice) -> Floats:
+    def row_log_predictive(self, values: Floats, rows: slice) -> Floats:
         width = len(self.model.y[rows]) * self._layout.n_shared // 16
         batches = self._batches(self._reduction, self.positions(values), width)
         return np.vstack([leave_out.rows_given_others(given, rows) for _, given in batches])
 
-    def unit_scores(self, values: Floats, unit: Factor) -> Floats:
+    def unit_log_predictive(self, values: Floats, unit: Factor) -> Floats:
         positions = self.positions(values)
         try:
             is_block = unit == self._layout.block

@@ -8,7 +8,7 @@ import numpy as np
 from stanwrap.arrays import Floats, chunks
 from stanwrap.engines.joint.blocks import blocks_of
 from stanwrap.engines.joint.cells import Cells
-from stanwrap.engines.joint.group_quadrature import unit_scores
+from stanwrap.engines.joint.group_quadrature import unit_log_predictive
 from stanwrap.engines.joint.preconditioner import initial_point, preconditioner_at
 from stanwrap.engines.joint.program import program_of
 from stanwrap.engines.joint.reparameterization import Reparameterization
@@ -70,11 +70,11 @@ class JointEngine:
             positions[draws] = self._reparameterization.positions(free)
         return positions
 
-    def row_scores(self, values: Floats, rows: slice) -> Floats:
+    def row_log_predictive(self, values: Floats, rows: slice) -> Floats:
         return row_log_likelihood(self.model, values, rows)
 
-    def unit_scores(self, values: Floats, unit: Factor) -> Floats:
-        return unit_scores(self._cells, self._preconditioner, values, unit)
+    def unit_log_predictive(self, values: Floats, unit: Factor) -> Floats:
+        return unit_log_predictive(self._cells, self._preconditioner, values, unit)
 
     def _chunks(self, array: Floats) -> Iterator[slice]:
         of_blocks = sum(block.columns.size * len(block.members) for block in self._blocks)

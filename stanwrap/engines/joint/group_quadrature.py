@@ -65,7 +65,7 @@ def _rules(dimensions: int) -> Iterator[_Rule]:
 
 
 @np.errstate(all="ignore")
-def unit_scores(
+def unit_log_predictive(
     cells: Cells, preconditioner: Preconditioner, values: Floats, unit: Factor
 ) -> Floats:
     unknowns = cells.unknowns
@@ -85,7 +85,7 @@ def unit_scores(
     trial = natural[np.unique(np.linspace(0, len(natural) - 1, _TRIAL_DRAWS).astype(int))]
     by_owner = np.argsort(owners, kind="stable")[np.sum(owners < 0) :]
     firsts = np.cumsum(counts) - counts
-    scores, errors = np.empty((len(values), unit.size)), np.zeros(unit.size)
+    log_predictive, errors = np.empty((len(values), unit.size)), np.zeros(unit.size)
 
     def integral(units: Ints) -> _Integral:
         local = by_owner[firsts[units] + np.arange(counts[units[0]])[:, None]]
@@ -94,27 +94,29 @@ def unit_scores(
     for dimensions in np.unique(counts):
         units, rules = np.flatnonzero(counts == dimensions), _rules(int(dimensions))
         rule = next(rules)
-        coarse = integral(units).scores(trial, rule)
+        coarse = integral(units).log_predictive(trial, rule)
         for finer in rules:
-            fine = integral(units).scores(trial, finer)
+            fine = integral(units).log_predictive(trial, finer)
             gaps = np.where(fine == coarse, 0.0, fine - coarse)  # both may be impossible
             errors[units] = np.sqrt(np.mean(gaps**2, axis=0))
             done = errors[units] < _TOLERANCE
             if done.any():
                 # What error is left is mostly the same in every draw, and would add up over units.
                 bias = gaps[:, done].mean(axis=0)
-                scores[:, units[done]] = integral(units[done]).scores(natural, rule) + bias
+                log_predictive[:, units[done]] = (
+                    integral(units[done]).log_predictive(natural, rule) + bias
+                )
             units, coarse, rule = units[~done], fine[:, ~done], finer
             if not len(units):
                 break
         else:
-            scores[:, units] = integral(units).scores(natural, rule)
+            log_predictive[:, units] = integral(units).log_predictive(natural, rule)
     if poor := [unit.levels[u] for u in np.flatnonzero(errors > _MAX_ERROR)]:
         warn(
             f"The effects of {unit.name} {listing(poor)} could not be integrated out well: their "
-            f"scores may be off by {errors.max():.1f}."
+            f"log predictive densities may be off by {errors.max():.1f}."
         )
-    return scores
+    return log_predictive
 
 
 def _owners(unknowns: Unknowns, codes: Ints) -> Ints:
@@ -171,12 +173,12 @@ class _Integral:
                 rows.shape
             )
 
-    def scores(self, natural: Floats, rule: _Rule) -> Floats:
+    def log_predictive(self, natural: Floats, rule: _Rule) -> Floats:
         """Shaped (draws, units)."""
         unknowns, (dimensions, units) = self.unknowns, self.local.shape
         nodes, rng = len(rule.log_weights), np.random.default_rng(0)
         width = len(self.cells.y) + unknowns.size + dimensions**2 * units
-        scores = np.full((len(natural), units), -np.inf)
+        log_predictive = np.full((len(natural), units), -np.inf)
         for draws in chunks(len(natural), nodes * width + len(unknowns.effects) ** 2):
             mean, cholesky, whiten = self._proposal(natural[draws])
             shift = rng.random(mean.shape[:2])
@@ -187,8 +189,8 @@ class _Integral:
                 ratio += (standard**2).sum(axis=0) / 2 + dimensions * log(2 * pi) / 2
                 ratio += rule.log_weights[part, None] - linalg.log_determinant(cholesky)
                 total = special.logsumexp(np.where(np.isnan(ratio), -np.inf, ratio), axis=1)
-                scores[draws] = np.logaddexp(scores[draws], total)
-        return scores
+                log_predictive[draws] = np.logaddexp(log_predictive[draws], total)
+        return log_predictive
 
     def _proposal(self, natural: Floats) -> tuple[Floats, Floats, Floats]:
         """The mean, the precision's Cholesky factor, and the inverse of the effects' prior's.

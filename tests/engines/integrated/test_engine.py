@@ -125,23 +125,25 @@ def test_positions_undo_values(engine, position, values):
 
 def test_a_left_out_row(engine, plain, values):
     expected = [plain.left_out(np.arange(70) == row) for row in range(60, 70)]
-    assert engine.row_scores(values[:2], slice(60, 70))[1] == pytest.approx(expected, abs=1e-7)
+    assert engine.row_log_predictive(values[:2], slice(60, 70))[1] == pytest.approx(
+        expected, abs=1e-7
+    )
 
 
 @pytest.mark.parametrize("column", ["S", "I", "G"])
 def test_a_left_out_unit(engine, plain, values, column):
     unit = Factor.of(engine.model.data, column)
     expected = [plain.left_out(unit.codes(engine.model.data) == k) for k in range(unit.size)]
-    assert engine.unit_scores(values[:2], unit)[1] == pytest.approx(expected, abs=1e-7)
+    assert engine.unit_log_predictive(values[:2], unit)[1] == pytest.approx(expected, abs=1e-7)
 
 
 def test_a_left_out_unit_that_cannot_be_the_block(data, monkeypatch):
     engine = IntegratedEngine(build_model(MODELS["crossed"], data))
     values = engine.values(np.zeros((1, engine.size)), np.random.default_rng(0))
     items = Factor.of(engine.model.data, "I")
-    expected = engine.unit_scores(values, items)
+    expected = engine.unit_log_predictive(values, items)
     monkeypatch.setattr(layout, "_MOST_SHARED_COLUMNS", 0)
-    assert engine.unit_scores(values, items) == pytest.approx(expected, abs=1e-7)
+    assert engine.unit_log_predictive(values, items) == pytest.approx(expected, abs=1e-7)
 
 
 def test_a_huge_outcome_under_a_vague_prior_does_not_cancel(data):

@@ -16,7 +16,7 @@ def some_values(engine, draws=3):
 
 
 def by_subject(engine, values):
-    return engine.unit_scores(values, Factor.of(engine.model.data, "subject"))
+    return engine.unit_log_predictive(values, Factor.of(engine.model.data, "subject"))
 
 
 def brute_force(model, draw, own_parameters=(), count=60_000):

@@ -3,7 +3,7 @@ import pytest
 from scipy import integrate, stats
 
 import stanwrap as sw
-from stanwrap.posterior.evidence import marginal_likelihood
+from stanwrap.posterior.bridge_sampling import marginal_likelihood
 
 
 @pytest.mark.parametrize("method", ["auto", "nuts", "quap"])

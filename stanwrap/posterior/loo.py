@@ -32,7 +32,7 @@ _FEWER_DRAWS = 1_000
 
 
 @dataclass(frozen=True)
-class Scores:
+class Elpd:
     elpd: Floats  # for each unit, on the scale of the untransformed outcome
     p: float  # the effective number of parameters
     error: float  # Monte Carlo, of the sum
@@ -52,7 +52,7 @@ def efficiency(posterior: Posterior) -> float:
     return min(1.0, posterior.checks.get("ess", np.inf) / len(posterior.values))
 
 
-def waic(posterior: Posterior, unit: Factor | None) -> Scores:
+def waic(posterior: Posterior, unit: Factor | None) -> Elpd:
     """By row this is rethinking's WAIC, which integrates nothing out."""
     parts: Iterator[Floats]
     if unit is None:
@@ -61,19 +61,19 @@ def waic(posterior: Posterior, unit: Factor | None) -> Scores:
     else:
         posterior = exact(posterior)
         engine = engine_for(posterior.model, posterior.values)
-        parts = iter([engine.unit_scores(_draws(posterior), unit)])
+        parts = iter([engine.unit_log_predictive(_draws(posterior), unit)])
     lppds, penalties, influence = [], [], np.zeros(1)
-    for scores in parts:
+    for log_predictive in parts:
         with np.errstate(invalid="ignore"):  # a draw under which a row is impossible
-            best = scores.max(axis=0)
-            likelihoods = np.exp(scores - best)
+            best = log_predictive.max(axis=0)
+            likelihoods = np.exp(log_predictive - best)
             mean_likelihood = likelihoods.mean(axis=0)
-            squares = (scores - scores.mean(axis=0)) ** 2
+            squares = (log_predictive - log_predictive.mean(axis=0)) ** 2
         lppds.append(best + np.log(mean_likelihood))
-        penalties.append(squares.sum(axis=0) / (len(scores) - 1))
+        penalties.append(squares.sum(axis=0) / (len(log_predictive) - 1))
         influence = influence + likelihoods @ (1 / mean_likelihood) - squares.sum(axis=1)
     penalty = np.concatenate(penalties)
-    return Scores(
+    return Elpd(
         elpd=np.concatenate(lppds) - penalty + _jacobians(posterior, unit),
         p=float(penalty.sum()),
         error=float(influence.std() / np.sqrt(len(influence) * efficiency(posterior))),
@@ -81,16 +81,16 @@ def waic(posterior: Posterior, unit: Factor | None) -> Scores:
     )
 
 
-def loo(posterior: Posterior, unit: Factor | None) -> Scores:
+def loo(posterior: Posterior, unit: Factor | None) -> Elpd:
     posterior = exact(posterior)
     engine, values = engine_for(posterior.model, posterior.values), _draws(posterior)
     elpds, lppds, failures, influence = [], [], [], np.zeros(len(values))
-    for scores, lppd in _left_out_scores(engine, values, unit):
-        weighted = importance_weights(-scores.T, efficiency(posterior))
+    for log_predictive, lppd in _left_out(engine, values, unit):
+        weighted = importance_weights(-log_predictive.T, efficiency(posterior))
         log_weights = weighted.log_weights
-        elpd = logsumexp(log_weights + scores.T, axis=1)
+        elpd = logsumexp(log_weights + log_predictive.T, axis=1)
         failed = weighted.pareto_k > arviz_calls.FAILING_PARETO_K
-        shares = np.exp(log_weights + scores.T - elpd[:, None]) - np.exp(log_weights)
+        shares = np.exp(log_weights + log_predictive.T - elpd[:, None]) - np.exp(log_weights)
         influence += shares[~failed if unit else slice(None)].sum(axis=0)
         elpds.append(elpd)
         lppds.append(lppd)
@@ -102,7 +102,7 @@ def loo(posterior: Posterior, unit: Factor | None) -> Scores:
         elpd[failing], variances, unreliable = _refit(engine, unit, failing, posterior.seed)
         variance, refitted = variance + variances.sum(), len(failing)
     p = float(np.concatenate(lppds).sum() - elpd.sum())
-    return Scores(
+    return Elpd(
         elpd + _jacobians(posterior, unit), p, float(np.sqrt(variance)), unreliable, refitted
     )
 
@@ -113,17 +113,17 @@ def _draws(posterior: Posterior) -> Floats:
     return values[:: max(1, len(values) // max_draws)]
 
 
-def _left_out_scores(
+def _left_out(
     engine: Engine, values: Floats, unit: Factor | None
 ) -> Iterator[tuple[Floats, Floats]]:
-    """Pieces of the (draws, units) scores, each with the same units' log density in sample."""
+    """In pieces: log predictive densities as (draws, units), and each unit's in sample."""
     if unit is not None:
-        scores = engine.unit_scores(values, unit)
-        yield scores, _log_mean(scores)
+        log_predictive = engine.unit_log_predictive(values, unit)
+        yield log_predictive, _log_mean(log_predictive)
         return
     for rows in chunks(len(engine.model.y), len(values) // 4):
         in_sample = _log_mean(row_log_likelihood(engine.model, values, rows))
-        yield engine.row_scores(values, rows), in_sample
+        yield engine.row_log_predictive(values, rows), in_sample
 
 
 def _refit(engine: Engine, unit: Factor, levels: Ints, seed: int) -> tuple[Floats, Floats, int]:
@@ -135,15 +135,17 @@ def _refit(engine: Engine, unit: Factor, levels: Ints, seed: int) -> tuple[Float
     for k, level in enumerate(progress):
         table = model.table.without(unit.codes(model.data) == level, "left out")
         sample = sample_posterior(engine_for(replace(model, table=table)), "auto", draws, seed)
-        scores = engine.unit_scores(sample.values, unit)[:, level]
-        elpds[k] = _log_mean(scores)
-        variances[k] = np.var(np.exp(scores - elpds[k])) / min(len(scores), sample.checks["ess"])
+        log_predictive = engine.unit_log_predictive(sample.values, unit)[:, level]
+        elpds[k] = _log_mean(log_predictive)
+        variances[k] = np.var(np.exp(log_predictive - elpds[k])) / min(
+            len(log_predictive), sample.checks["ess"]
+        )
         failed += bool(sample.problems)
     return elpds, variances, failed
 
 
-def _log_mean(scores: Floats) -> Floats:
-    return logsumexp(scores, axis=0) - np.log(len(scores))
+def _log_mean(log_predictive: Floats) -> Floats:
+    return logsumexp(log_predictive, axis=0) - np.log(len(log_predictive))
 
 
 def _jacobians(posterior: Posterior, unit: Factor | None) -> Floats:

@@ -12,13 +12,13 @@ from stanwrap.inference.posterior import Posterior
 from stanwrap.model.prior_density import require_proper
 from stanwrap.model.priors import normal_log_density
 from stanwrap.posterior.comparable import log_jacobians, require_comparable
-from stanwrap.posterior.scores import efficiency, exact
+from stanwrap.posterior.loo import efficiency, exact
 
-WORST_ERROR = 0.2  # past this, the estimate of the error cannot be trusted either
+MAX_BRIDGE_ERROR = 0.2  # past this, the estimate of the error cannot be trusted either
 
 
 @dataclass(frozen=True)
-class Evidence:
+class MarginalLikelihood:
     log_likelihood: float
     error: float  # its standard error, which is the likelihood's relative error
 
@@ -56,7 +56,7 @@ def bayes_factor(alternative: Posterior, null: Posterior) -> BayesFactor:
     first, second = marginal_likelihood(alternative), marginal_likelihood(null)
     error = float(np.hypot(first.error, second.error))
     problems = [f"'{p.name}': {problem}" for p in (alternative, null) for problem in p.problems]
-    if not error < WORST_ERROR:
+    if not error < MAX_BRIDGE_ERROR:
         problems.append(
             "This Bayes factor could not be estimated well, and may be far out. Fit both models "
             "with more draws, or rank them with compare()."
@@ -65,7 +65,7 @@ def bayes_factor(alternative: Posterior, null: Posterior) -> BayesFactor:
     return BayesFactor((alternative.name, null.name), log_bf10, error, tuple(problems))
 
 
-def marginal_likelihood(posterior: Posterior) -> Evidence:
+def marginal_likelihood(posterior: Posterior) -> MarginalLikelihood:
     """Half of each chain shapes a normal proposal; the other half is bridged to its draws."""
     require_proper(posterior.model, "A marginal likelihood")
     posterior = exact(posterior)
@@ -103,7 +103,7 @@ def marginal_likelihood(posterior: Posterior) -> Evidence:
         size = len(held_out) * efficiency(posterior)
     variance = _relative_variance(towards_posterior) / len(held_out)
     variance += _relative_variance(towards_proposal) / min(size, len(held_out))
-    return Evidence(
+    return MarginalLikelihood(
         float(estimate + log_jacobians(posterior.model).sum()), float(np.sqrt(variance))
     )
 

@@ -14,19 +14,19 @@ _NEAR_ENOUGH = 0.02  # posterior sds between the last point and the top of its p
 
 
 @dataclass(frozen=True)
-class Peak:
-    mode: Floats
-    root: Floats  # root @ root.T is the covariance; only a stand-in unless is_maximum
+class Mode:
+    position: Floats
+    covariance_factor: Floats  # F, where F F' is the covariance; a stand-in unless is_maximum
     is_maximum: bool
 
 
-def find_peak(engine: Engine, *, jacobian: bool, seed: int) -> Peak:
-    peak = _optimize(engine, possible_start(engine, seed), jacobian, seed)
-    if not peak.is_maximum:  # a saddle or a stalled search: step off it, and begin again
-        start = peak.mode + np.random.default_rng(seed).normal(0, 0.1, engine.size)
+def find_mode(engine: Engine, *, jacobian: bool, seed: int) -> Mode:
+    mode = _optimize(engine, possible_start(engine, seed), jacobian, seed)
+    if not mode.is_maximum:  # a saddle or a stalled search: step off it, and begin again
+        start = mode.position + np.random.default_rng(seed).normal(0, 0.1, engine.size)
         if is_possible(engine, start[None])[0]:
             return _optimize(engine, start, jacobian, seed)
-    return peak
+    return mode
 
 
 def possible_start(engine: Engine, seed: int) -> Floats:
@@ -48,9 +48,11 @@ def is_possible(engine: Engine, positions: Floats) -> np.ndarray:
         return np.isfinite(engine.log_density(positions))
 
 
-def _optimize(engine: Engine, start: Floats, jacobian: bool, seed: int) -> Peak:
+def _optimize(engine: Engine, start: Floats, jacobian: bool, seed: int) -> Mode:
     optimum = run.laplace(engine.program, start, jacobian=jacobian, seed=seed)
     curvatures, axes = np.linalg.eigh(-np.nan_to_num(optimum.hessian + optimum.hessian.T) / 2)
-    root = axes / np.sqrt(np.maximum(np.abs(curvatures), 1e-12))
-    is_maximum = curvatures.min() > 1e-12 and np.linalg.norm(optimum.gradient @ root) < _NEAR_ENOUGH
-    return Peak(optimum.mode, root, bool(is_maximum))
+    factor = axes / np.sqrt(np.maximum(np.abs(curvatures), 1e-12))
+    is_maximum = (
+        curvatures.min() > 1e-12 and np.linalg.norm(optimum.gradient @ factor) < _NEAR_ENOUGH
+    )
+    return Mode(optimum.mode, factor, bool(is_maximum))
