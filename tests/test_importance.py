@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 from scipy import stats
 
 from stanwrap.importance import importance_weights
@@ -29,3 +30,14 @@ def test_equal_ratios_and_ratios_of_zero():
     half = importance_weights(np.where(np.arange(400) % 2, 0.0, np.nan))
     assert half.log_mean == pytest.approx(np.log(0.5))
     assert not importance_weights(np.full(400, -np.inf)).is_reliable
+
+
+@pytest.mark.parametrize(("draws", "efficiency"), [(100, 1.0), (4000, 1.0), (1000, 0.3)])
+def test_the_smoothing_is_that_of_arviz(draws, efficiency):
+    rng = np.random.default_rng(2)
+    z = rng.standard_normal((6, draws))
+    log_ratios = np.array([[-1], [-0.01], [0.1], [0.3], [0.5], [4]]) * z**2 + z / 2
+    log_weights, k = array_stats.psislw(-log_ratios, efficiency)  # it takes log-likelihoods
+    weights = importance_weights(log_ratios, efficiency)
+    assert weights.pareto_k == pytest.approx(k)
+    assert weights.log_weights == pytest.approx(log_weights)

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanwrap import arviz_calls
 from stanwrap.arrays import Floats, Ints
 from stanwrap.engines.engine import Engine
-from stanwrap.importance import importance_weights
+from stanwrap.importance import FAILING_PARETO_K, importance_weights
 from stanwrap.inference.mode import Mode
 from stanwrap.inference.posterior import Sample
 from stanwrap.model.expression import Reference
@@ -79,7 +78,7 @@ def resample(
     chosen = _systematic(weighted.weights, draws, rng)
     ess = min(weighted.ess, _ess(np.bincount(chosen)))
     problems = []
-    if weighted.pareto_k > arviz_calls.FAILING_PARETO_K:
+    if weighted.pareto_k > FAILING_PARETO_K:
         problems.append(
             "The Laplace approximation is too far from the posterior to be corrected "
             f"(Pareto k = {weighted.pareto_k:.2f}). {ADVICE}"

@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from stanwrap import arviz_calls
+from stanwrap import convergence
 from stanwrap.arrays import Floats
 from stanwrap.engines.engine import Engine
 from stanwrap.inference.mode import Mode, is_possible, possible_start
@@ -82,9 +82,9 @@ def _check(
     columns = _columns_to_check(model, values)
     chains = values[:, columns].reshape(CHAINS, -1, len(columns))
     with np.errstate(all="ignore"):  # a chain that never moved
-        r_hats = np.nan_to_num(arviz_calls.r_hat(chains), nan=np.inf, posinf=np.inf)
+        r_hats = np.nan_to_num(convergence.r_hat(chains), nan=np.inf, posinf=np.inf)
         sizes = np.nan_to_num(
-            np.minimum(arviz_calls.bulk_ess(chains), arviz_calls.tail_ess(chains))
+            np.minimum(convergence.bulk_ess(chains), convergence.tail_ess(chains))
         )
     divergences = int(stats["diverging"].sum())
     problems = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, special
 
-from stanwrap import arviz_calls
+from stanwrap import convergence
 from stanwrap.arrays import Floats
 from stanwrap.engines.choose import engine_for
 from stanwrap.inference.posterior import Posterior
@@ -98,7 +98,7 @@ def marginal_likelihood(posterior: Posterior) -> MarginalLikelihood:
 
     # Fruehwirth-Schnatter (2004): each side's relative variance over its effective size.
     if posterior.method == "nuts":
-        [size] = arviz_calls.bulk_ess(towards_proposal.reshape(posterior.chains, -1, 1))
+        [size] = convergence.bulk_ess(towards_proposal.reshape(posterior.chains, -1, 1))
     else:
         size = len(held_out) * efficiency(posterior)
     variance = _relative_variance(towards_posterior) / len(held_out)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from stanwrap import arviz_calls
 from stanwrap.errors import DataError, ModelError, StanwrapError, suggest, warn
+from stanwrap.importance import FAILING_PARETO_K
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
 from stanwrap.posterior import loo
@@ -100,7 +101,7 @@ def _notes(table: pd.DataFrame, kind: str) -> list[str]:
     elif counts:
         notes.append(
             f"LOO is unreliable here: some units are too influential to leave out ({counts}; "
-            f"Pareto k above {arviz_calls.FAILING_PARETO_K}). Look for outliers, or leave out "
+            f"Pareto k above {FAILING_PARETO_K}). Look for outliers, or leave out "
             'whole subjects with unit="...".'
         )
     return notes

@@ -15,12 +15,11 @@ import numpy as np
 from scipy.special import logsumexp
 from tqdm.auto import tqdm
 
-from stanwrap import arviz_calls
 from stanwrap.arrays import Floats, Ints, chunks
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.engine import Engine
 from stanwrap.families.likelihood import row_log_likelihood
-from stanwrap.importance import importance_weights
+from stanwrap.importance import FAILING_PARETO_K, importance_weights
 from stanwrap.inference.infer import infer, sample_posterior
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
@@ -89,7 +88,7 @@ def loo(posterior: Posterior, unit: Factor | None) -> Elpd:
         weighted = importance_weights(-log_predictive.T, efficiency(posterior))
         log_weights = weighted.log_weights
         elpd = logsumexp(log_weights + log_predictive.T, axis=1)
-        failed = weighted.pareto_k > arviz_calls.FAILING_PARETO_K
+        failed = weighted.pareto_k > FAILING_PARETO_K
         shares = np.exp(log_weights + log_predictive.T - elpd[:, None]) - np.exp(log_weights)
         influence += shares[~failed if unit else slice(None)].sum(axis=0)
         elpds.append(elpd)

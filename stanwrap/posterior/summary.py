@@ -29,7 +29,7 @@ def summarise(posterior: Posterior, values: Floats, index: pd.Index, prob: float
 
 def _ess(posterior: Posterior, values: Floats) -> Floats:
     if posterior.method == "nuts":
-        from stanwrap.arviz_calls import bulk_ess
+        from stanwrap.convergence import bulk_ess
 
         return bulk_ess(values.reshape(posterior.chains, -1, values.shape[1]))
     return np.full(values.shape[1], posterior.importance_ess or len(values), dtype=float)
