@@ -57,7 +57,7 @@ def sample_quap(engine: Engine, draws: int, seed: int) -> Sample:
     quadratic = Quadratic(
         at_mode,
         np.linalg.norm(covariance_factor, axis=1),
-        float(log_likelihood(model, mode[None])[0]),
+        float(log_likelihood(model, at_mode[None])[0]),
     )
 
     checks: dict[str, float] = {}
