@@ -9,14 +9,21 @@ import pandas as pd
 
 from stanwrap.errors import ModelError, warn
 from stanwrap.inference.posterior import Posterior
+from stanwrap.model.model import Model
 from stanwrap.posterior import predictions, quantities, summary
 from stanwrap.posterior.contrasts import Rope, Weights, contrasts_of, contrasts_table
+from stanwrap.posterior.inputs import all_inputs
 from stanwrap.posterior.means import At, Names, column_names, condition_means, means_table
+from stanwrap.posterior.privacy import without_excluded_ids
 from stanwrap.posterior.probability import probability
 from stanwrap.posterior.slopes import missing_slopes
 from stanwrap.report.replicas import replicate
 from stanwrap.report.roles import conditions_of, outcome_label
+from stanwrap.tables.columns import with_levels
+from stanwrap.tables.derive import with_derived
 from stanwrap.tables.filters import keep
+from stanwrap.tables.levels import Level
+from stanwrap.tables.missing import Missing, settle_missing, with_missing
 from stanwrap.tables.table import Data, as_table
 
 if TYPE_CHECKING:
@@ -38,27 +45,67 @@ def fit(
     link: str | None = None,
     bounds: tuple[float, float] | None = None,
     where: str | Sequence[str] | None = None,
+    derive: Mapping[str, str] | None = None,
+    levels: Mapping[str, Sequence[Level]] | None = None,
+    missing: Missing = None,
+    sampled: Names = None,
 ) -> "Fit":
-    """Fit equations, or a formula such as "Reaction ~ Days + (Days|Subject)".
+    """Fit a model that is written as a formula or as equations.
 
-    `data` is a DataFrame, a mapping of columns or a path, and `where` keeps some of its rows, as
-    in "rt < 2". `method` is "auto", "laplace", "nuts" or "quap". `priors` replaces a formula's
-    default priors by label, and `bounds` gives the ends of a slider.
+    Parameters
+    ----------
+    model : str
+        A formula such as "Reaction ~ Days + (Days|Subject)", or rethinking's equations.
+    data : DataFrame, mapping of columns, or path
+    family : str, optional
+        A formula's likelihood, such as "lognormal" or "bernoulli".
+    priors : mapping, optional
+        Replaces a formula's default priors by label, as in {"Days": "dnorm(0, 20)"}.
+    method : {"auto", "laplace", "nuts", "quap"}
+        "auto" takes the Laplace approximation where it passes its checks, and otherwise NUTS.
+    draws : int
+        The number of posterior draws.
+    seed : int, optional
+        The same seed gives the same draws. Without one, `Fit.seed` records the one used.
+    name : str, optional
+        For printing and for `compare`.
+    link : str, optional
+        Of a formula, such as "probit".
+    bounds : (float, float), optional
+        The ends of a slider, for "ordered_beta".
+    where : str or list of str, optional
+        Rules that rows must meet, such as "rt < 2". They apply in order.
+    derive : mapping, optional
+        New columns, made before any row is left out, as in {"previous": "lag(task) by id"}.
+    levels : mapping, optional
+        The order of a column's levels, as in {"phase": ["pre", "post"]}.
+    missing : list, optional
+        Codes for missing values, such as [-99]. [] says that there are none.
+    sampled : str or list of str, optional
+        The indexes that are people or items and not conditions, as `Subject` is in `a[Subject]`.
+        By default the model's structure decides.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> fit = sw.fit("Reaction ~ Days + (Days|Subject)", sw.example("sleepstudy"), seed=1)
+    >>> round(fit.summary().loc["Days", "mean"], -1).item()
+    10.0
     """
     from stanwrap.inference.infer import infer
-    from stanwrap.language.build import build_model
 
     if isinstance(model, pd.DataFrame):
         raise ModelError("The model comes first, and the data second: sw.fit(model, data).")
     if isinstance(draws, float) and draws.is_integer():  # 1e4, as R's users write it
         draws = int(draws)
-    table = as_table(data) if where is None else keep(as_table(data), where)
-    built = build_model(model, table, family=family, priors=priors, link=link, bounds=bounds)
-    for note in built.table.notes:
-        warn(note)
-    # Rows that `where` left out were asked for, and need no warning.
-    if dropped := built.table.exclusions[len(table.exclusions) :]:
-        warn(f"{'; '.join(map(str, dropped))}. `fit.excluded` lists them.")
+    rows = {"derive": derive, "where": where, "levels": levels, "missing": missing}
+    options = {"family": family, "priors": priors, "link": link, "bounds": bounds}
+    built, warnings = prepare_model(model, data, sampled=sampled, **rows, **options)
+    for warning in warnings:
+        warn(warning)
     posterior = infer(built, method=method, draws=draws, seed=seed, name=name)
     posterior = replace(posterior, problems=(*posterior.problems, *missing_slopes(posterior)))
     for problem in posterior.problems:
@@ -66,11 +113,49 @@ def fit(
     return Fit(posterior)
 
 
+def prepare_model(
+    model: str,
+    data: Data,
+    *,
+    derive: Any = None,
+    where: Any = None,
+    levels: Any = None,
+    missing: Any = None,
+    **options: Any,
+) -> tuple[Model, list[str]]:
+    """All of `fit` that needs no Stan, with what the user should be warned of."""
+    from stanwrap.language.build import build_model
+
+    table = with_missing(as_table(data), missing)
+    table = with_levels(keep(with_derived(table, derive), where), levels)
+    built = build_model(model, table, **options)
+    # Only the model shows which columns are measurements. One with two values is a condition.
+    measured = [name for name in all_inputs(built).numbers if built.data[name].nunique() > 2]
+    settled = settle_missing(table, [built.outcome.columns[0], *measured])
+    if len(settled.frame) < len(table.frame):
+        built = build_model(model, settled, **options)
+    built = without_excluded_ids(built)
+    warnings = list(built.table.notes)
+    # Rows that `where` left out were asked for, and need no warning.
+    if dropped := built.table.exclusions[len(table.exclusions) :]:
+        warnings.append(f"{'; '.join(map(str, dropped))}. `fit.excluded` lists them.")
+    return built, warnings
+
+
 def load(path: str | PathLike[str]) -> "Fit":
-    """A fit that `Fit.save` wrote. It needs no Stan, and nothing in the file is run."""
+    """Open a file that `save` wrote. It needs no Stan, and nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Fit
+    """
     from stanwrap.posterior import storage
 
-    return Fit(storage.load(path))
+    return Fit(storage.load(path).posterior)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +166,7 @@ class Fit:
 
     @property
     def name(self) -> str:
+        """As given to `fit`, or else the start of the model's text."""
         return self.posterior.name
 
     @property
@@ -90,6 +176,7 @@ class Fit:
 
     @property
     def seed(self) -> int:
+        """Give it to `fit` to get the same draws again."""
         return self.posterior.seed
 
     @property
@@ -125,7 +212,7 @@ class Fit:
     def excluded(self) -> pd.DataFrame:
         """The rows left out, by position from 0, with where to find each and the reason."""
         table = self.posterior.model.table
-        reasons = {row: own.reason for own in table.exclusions for row in own.rows}
+        reasons = {row: rule.reason for rule in table.exclusions for row in rule.rows}
         rows = pd.Index(sorted(reasons), dtype=int, name="row")
         records = [(table.origin.name(row), reasons[row]) for row in rows]
         return pd.DataFrame(records, rows, ["where", "reason"])
@@ -141,39 +228,122 @@ class Fit:
         return summary.quadratic_of(self.posterior, "log-likelihood at the mode").log_likelihood
 
     def summary(self, prob: float = 0.89) -> pd.DataFrame:
-        """By label: mean, sd, the HPDI's lower and upper ends, and the effective sample size."""
+        """Every parameter's estimate.
+
+        Parameters
+        ----------
+        prob : float
+            The share of the posterior in the highest-density interval.
+
+        Returns
+        -------
+        DataFrame
+            By label: `mean`, `sd`, the interval's `lower` and `upper` ends, and `ess`.
+        """
         return summary.summary(self.posterior, prob)
 
     def draws(self, name: str) -> "xr.DataArray":
-        """The draws of a name, such as "a", or of one label, such as "a[17]"."""
+        """The posterior draws of one parameter.
+
+        Parameters
+        ----------
+        name : str
+            A name such as "a", or one label such as "a[17]".
+
+        Returns
+        -------
+        DataArray
+            With the dimension `draw`, and one for the parameter's index if it has one.
+        """
         return quantities.draws(self.posterior, name)
 
     def probability(
-        self, statement: str, by: Names = None, *, at: At = None, sample: bool = False
+        self,
+        statement: str,
+        by: Names = None,
+        *,
+        at: At = None,
+        sample: bool = False,
+        parameter: str | None = None,
     ) -> float:
-        """Of "b1 > b2", or with `by` of a statement on its means: "teeth > none > lips"."""
+        """The posterior probability of a statement on parameters or on condition means.
+
+        Parameters
+        ----------
+        statement : str
+            Such as "b1 > b2", or with `by`, "teeth > none > lips".
+        by, at, sample, parameter
+            As for `means`.
+
+        Returns
+        -------
+        float
+        """
         if by is None:
+            if parameter is not None:
+                raise ModelError("With `parameter`, name the conditions too, as by=...")
             return probability(statement, quantities.draws_by_label(self.posterior))
-        means = condition_means(self.posterior, by, at=at, sample=sample)
+        means = condition_means(self.posterior, by, at=at, sample=sample, parameter=parameter)
         return probability(statement, means.by_label())
 
     def means(
-        self, by: Names = None, prob: float = 0.89, *, at: At = None, sample: bool = False
+        self,
+        by: Names = None,
+        prob: float = 0.89,
+        *,
+        at: At = None,
+        sample: bool = False,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
-        """The mean outcome for each level of the `by` columns, or overall.
+        """The mean outcome in each condition, on the outcome's own scale.
 
-        Subjects weigh equally, as do other factors' levels. Covariates are held at their means,
-        or at the values in `at`. Pooled effects describe the population, unless `sample` is set or,
-        on a log scale, too few subjects leave only a typical one estimable: see `describes`.
+        Subjects weigh equally, as do the levels of other factors.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The columns that name the conditions. Without any, the overall mean.
+        prob : float
+            The share of the posterior in the highest-density interval.
+        at : mapping, optional
+            Values of numeric predictors, as in {"Days": [0, 9]}. Others are held at their means.
+        sample : bool
+            Average over the fitted subjects and items, and not over new ones.
+        parameter : str, optional
+            One of the family's parameters, such as "tau", in place of the outcome's mean.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `summary`, and `describes`: the population, this sample, or a typical
+            subject.
+
+        Examples
+        --------
+        >>> fit = sw.fit("extra ~ factor(group) + (1|ID)", sw.example("sleep"), seed=1)
+        >>> fit.means("group")["mean"].round().tolist()
+        [1.0, 2.0]
         """
-        means = condition_means(self.posterior, by, at=at, sample=sample)
+        means = condition_means(self.posterior, by, at=at, sample=sample, parameter=parameter)
         return means_table(self.posterior, means, prob)
 
     def mean_draws(
-        self, by: Names = None, *, at: At = None, sample: bool = False
+        self, by: Names = None, *, at: At = None, sample: bool = False, parameter: str | None = None
     ) -> "xr.DataArray":
-        """The draws behind `means`, with a dimension for each `by` column."""
-        return condition_means(self.posterior, by, at=at, sample=sample).to_array()
+        """The draws behind `means`.
+
+        Parameters
+        ----------
+        by, at, sample, parameter
+            As for `means`.
+
+        Returns
+        -------
+        DataArray
+            With the dimension `draw`, and one for each `by` column.
+        """
+        means = condition_means(self.posterior, by, at=at, sample=sample, parameter=parameter)
+        return means.to_array()
 
     def contrasts(
         self,
@@ -185,23 +355,67 @@ class Fit:
         rope: Rope = None,
         at: At = None,
         sample: bool = False,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
-        """Differences between `means`, later level minus earlier, for all pairs.
+        """Differences between `means`: by default later level minus earlier, for all pairs.
 
-        `within` repeats them at each level of other columns. `weights` replaces the pairs, as in
-        {"teeth": 1, "lips": -0.5, "none": -0.5}. `rope` adds the share of draws in that range.
+        Parameters
+        ----------
+        by : str or list of str
+            The columns whose levels are compared.
+        prob : float
+            The share of the posterior in the highest-density interval.
+        within : str or list of str, optional
+            Repeat the contrasts at each level of these columns, for simple effects.
+        weights : str, mapping or list, optional
+            "poly" for trends, and "interaction" for differences of differences. Or your own, as
+            in {"teeth": 1, "lips": -0.5, "none": -0.5}, and several as {name: weights}. A list
+            with an entry for each `by` column, such as ["poly", "pairs"], multiplies them.
+        rope : float or (float, float), optional
+            Differences too small to matter. Adds `p_in_rope`.
+        at : mapping, optional
+            Values of numeric predictors, as in {"Days": [0, 9]}. Others are held at their means.
+        sample : bool
+            Average over the fitted subjects and items, and not over new ones.
+        parameter : str, optional
+            One of the family's parameters, such as "tau", in place of the outcome's mean.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `means`, and `p_above_0`.
+
+        Examples
+        --------
+        >>> fit = sw.fit("extra ~ factor(group) + (1|ID)", sw.example("sleep"), seed=1)
+        >>> fit.contrasts("group")["mean"].round(1).to_dict()
+        {'2 - 1': 1.6}
         """
         model = self.posterior.model
         strata = column_names(model, within)
-        means = condition_means(
-            self.posterior, (*strata, *column_names(model, by)), at=at, sample=sample
-        )
+        columns = (*strata, *column_names(model, by))
+        means = condition_means(self.posterior, columns, at=at, sample=sample, parameter=parameter)
         return contrasts_table(self.posterior, contrasts_of(means, strata, weights), prob, rope)
 
     def predict(
         self, data: Data | None = None, prob: float = 0.89, *, draws: int | None = None
     ) -> pd.DataFrame:
-        """The expected outcome of each row: mean, sd, lower and upper."""
+        """The expected outcome of each row.
+
+        Parameters
+        ----------
+        data : DataFrame, mapping of columns, or path, optional
+            New rows. By default the fitted ones.
+        prob : float
+            The share of the posterior in the highest-density interval.
+        draws : int, optional
+            Use only so many of the posterior draws.
+
+        Returns
+        -------
+        DataFrame
+            `mean`, `sd`, `lower` and `upper`, on the index of the data.
+        """
         return predictions.predict(self.posterior, data, prob, draws)
 
     def simulate(
@@ -212,25 +426,73 @@ class Fit:
         draws: int | None = None,
         seed: int | None = None,
     ) -> "xr.DataArray":
-        """Simulated outcomes, shaped (draw, row). They repeat unless `seed` is changed."""
+        """Outcomes that the model could produce, with the likelihood's noise.
+
+        Parameters
+        ----------
+        data : DataFrame, mapping of columns, or path, optional
+            New rows. By default the fitted ones.
+        prior : bool
+            Draw the parameters from their priors.
+        draws : int, optional
+            The number of simulated data sets. By default one for each posterior draw.
+        seed : int, optional
+            By default the fit's, so that simulations repeat.
+
+        Returns
+        -------
+        DataArray
+            Shaped (draw, row), and not cut off at any deadline. A diffusion model's choices are
+            the coordinate `response`, as 0 and 1.
+        """
         return predictions.simulate(self.posterior, data, prior, draws, seed)
 
     def to_arviz(self) -> "xr.DataTree":
+        """The fit as ArviZ's functions take it.
+
+        Returns
+        -------
+        DataTree
+            With `posterior`, `sample_stats`, `observed_data`, `log_prior`, `log_likelihood` and
+            `posterior_predictive`.
+        """
         from stanwrap.posterior.arviz_export import to_arviz
 
         return to_arviz(self.posterior)
 
     def power_scaling(self) -> pd.DataFrame:
-        """ArviZ's check of how much each estimate leans on the priors and on the likelihood."""
+        """ArviZ's check of how much each estimate leans on the priors and on the likelihood.
+
+        Returns
+        -------
+        DataFrame
+            By label: `prior`, `likelihood` and `diagnosis`. Above 0.05 counts as sensitive.
+        """
         from stanwrap.posterior.arviz_export import power_scaling
 
         return power_scaling(self.posterior)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write one NetCDF file, for `sw.load` or ArviZ. It holds every column of the data."""
+    def save(self, path: str | PathLike[str], keep: Names = None) -> None:
+        """Write one NetCDF file, for `load` or ArviZ.
+
+        It holds only the columns that the model reads, and those that name its conditions.
+
+        Parameters
+        ----------
+        path : str or path
+            An existing file is replaced only if it is a saved fit.
+        keep : str or list of str, optional
+            Further columns to store, so that `by` can name them later.
+
+        Examples
+        --------
+        >>> sw.fit("extra ~ factor(group)", sw.example("sleep"), seed=1).save("sleep.nc")
+        >>> sw.load("sleep.nc").seed
+        1
+        """
         from stanwrap.posterior import storage
 
-        storage.save(self.posterior, path)
+        storage.save(self.posterior, path, column_names(self.posterior.model, keep))
 
     def report(
         self,
@@ -240,7 +502,19 @@ class Fit:
         prob: float = 0.89,
         comparison: pd.DataFrame | None = None,
     ) -> None:
-        """Write one HTML file. `by` names the conditions, and `comparison` is from `compare`."""
+        """Write the estimates, figures and checks as one document.
+
+        Parameters
+        ----------
+        path : str or path
+            Its ending chooses the format: .html, .docx, .tex or .md.
+        by : str or list of str, optional
+            The columns that name the conditions.
+        prob : float
+            The share of the posterior in the highest-density interval.
+        comparison : DataFrame, optional
+            From `compare`.
+        """
         from stanwrap.report.page import of_fit, render
 
         render.check_page_path(path)
@@ -250,7 +524,21 @@ class Fit:
     def plot_data(
         self, by: Names = None, *, subject: str | None = None, ax: "Axes | None" = None
     ) -> "Figure":
-        """The outcome by the first `by` column, with a line for each subject."""
+        """Plot the outcome by the first `by` column, with a line for each subject.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The columns that name the conditions.
+        subject : str, optional
+            By default the model's first sampled column.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
         from stanwrap.report.plots import fits, style
 
         return style.shown(fits.plot_model_data(self.posterior.model, by, subject, ax=ax))
@@ -258,7 +546,21 @@ class Fit:
     def plot_posterior(
         self, names: Names = None, prob: float = 0.89, *, ax: "Axes | None" = None
     ) -> "Figure":
-        """Densities with their HPDIs shaded: those named on one axis, or else a panel for each."""
+        """Plot posterior densities: those named on one axis, or else a panel for each.
+
+        Parameters
+        ----------
+        names : str or list of str, optional
+            Parameters, or labels such as "a[17]".
+        prob : float
+            The share of the posterior in the highest-density interval.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
         from stanwrap.report.plots import fits, style
 
         return style.shown(fits.plot_posterior(self.posterior, names, prob, ax=ax))
@@ -266,22 +568,67 @@ class Fit:
     def plot_means(
         self, by: Names, prob: float = 0.89, *, ax: "Axes | None" = None, **options: Any
     ) -> "Figure":
-        """Takes the options of `means`."""
+        """Plot `means` with their intervals.
+
+        Parameters
+        ----------
+        by : str or list of str
+            The columns that name the conditions.
+        prob : float
+            The share of the posterior in the highest-density interval.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+        **options
+            Those of `means`.
+
+        Returns
+        -------
+        Figure
+        """
         from stanwrap.report.plots import estimates, style
 
-        table, outcome = self.means(by, prob, **options), outcome_label(self.posterior.model)
+        table, outcome = self.means(by, prob, **options), self._measure(options)
         return style.shown(estimates.plot_means(table, prob, outcome=outcome, ax=ax))
 
     def plot_contrasts(
         self, by: Names, prob: float = 0.89, *, ax: "Axes | None" = None, **options: Any
     ) -> "Figure":
-        """Takes the options of `contrasts`."""
+        """Plot `contrasts` with their intervals.
+
+        Parameters
+        ----------
+        by : str or list of str
+            The columns that name the conditions.
+        prob : float
+            The share of the posterior in the highest-density interval.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+        **options
+            Those of `contrasts`.
+
+        Returns
+        -------
+        Figure
+        """
         from stanwrap.report.plots import estimates, style
 
-        table, outcome = self.contrasts(by, prob, **options), outcome_label(self.posterior.model)
+        table, outcome = self.contrasts(by, prob, **options), self._measure(options)
         return style.shown(estimates.plot_contrasts(table, prob, outcome=outcome, ax=ax))
 
     def plot_prior_posterior(self, names: Names = None, *, ax: "Axes | None" = None) -> "Figure":
+        """Plot each parameter's posterior over its prior.
+
+        Parameters
+        ----------
+        names : str or list of str, optional
+            Parameters, or labels such as "a[17]".
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
         from stanwrap.report.plots import priors, style
 
         return style.shown(priors.plot_prior_posterior(self.posterior, names, ax=ax))
@@ -289,17 +636,46 @@ class Fit:
     def plot_predictive(
         self, by: Names = None, *, prior: bool = False, ax: "Axes | None" = None
     ) -> "Figure":
-        """In each condition, the data against simulations from the posterior, or the prior."""
+        """Plot the data against the model's simulations, in each condition.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The columns that name the conditions.
+        prior : bool
+            Simulate from the priors.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
         from stanwrap.report.plots import predictive, style
 
         replicas = replicate(self.posterior, conditions_of(self.posterior.model, by), prior=prior)
         return style.shown(predictive.plot_predictive(replicas, ax=ax))
 
     def plot_chains(self, names: Names = None, *, ax: "Axes | None" = None) -> "Figure":
-        """Traces and ranks of NUTS's chains, by default where the effective sample is smallest."""
+        """Plot the traces and ranks of NUTS's chains, by default where the ESS is smallest.
+
+        Parameters
+        ----------
+        names : str or list of str, optional
+            Parameters, or labels such as "a[17]".
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
         from stanwrap.report.plots import chains, style
 
         return style.shown(chains.plot_chains(self.posterior, names, ax=ax))
+
+    def _measure(self, options: Mapping[str, Any]) -> str:
+        return options.get("parameter") or outcome_label(self.posterior.model)
 
     def __repr__(self) -> str:
         from stanwrap.posterior.display import as_text

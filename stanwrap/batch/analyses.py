@@ -58,7 +58,9 @@ def run_model(job: Job) -> None:
     section = ModelSection(**job.task.settings)
     arguments = _arguments(section, _MODEL_KEYS | {"model", "method", "draws", "where"})
     fitted = fit(data=job.table, seed=job.seed, name=job.task.name, **arguments)
-    fitted.save(job.folder / SAVED_FIT)
+    model = fitted.posterior.model
+    kept = (*column_names(model, section.keep), *column_names(model, section.means))
+    fitted.save(job.folder / SAVED_FIT, keep=kept)
     job.write_answer(repr(fitted))
     job.write_table("summary", fitted.summary())
     job.write_figure("posterior", plot_posterior(fitted.posterior))
@@ -93,7 +95,7 @@ def run_design(job: Job) -> None:
     arguments = _arguments(section, _DESIGN_KEYS | _HYPOTHESIS_KEYS | {"draws"})
     result = dependent_test(job.table, seed=job.seed, **arguments)
     result.bayes_factors()  # some families leave them until asked
-    result.fit.save(job.folder / SAVED_FIT)
+    result.fit.save(job.folder / SAVED_FIT, keep=section.keep)
     notes = follow_ups.write_follow_ups(job, section, result)
     job.write_answer("\n\n".join([repr(result), *notes]))
     (job.folder / "result.json").write_text(result.to_json(), encoding="utf-8")

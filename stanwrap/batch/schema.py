@@ -68,6 +68,7 @@ class FitSection(Section):
     bounds: _Range = None
     draws: _Whole = 4000
     report: _Flag = True
+    keep: _Texts = []
 
 
 class ModelSection(FitSection):

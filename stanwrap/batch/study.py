@@ -28,6 +28,8 @@ from stanwrap.batch.task import Batch, Dataset, Task
 from stanwrap.errors import StanwrapError, listing, suggest
 from stanwrap.inference.infer import check_options
 from stanwrap.model.model import Model
+from stanwrap.posterior.means import column_names
+from stanwrap.tables.cells import fold
 
 _MOST_BYTES = 5_000_000
 _SAFE_NAME = re.compile(r"\w[\w-]{0,59}")  # with no dot, it cannot be the name of a page
@@ -113,6 +115,9 @@ class _Checker:
             return None
         model = analyses.check_model(section, data.table)
         self._models[name] = model, data
+        if units := self._units_of(name):
+            kept = [*column_names(model, section.keep), *(u for u in units if _has(model, u))]
+            section = section.model_copy(update={"keep": kept})
         return _task(name, analyses.run_model, section, data, f"a model of {model.outcome.name}")
 
     def _comparison(self, place: str, name: str, section: ComparisonSection) -> Task | None:
@@ -131,6 +136,11 @@ class _Checker:
         about = f"{listing(names)}, compared by {section.criterion.upper()}"
         needs = tuple((other, analyses.SAVED_FIT) for other in names)
         return _task(name, analyses.run_comparison, section, data, about, needs)
+
+    def _units_of(self, name: str) -> list[str]:
+        """The columns by which the model is compared, which its saved fit must hold."""
+        sections = (read_section(ComparisonSection, g)[0] for g in self.study.comparisons.values())
+        return [s.unit for s in sections if s and s.unit and name in s.models]
 
     def _data_of(self, section: FitSection) -> Dataset | None:
         """None where the data have a mistake of their own."""
@@ -169,6 +179,10 @@ class _Checker:
             yield
         except StanwrapError as error:
             self.mistakes.append(f"{place} {error}")
+
+
+def _has(model: Model, column: str) -> bool:
+    return fold(column) in map(fold, model.data)
 
 
 def design_task(name: str, section: DesignSection, data: Dataset) -> Task:

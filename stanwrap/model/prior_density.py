@@ -51,6 +51,8 @@ def draw_prior(model: Model, draws: int, rng: np.random.Generator) -> Floats:
     if cuts := model.thresholds:
         uniform = np.sort(rng.random((draws, len(cuts.levels))))
         values[:, model.slices[cuts.name]] = cuts.prior.quantile(uniform)
+    if model.covariance:
+        model.covariance.draw_prior(values, model.slices, rng)
     for group in model.groups:
         if lkj := group.correlation:
             cholesky = correlations.draw_cholesky(len(group.effects), lkj.eta, draws, rng)
@@ -61,14 +63,14 @@ def draw_prior(model: Model, draws: int, rng: np.random.Generator) -> Floats:
 
 
 def log_top_prior(model: Model, values: Floats) -> Floats:
-    """The priors that the user chooses: all but the distribution of the group effects."""
+    """The priors that the user chooses: all but those of group effects and learnt covariances."""
     total = np.zeros(len(values))
     for parameter in model.parameters:
         total += parameter.prior.log_density(values[:, model.slices[parameter.name]]).sum(axis=1)
     if cuts := model.thresholds:
-        own = values[:, model.slices[cuts.name]]
-        total += cuts.prior.log_density(own).sum(axis=1) + lgamma(len(cuts.levels) + 1)
-        total[(np.diff(own) <= 0).any(axis=1)] = -np.inf
+        thresholds = values[:, model.slices[cuts.name]]
+        total += cuts.prior.log_density(thresholds).sum(axis=1) + lgamma(len(cuts.levels) + 1)
+        total[(np.diff(thresholds) <= 0).any(axis=1)] = -np.inf
     for group in model.groups:
         if lkj := group.correlation:
             total += correlations.log_density(correlation_cholesky(model, group, values), lkj.eta)

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from stanwrap.model.expression import (
+    Coding,
     Expression,
     Number,
     Reference,
     columns_in,
+    leaves,
     linear_form,
     references,
 )
@@ -53,6 +56,14 @@ def index_columns(model: Model) -> tuple[str, ...]:
     factors = [g.factor for g in model.groups] + [p.factor for p in model.parameters]
     predictors = _predictor_columns(model)
     return tuple(dict.fromkeys(c for f in factors for c in f.columns if c not in predictors))
+
+
+def dummy_coded_sample(model: Model) -> tuple[str, ...]:
+    """Subjects that a formula takes as a fixed factor, as in `y ~ condition + subject`."""
+    coded = () if model.sampled else _predictor_columns(model)
+    leaves_of = (leaves(predictor.expression) for predictor in model.predictors.values())
+    sizes = {x.name: len(x.levels) for x in chain(*leaves_of) if isinstance(x, Coding)}
+    return tuple(n for n in coded if sizes.get(n, 0) > _MAX_CONDITIONS and _is_blocking(model, n))
 
 
 def _roles_in_predictors(model: Model) -> Iterator[tuple[str, _Role]]:

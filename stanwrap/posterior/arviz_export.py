@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -9,53 +10,74 @@ import xarray as xr
 
 from stanwrap import arviz_calls
 from stanwrap.arrays import Floats, chunks
-from stanwrap.errors import warn
-from stanwrap.families.likelihood import log_likelihood, row_log_likelihood
+from stanwrap.errors import ModelError, StanwrapError, warn
+from stanwrap.families.likelihood import as_recorded, log_likelihood, row_log_likelihood
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
+from stanwrap.model.model import Model
 from stanwrap.model.prior_density import log_top_prior
-from stanwrap.posterior.predictions import on_own_scale
+from stanwrap.posterior.comparable import log_jacobians
+from stanwrap.posterior.predictions import on_own_scale, simulate
 from stanwrap.posterior.quantities import quantities
 
-POINTWISE_VALUES = 125_000_000  # draws times rows: 1 GB
+MAX_POINTWISE_VALUES = 125_000_000  # draws times rows: 1 GB
 
 _SAMPLE = ("chain", "draw")
-_ARVIZ_NAMES = {  # of CmdStan's sampler columns
-    "accept_stat": "acceptance_rate",
-    "stepsize": "step_size",
-    "treedepth": "tree_depth",
-    "n_leapfrog": "n_steps",
-    "divergent": "diverging",
-}
 
 
 def to_arviz(posterior: Posterior) -> xr.DataTree:
+    groups = saved_groups(posterior)
     size = len(posterior.values) * len(posterior.model.data)
-    if size > POINTWISE_VALUES:
+    if size > MAX_POINTWISE_VALUES:
         warn(
-            f"The log_likelihood group was left out, as it would take {size * 8 / 1e9:.1f} GB. "
-            "sw.compare and power_scaling() work without it."
+            "The log_likelihood and posterior_predictive groups were left out, as each would take "
+            f"{size * 8 / 1e9:.1f} GB. sw.compare and power_scaling() work without them."
         )
-    return data_tree(posterior, pointwise=size <= POINTWISE_VALUES)
+        return xr.DataTree.from_dict(groups)
+    groups["log_likelihood"] = _by_row(posterior, _pointwise_log_likelihood(posterior))
+    try:
+        simulated = as_recorded(posterior.model, simulate(posterior).to_numpy())
+    except StanwrapError as error:  # quap's draws can leave an argument's range
+        warn(f"The posterior_predictive group was left out. {error}")
+    else:
+        groups["posterior_predictive"] = _by_row(posterior, simulated)
+    return xr.DataTree.from_dict(groups)
 
 
-def data_tree(posterior: Posterior, *, pointwise: bool) -> xr.DataTree:
+def saved_groups(posterior: Posterior) -> dict[str, xr.Dataset]:
+    """All but those with a value for each draw and row."""
     model = posterior.model
-    outcome, rows = _free_name(model.outcome.name, [*_SAMPLE, "row"]), model.data.index.to_numpy()
-    observed = on_own_scale(model.outcome, model.y.copy())
-    groups = {
+    observed = {_outcome_name(model): ("row", on_own_scale(model.outcome, model.y.copy()))}
+    sampler = {name: column.flatten() for name, column in posterior.sampler.items()}
+    diverging = sampler.get("diverging", np.zeros(len(posterior.values))) != 0
+    return {
         "posterior": _posterior_group(posterior),
-        "sample_stats": _dataset(posterior, _sampler_columns(posterior)),
-        "observed_data": xr.Dataset({outcome: ("row", observed)}, {"row": rows}),
+        "sample_stats": _dataset(posterior, {**sampler, "diverging": diverging}),
+        "observed_data": xr.Dataset(observed, {"row": model.data.index.to_numpy()}),
         "log_prior": _dataset(posterior, {"priors": log_top_prior(model, posterior.values)}),
     }
-    if pointwise:
-        density = np.empty((len(posterior.values), len(rows)))
-        for part in chunks(len(rows), len(density)):
-            density[:, part] = row_log_likelihood(model, posterior.values, part)
-        by_chain = (*_SAMPLE, "row"), _by_chain(posterior, density)
-        groups["log_likelihood"] = _dataset(posterior, {}).assign({outcome: by_chain, "row": rows})
-    return xr.DataTree.from_dict(groups)
+
+
+def _pointwise_log_likelihood(posterior: Posterior) -> Floats:
+    """Of the column as it was measured, so that ArviZ can compare y with log(y)."""
+    model, values = posterior.model, posterior.values
+    density = np.empty((len(values), len(model.y)))
+    for rows in chunks(len(model.y), len(values)):
+        density[:, rows] = row_log_likelihood(model, values, rows)
+    with suppress(ModelError):  # a transform such as abs(y) has no way back
+        density += log_jacobians(model)
+    return density
+
+
+def _by_row(posterior: Posterior, values: Floats) -> xr.Dataset:
+    model = posterior.model
+    variable = (*_SAMPLE, "row"), _by_chain(posterior, values)
+    rows = model.data.index.to_numpy()
+    return _dataset(posterior, {}).assign({_outcome_name(model): variable, "row": rows})
+
+
+def _outcome_name(model: Model) -> str:
+    return _free_name(model.outcome.name, [*_SAMPLE, "row"])
 
 
 def power_scaling(posterior: Posterior) -> pd.DataFrame:
@@ -73,7 +95,7 @@ def power_scaling(posterior: Posterior) -> pd.DataFrame:
         "log_prior": {"total": (_SAMPLE, prior[np.newaxis, possible])},
         "log_likelihood": {"total": (_SAMPLE, likelihood[np.newaxis, possible])},
     }
-    tree = xr.DataTree.from_dict({name: xr.Dataset(own) for name, own in groups.items()})
+    tree = xr.DataTree.from_dict({name: xr.Dataset(group) for name, group in groups.items()})
     return arviz_calls.power_scaling(tree).set_axis(labels)
 
 
@@ -112,16 +134,10 @@ def _free_name(name: str, taken: Collection[str]) -> str:
     return name
 
 
-def _sampler_columns(posterior: Posterior) -> dict[str, np.ndarray]:
-    columns = {name.removesuffix("__"): own.flatten() for name, own in posterior.sampler.items()}
-    columns = {_ARVIZ_NAMES.get(name, name): own for name, own in columns.items()}
-    return columns | {"diverging": columns.get("diverging", np.zeros(len(posterior.values))) != 0}
-
-
-def _dataset(posterior: Posterior, columns: dict[str, Floats]) -> xr.Dataset:
+def _dataset(posterior: Posterior, columns: dict[str, np.ndarray]) -> xr.Dataset:
     lengths = posterior.chains, len(posterior.values) // posterior.chains
     return xr.Dataset(
-        {name: (_SAMPLE, _by_chain(posterior, own)) for name, own in columns.items()},
+        {name: (_SAMPLE, _by_chain(posterior, column)) for name, column in columns.items()},
         {name: np.arange(length) for name, length in zip(_SAMPLE, lengths, strict=True)},
     )
 

@@ -8,7 +8,8 @@ import pandas as pd
 from stanwrap.arrays import Floats
 from stanwrap.errors import ModelError
 from stanwrap.families import FAMILIES
-from stanwrap.model.expression import Coding, Column, evaluate, leaves
+from stanwrap.families.family import Support
+from stanwrap.model.expression import evaluate
 from stanwrap.model.model import Model
 from stanwrap.tables.levels import as_level
 
@@ -23,7 +24,7 @@ def log_jacobians(model: Model) -> Floats:
     """What takes each row's log density from a transformed outcome, log(RT), back to RT's scale."""
     if not model.outcome.is_transformed or FAMILIES[model.family].is_discrete:
         return np.zeros(len(model.y))
-    name = _outcome_column(model)
+    name = model.outcome.columns[0]
     raw = model.data[name].to_numpy(dtype=float)
     step = 1e-6 * np.where(raw == 0, raw.std(), np.abs(raw))
     above, below = (
@@ -37,12 +38,13 @@ def log_jacobians(model: Model) -> Floats:
             f"{model.outcome.name} cannot be put back on the scale of '{name}', because the "
             "transform is not smooth and one-to-one on these data. Compare models of one outcome."
         )
-    return jacobians
+    return np.where(_censored(model), 0.0, jacobians)  # a probability has no unit
 
 
 def _difference(a: Model, b: Model) -> str | None:
     if not _same_rows(a, b):
-        if "binomial" in (a.family, b.family) and len(a.y) != len(b.y) and _total(a) != _total(b):
+        has_counts = any(FAMILIES[m.family].support is Support.SUCCESSES for m in (a, b))
+        if has_counts and len(a.y) != len(b.y) and _total(a) != _total(b):
             return (
                 "their units differ: one predicts counts and the other single trials. Fit both "
                 "to the data in the same form."
@@ -58,6 +60,8 @@ def _difference(a: Model, b: Model) -> str | None:
             "Fit both to the same rows, in the same order. To compare an outcome with its log, "
             'write log(...) in the model or use family="lognormal", which puts both on one scale.'
         )
+    if not np.array_equal(_censored(a), _censored(b)):
+        return "they take different rows to be censored. Give both the same deadline."
     if _measure(a) != _measure(b):
         return (
             f"{a.family} gives {_measure(a)} and {b.family} gives {_measure(b)}, which are not "
@@ -75,21 +79,23 @@ def _same_rows(a: Model, b: Model) -> bool:
     return a.data.index.equals(b.data.index) if _total(a) == _total(b) else len(a.y) == len(b.y)
 
 
-def _outcome_column(model: Model) -> str:
-    found = leaves(model.outcome.expression)
-    return next(leaf.name for leaf in found if isinstance(leaf, Column | Coding))
+def _censored(model: Model) -> np.ndarray:
+    flag = model.outcome.censored
+    return np.broadcast_to(flag is not None and evaluate(flag, model.data) == 1, len(model.y))
 
 
 def _same_outcome(a: Model, b: Model) -> bool:
     if FAMILIES[a.family].is_discrete and (a.outcome.is_transformed or b.outcome.is_transformed):
         return np.array_equal(a.y, b.y)
-    first, second = (m.data[_outcome_column(m)] for m in (a, b))
+    first, second = (m.data[m.outcome.columns[0]] for m in (a, b))
     return first.equals(second) or list(map(as_level, first)) == list(map(as_level, second))
 
 
 def _measure(model: Model) -> str:
     if FAMILIES[model.family].is_discrete:
         return "a probability mass"
+    if model.outcome.response:
+        return f"a density of the time together with {model.outcome.response.name}"
     if model.outcome.bounds and np.isin(model.y, model.outcome.bounds).any():
         return "a probability mass at the ends of the scale"
     return "a density"

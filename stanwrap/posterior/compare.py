@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,9 @@ from stanwrap.model.factor import Factor
 from stanwrap.posterior import loo
 from stanwrap.posterior.comparable import require_comparable
 from stanwrap.posterior.loo import Elpd
+from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column
+from stanwrap.tables.table import Mask
 
 CRITERIA = ("loo", "waic")
 _SMALL_ELPD_DIFFERENCE = 4  # below it, the standard error itself is too small (Sivula et al. 2025)
@@ -30,6 +33,7 @@ def compare(
         raise StanwrapError("Give the fits to compare, as in compare(fit0, fit1).")
     names = _distinct_names(posteriors)
     require_comparable(names, [posterior.model for posterior in posteriors])
+    posteriors = posteriors if unit is None else _sharing(posteriors, unit)
     factors = [None] * len(posteriors) if unit is None else _units(posteriors, unit)
     score = loo.loo if kind == "loo" else loo.waic
     named = zip(names, posteriors, factors, strict=True)
@@ -41,25 +45,32 @@ def compare(
                 f'{kind.upper()}. Fit it with the default method="auto".'
             )
 
-    table = _loo_table(results) if kind == "loo" else _waic_table(results)
+    table, is_close = _loo_table(results) if kind == "loo" else _waic_table(results)
+    best = "best, but not clearly" if is_close.any() else "best"
+    table["verdict"] = [best, *np.where(is_close, "cannot be told apart", "worse")[1:].tolist()]
     table["unit"] = factors[0].name if factors[0] else "row"
     table["unreliable"] = [results[name].unreliable for name in table.index]
-    table.attrs = {"criterion": kind, "notes": _notes(table, kind)}
+    notes = [f"{kind.upper()} by {table['unit'].iloc[0]}: {table.columns.name}."]
+    if is_close.any():
+        close = ", ".join(table.index[is_close])
+        notes.append(f"These data cannot tell {table.index[0]} apart from {close}.")
     if table["unreliable"].any():
-        warn(table.attrs["notes"][-1])
+        notes.append(doubt := _unreliable_note(table["unreliable"], kind))
+        warn(doubt)
+    table.attrs = {"criterion": kind, "notes": notes}
     return table
 
 
-def _loo_table(results: dict[str, Elpd]) -> pd.DataFrame:
+def _loo_table(results: dict[str, Elpd]) -> tuple[pd.DataFrame, Mask]:
     elpds = {name: result.elpd for name, result in results.items()}
     table = arviz_calls.comparison_table(elpds, {name: r.p for name, r in results.items()})
     table["mcse"] = [results[name].error for name in table.index]
     table["refitted"] = [results[name].refitted for name in table.index]
-    table["verdict"] = _verdicts(table["elpd_diff"].abs(), table["dse"])
-    return table.rename_axis(index="model", columns="higher elpd is better")
+    is_close = _is_close_to_best(table["elpd_diff"].abs(), table["dse"])
+    return table.rename_axis(index="model", columns="higher elpd is better"), is_close
 
 
-def _waic_table(results: dict[str, Elpd]) -> pd.DataFrame:
+def _waic_table(results: dict[str, Elpd]) -> tuple[pd.DataFrame, Mask]:
     """rethinking's table, with its divisors."""
     pointwise = pd.DataFrame({name: -2 * result.elpd for name, result in results.items()})
     pointwise = pointwise[pointwise.sum().sort_values(kind="stable").index]
@@ -76,42 +87,53 @@ def _waic_table(results: dict[str, Elpd]) -> pd.DataFrame:
     weights = np.exp(-table["dWAIC"] / 2)
     table["weight"] = weights / weights.sum()
     table["mcse"] = [2 * results[name].error for name in table.index]
-    table["verdict"] = _verdicts(table["dWAIC"] / 2, table["dSE"] / 2)
-    return table.rename_axis(index="model", columns="lower WAIC is better")
+    is_close = _is_close_to_best(table["dWAIC"] / 2, table["dSE"] / 2)
+    return table.rename_axis(index="model", columns="lower WAIC is better"), is_close
 
 
-def _verdicts(behind: pd.Series, error: pd.Series) -> list[str]:
-    is_close = (behind < np.maximum(2 * error, _SMALL_ELPD_DIFFERENCE)).tolist()[1:]
-    best = "best, but not clearly" if any(is_close) else "best"
-    return [best, *("cannot be told apart" if close else "worse" for close in is_close)]
+def _is_close_to_best(behind: pd.Series, error: pd.Series) -> Mask:
+    """For each model but the first, which is the best."""
+    is_close = behind.to_numpy() < np.maximum(2 * error.to_numpy(), _SMALL_ELPD_DIFFERENCE)
+    return is_close & (np.arange(len(behind)) > 0)
 
 
-def _notes(table: pd.DataFrame, kind: str) -> list[str]:
-    """The table in sentences; one on unreliable units comes last."""
-    unit, best = table["unit"].iloc[0], table.index[0]
-    notes = [f"{kind.upper()} by {unit}: {table.columns.name}."]
-    if close := table.index[table["verdict"] == "cannot be told apart"].tolist():
-        notes.append(f"These data cannot tell {best} apart from {', '.join(close)}.")
-    counts = ", ".join(f"{n:,} in {name}" for name, n in table["unreliable"].items() if n)
-    if counts and kind == "waic":
-        notes.append(
+def _unreliable_note(unreliable: pd.Series, kind: str) -> str:
+    counts = ", ".join(f"{count:,} in {name}" for name, count in unreliable.items() if count)
+    if kind == "waic":
+        return (
             f"WAIC is unreliable here: some units have a pWAIC above {loo.UNRELIABLE_P_WAIC} "
             f'({counts}). Use the default criterion="loo".'
         )
-    elif counts:
-        notes.append(
-            f"LOO is unreliable here: some units are too influential to leave out ({counts}; "
-            f"Pareto k above {FAILING_PARETO_K}). Look for outliers, or leave out "
-            'whole subjects with unit="...".'
-        )
-    return notes
+    return (
+        f"LOO is unreliable here: some units are too influential to leave out ({counts}; "
+        f"Pareto k above {FAILING_PARETO_K}). Look for outliers, or leave out "
+        'whole subjects with unit="...".'
+    )
+
+
+def _sharing(posteriors: Sequence[Posterior], unit: str) -> list[Posterior]:
+    """A saved fit lacks the unit's column if its model does. Another of the same rows lends it."""
+    columns = [
+        next((p.model.data[name] for name in p.model.data if fold(name) == fold(unit)), None)
+        for p in posteriors
+    ]
+    lent = next((column for column in columns if column is not None), None)
+
+    def with_unit(posterior: Posterior, column: pd.Series | None) -> Posterior:
+        table = posterior.model.table
+        if column is not None or lent is None or not table.is_trimmed:
+            return posterior
+        table = table.with_column(lent.name, lent.array)
+        return replace(posterior, model=replace(posterior.model, table=table))
+
+    return list(map(with_unit, posteriors, columns))
 
 
 def _units(posteriors: Sequence[Posterior], unit: str) -> list[Factor]:
     factors, partitions = [], []
     for posterior in posteriors:
         data = posterior.model.data
-        factors.append(Factor.of(data, find_column(data, unit)))
+        factors.append(Factor.of(data, find_column(posterior.model.table, unit)))
         partitions.append(factors[-1].codes(data))
         if (missing := partitions[-1] < 0).any():
             rows = posterior.model.table.name_rows(data.index[missing])

@@ -1,11 +1,17 @@
-"""The expected outcome, with some groups' effects averaged over their distribution.
+"""The expected outcome, or one of the family's parameters, averaged over new subjects and items.
 
-Where effects enter the first argument linearly, that argument is normal across subjects, whatever
-the number of effects and groups. So the average over subjects is an integral in one dimension.
+Where group effects u enter the linear predictors linearly, eta_k = c_k + m_k' u, those predictors
+are jointly normal across new members, whatever the number of effects and groups:
+
+    cov(eta_k, eta_l) = sum over groups of m_k' Sigma m_l
+
+So the average is an integral with one dimension for each parameter that varies, done by quadrature.
+Where it is infinite, or one draw would decide it, the *typical* member stands in, with eta_k = c_k.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cached_property, reduce
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -14,6 +20,7 @@ from scipy import special
 from stanwrap.arrays import Floats, chunks
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Arguments
+from stanwrap.model.covariance import NOISE, SIGMA
 from stanwrap.model.expression import (
     Call,
     Column,
@@ -24,17 +31,20 @@ from stanwrap.model.expression import (
     references,
 )
 from stanwrap.model.links import Linked
-from stanwrap.model.model import Group, Model, Outcome
-from stanwrap.model.predictors import THRESHOLDS, arguments_of, value_of, varies_by_row
+from stanwrap.model.model import Group, Model, Predictor
+from stanwrap.model.predictors import THRESHOLDS, value_of, varies_by_row
 from stanwrap.model.prior_density import effect_distribution
 
-_WIDEST_SD = 12.0  # on the link's scale; past it the quadrature gets no finer
 # A mean of draws is steady if even a draw this rare is at most so many times the median one.
 _RARE = 1e-5
-MOST_INFLATION = 20.0
+MAX_INFLATION = 20.0
+_MAX_SD = 12.0  # on the link's scale; past it the quadrature gets no finer
+_HERMITE_NODES = {2: 21, 3: 7}  # along each axis, by the number of axes; 5 with more
 
 
 class _Watched(dict[str, Linked]):
+    """Arguments that record which of them were read."""
+
     def __init__(self, arguments: Mapping[str, Linked]) -> None:
         super().__init__(arguments)
         self.read: set[str] = set()
@@ -47,76 +57,105 @@ class _Watched(dict[str, Linked]):
 class Expectation:
     """The family's mean as a function of rows, for new members of the `averaged` groups.
 
-    With `link_scale`, it is the first argument's linear predictor in place of the mean.
+    With `parameter` it is that argument of the family, in its own units. With `link_scale` it is
+    the linear predictor of that argument, or else of the first.
     """
 
     def __init__(
-        self, model: Model, values: Floats, averaged: Sequence[Group], link_scale: bool = False
+        self,
+        model: Model,
+        values: Floats,
+        averaged: Sequence[Group],
+        link_scale: bool = False,
+        parameter: str | None = None,
     ) -> None:
         self.model, self.values, self.averaged = model, values, averaged
-        family = FAMILIES[model.family]
-        self.first = first = family.arguments[0].name
-        self.mean: Callable[[Arguments, Outcome], Floats] = (
-            (lambda arguments, _: arguments[first].eta) if link_scale else family.mean
-        )
+        self._family = family = FAMILIES[model.family]
+        self._link_scale, self._parameter = link_scale, parameter
+        self._is_of_logs = family.is_log_scale and not link_scale and parameter is None
+        self._predictors = dict(model.predictors)
+        if model.covariance:  # which holds the sd of one row in each condition
+            self._predictors[family.noise[0]] = Predictor(Reference(SIGMA))
 
-        # One call shows which arguments a family's mean needs, and whether it is just the first.
-        trial = _Watched(arguments_of(model, values[:1], model.data.iloc[:1]))
-        self.is_first_argument = self.mean(trial, model.outcome) is trial[self.first].eta
-        self.is_exponential = not link_scale and (
-            model.predictors[first].link == "log" or model.family.endswith("lognormal")
-        )
-        own = {n: p.expression for n, p in model.predictors.items() if n in trial.read}
+        # One call shows which arguments the target needs, and whether it is just one of them.
+        written = {name: predictor.expression for name, predictor in self._predictors.items()}
+        trial = _Watched(self._arguments(written, values[:1], model.data.iloc[:1]))
+        target = self._target(trial)
+        needed = {name: written[name] for name in written if name in trial.read}
+        itself = next((name for name in needed if target is trial[name].eta), None)
 
         centres: dict[Expression, Expression] = {
             Reference(effect.name): effect.mean for group in averaged for effect in group.effects
         }
-        self.centred = {name: _substitute(expression, centres) for name, expression in own.items()}
-        self.multipliers = _multipliers(own[self.first], averaged)
-        self.is_possible = self.multipliers is not None and all(
-            self.centred[name] == own[name] for name in own if name != self.first
-        )
+        self._centred = {name: _substitute(needed[name], centres) for name in needed}
+        self.linear_form = linear_form(self._centred[itself]) if itself else None
+        varying = {
+            n: _multipliers(needed[n], averaged) for n in needed if needed[n] != self._centred[n]
+        }
+        self._effects_are_linear = None not in varying.values()
+        # Effects that only shift the target average to their centre.
+        shifts = {
+            itself,
+            *(a.name for a in family.arguments if a.is_location and self._shifts(a.name)),
+        }
+        self._multipliers = {n: m for n, m in varying.items() if m and n not in shifts}
+
+        self._exponential = [n for n in needed if n != itself and self._predictors[n].link == "log"]
+        if self._is_of_logs:
+            self._exponential.append(family.arguments[0].name)
+
+    @property
+    def is_exponential(self) -> bool:
+        return bool(self._exponential)
 
     @property
     def expressions(self) -> list[Expression]:
         """All that is evaluated on the rows."""
-        spreading = {} if self.is_first_argument else self.multipliers or {}
-        return [*self.centred.values(), *spreading.values()]
+        multipliers = (m for by_effect in self._multipliers.values() for m in by_effect.values())
+        return [*self._centred.values(), *multipliers]
 
     def at(self, rows: pd.DataFrame, typical: bool = False) -> Floats:
-        """Shaped (draws, rows). A `typical` member has each effect at its distribution's centre."""
+        """Shaped (draws, rows)."""
         model, shape = self.model, (len(self.values), len(rows))
-        arguments = {
-            name: Linked(model.predictors[name].link, value_of(model, own, self.values, rows))
-            for name, own in self.centred.items()
-        }
-        if cuts := model.thresholds:
-            arguments[THRESHOLDS] = Linked(cuts.link, self.values[:, model.slices[cuts.name]])
+        arguments = self._arguments(self._centred, self.values, rows)
         if typical and self.has_unsteady_noise:
-            arguments["sigma"] = Linked("identity", np.zeros((1, 1)))
-        if typical or self.is_first_argument or not self.multipliers:
-            return np.broadcast_to(self.mean(arguments, model.outcome), shape)
-        centre, total = arguments[self.first], np.zeros(shape)
-        sd = np.sqrt(sum(self._variance(group, rows) for group in self.averaged))
-        for node, weight in zip(*_normal_quadrature(float(sd.max())), strict=True):
-            arguments[self.first] = Linked(centre.link, centre.eta + node * sd)
-            total += weight * self.mean(arguments, model.outcome)
+            # A learnt sigma includes the differences between subjects. Only the trials' part stays.
+            noise = Reference(NOISE) if model.covariance and NOISE in model.factors else Number(0.0)
+            sd = value_of(model, noise, self.values, rows)
+            arguments[self._family.noise[0]] = Linked("identity", sd)
+        if typical or not self._multipliers:
+            return np.broadcast_to(self._target(arguments), shape)
+
+        covariance = sum(self._covariance(group, rows) for group in self.averaged)
+        size = len(self._multipliers)
+        # The jitter admits a predictor without variance, or two that share their effects.
+        factor = np.linalg.cholesky(covariance * (1 + 1e-12 * np.eye(size)) + 1e-300 * np.eye(size))
+        centres, total = {name: arguments[name] for name in self._multipliers}, np.zeros(shape)
+        for node, weight in zip(*_normal_quadrature(size, float(factor.max())), strict=True):
+            steps = np.moveaxis(factor @ node, -1, 0)
+            for (name, centre), step in zip(centres.items(), steps, strict=True):
+                arguments[name] = Linked(centre.link, centre.eta + step)
+            total += weight * self._target(arguments)
         return total
 
     def is_steady(self, rows: pd.DataFrame) -> bool:
-        """Whether the draws of an exponential average have a mean that other seeds repeat.
+        """Whether the average exists, and its draws have a mean that other seeds repeat.
 
         On a log scale the average is exp(variance / 2) times the typical member's value. With few
-        members, the variance has a tail so long that one draw can outweigh all the others.
+        members, the variance has a tail so long that one draw can outweigh all the others. It is
+        infinite if a lognormal's sigma varies too, and may be so for effects within a curve.
         """
-        if not self.is_possible or self.has_unsteady_noise:
+        if not self._effects_are_linear or self.has_unsteady_noise:
             return False
-        for part in chunks(len(rows), len(self.values)):
+        if self._is_of_logs and not self._multipliers.keys().isdisjoint(self._family.noise):
+            return False
+        axes = [k for k, name in enumerate(self._multipliers) if name in self._exponential]
+        for part in chunks(len(rows), len(self.values)) if axes else ():
             excess = sum(
-                _rare_excess(self._variance(group, rows.iloc[part]), group.factor.size)
-                for group in self.averaged
+                _rare_excess(self._covariance(g, rows.iloc[part])[..., axes, axes], g.factor.size)
+                for g in self.averaged
             )
-            if np.max(excess) / 2 > np.log(MOST_INFLATION):
+            if np.max(excess) / 2 > np.log(MAX_INFLATION):
                 return False
         return True
 
@@ -124,27 +163,59 @@ class Expectation:
     def has_unsteady_noise(self) -> bool:
         """The same of a lognormal's sigma, with few rows. A typical trial is then the median."""
         model = self.model
-        if not (model.family.endswith("lognormal") and self.is_exponential):
+        if not self._is_of_logs:
             return False
-        sigma = model.predictors["sigma"]
-        if varies_by_row(model, sigma.expression):
-            return False
-        draws = Linked(sigma.link, value_of(model, sigma.expression, self.values, model.data))
-        spare_rows = len(model.y) - sum(p.factor.size for p in model.parameters) + 2
-        return bool(_rare_excess(draws.value**2, spare_rows)[0] / 2 > np.log(MOST_INFLATION))
+        if covariance := model.covariance:
+            sds = self.values[:, model.slices[SIGMA]]
+            count = covariance.subject.size // covariance.between.size
+        else:
+            sigma = model.predictors[self._family.noise[0]]
+            if varies_by_row(model, sigma.expression):
+                return False
+            sds = Linked(
+                sigma.link, value_of(model, sigma.expression, self.values, model.data)
+            ).value
+            count = len(model.y) - sum(p.factor.size for p in model.parameters) + 2
+        return bool(_rare_excess(sds**2, count).max() / 2 > np.log(MAX_INFLATION))
 
-    def _variance(self, group: Group, rows: pd.DataFrame) -> Floats:
-        assert self.multipliers is not None
-        factor = effect_distribution(self.model, group, self.values)[1]
-        multipliers = np.zeros((len(self.values), len(group.effects), len(rows)))
-        for place, effect in enumerate(group.effects):
-            own = self.multipliers.get(effect.name, Number(0.0))
-            multipliers[:, place] = value_of(self.model, own, self.values, rows)
-        return ((factor.mT @ multipliers) ** 2).sum(axis=1)
+    def _target(self, arguments: Arguments) -> Floats:
+        if self._link_scale:
+            return arguments[self._parameter or self._family.arguments[0].name].eta
+        if self._parameter:
+            return arguments[self._parameter].value
+        return self._family.mean(arguments, self.model.outcome)
+
+    def _shifts(self, location: str) -> bool:
+        return self._predictors[location].link == "identity" and not self._is_of_logs
+
+    def _arguments(
+        self, expressions: Mapping[str, Expression], values: Floats, rows: pd.DataFrame
+    ) -> dict[str, Linked]:
+        model = self.model
+        arguments = {
+            name: Linked(self._predictors[name].link, value_of(model, expression, values, rows))
+            for name, expression in expressions.items()
+        }
+        if cuts := model.thresholds:
+            arguments[THRESHOLDS] = Linked(cuts.link, values[:, model.slices[cuts.name]])
+        return arguments
+
+    def _covariance(self, group: Group, rows: pd.DataFrame) -> Floats:
+        """What the group adds to that of the varying predictors: (draws, rows, axes, axes)."""
+        shape = len(self.values), len(rows), len(self._multipliers), len(group.effects)
+        multipliers = np.zeros(shape)
+        for axis, by_effect in enumerate(self._multipliers.values()):
+            for place, effect in enumerate(group.effects):
+                if expression := by_effect.get(effect.name):
+                    multipliers[..., axis, place] = value_of(
+                        self.model, expression, self.values, rows
+                    )
+        loadings = multipliers @ effect_distribution(self.model, group, self.values)[1][:, None]
+        return loadings @ loadings.mT
 
 
 def _rare_excess(variances: Floats, members: int) -> Floats:
-    """How far a rare draw of each column lies above the median.
+    """How far a rare draw of each variance lies above the median.
 
     The largest draws change with the seed, so this extends the 95% quantile along the inverse
     chi-square tail that the variance of so many members has.
@@ -154,16 +225,26 @@ def _rare_excess(variances: Floats, members: int) -> Floats:
     return (high - middle) * (tail[2] - tail[0]) / (tail[1] - tail[0])
 
 
-def _normal_quadrature(sd: float) -> tuple[Floats, Floats]:
-    """Evenly spaced nodes, which unlike Gauss-Hermite's stay accurate for a steep sigmoid.
+def _normal_quadrature(axes: int, sd: float) -> tuple[Floats, Floats]:
+    """Nodes (count, axes) and weights for a standard normal.
 
-    They reach further as the sd grows, because an exponential's mass lies `sd` from the centre.
+    On one axis they are evenly spaced, which unlike Gauss-Hermite's stay accurate for a steep
+    sigmoid. They reach further as the sd grows, since an exponential's mass lies `sd` out.
     """
-    sd = min(sd, _WIDEST_SD)
-    step = 0.8 / np.hypot(1, sd)
-    reach = np.ceil((6 + sd) / step)
-    nodes = step * np.arange(-reach, reach + 1)
-    weights = np.exp(-(nodes**2) / 2)
+    if axes == 1:
+        sd = min(sd, _MAX_SD)
+        step = 0.8 / np.hypot(1, sd)
+        reach = np.ceil((6 + sd) / step)
+        nodes = step * np.arange(-reach, reach + 1)[:, None]
+        weights = np.exp(-(nodes[:, 0] ** 2) / 2)
+    else:
+        line, masses = np.polynomial.hermite_e.hermegauss(_HERMITE_NODES.get(axes, 5))
+        nodes, weights = (
+            np.array(list(product(line, repeat=axes))),
+            reduce(np.kron, [masses] * axes),
+        )
+        matters = weights > 1e-12 * weights.sum()
+        nodes, weights = nodes[matters], weights[matters]
     return nodes, weights / weights.sum()
 
 
@@ -175,7 +256,7 @@ def _multipliers(expression: Expression, groups: Sequence[Group]) -> dict[str, E
     back = {column: reference for reference, column in as_data.items()}
     if form is None:
         return None
-    return {name: _substitute(own, back) for name, own in form.multipliers.items()}
+    return {name: _substitute(multiplier, back) for name, multiplier in form.multipliers.items()}
 
 
 def _substitute(expression: Expression, swaps: Mapping[Expression, Expression]) -> Expression:

@@ -24,7 +24,7 @@ from stanwrap.posterior.inputs import Inputs
 from stanwrap.tables.levels import codes_of, levels_of
 
 
-class Layout:
+class ColumnRelations:
     """How a table's columns relate to each other."""
 
     def __init__(self, data: pd.DataFrame) -> None:
@@ -55,8 +55,8 @@ class Layout:
 
     def determines(self, causes: Sequence[str], *columns: str) -> bool:
         """Whether the columns vary, yet never among rows that agree on the causes."""
-        most = prod(self.count(cause) for cause in causes)
-        return 1 < self.count(*columns) <= most and (
+        combinations = prod(self.count(cause) for cause in causes)
+        return 1 < self.count(*columns) <= combinations and (
             self.count(*causes, *columns) == self.count(*causes)
         )
 
@@ -68,69 +68,69 @@ class Layout:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class GridBlock:
     rows: pd.DataFrame
     weights: Floats  # sum to 1 within each combination of the block's `by` columns
 
 
-def held_block(column: str, values: Floats, by: Sequence[str]) -> Block:
+def held_block(column: str, values: Floats, by: Sequence[str]) -> GridBlock:
     weight = 1.0 if column in by else 1 / len(values)
-    return Block(pd.DataFrame({column: values}), np.full(len(values), weight))
+    return GridBlock(pd.DataFrame({column: values}), np.full(len(values), weight))
 
 
 def linked_columns(
-    layout: Layout, inputs: Inputs, by: Sequence[str], units: Sequence[str]
+    relations: ColumnRelations, inputs: Inputs, by: Sequence[str], units: Sequence[str]
 ) -> list[list[str]]:
     """The factors, and the covariates that they determine, in sets that cannot be crossed."""
     numbers = [column for column in inputs.numbers if column not in inputs.labels]
-    dummies = [column for column in numbers if layout.count(column) == 2]
+    dummies = [column for column in numbers if relations.count(column) == 2]
     factors = list(dict.fromkeys((*by, *inputs.labels, *dummies)))
     covariates = [column for column in numbers if column not in factors]
 
     def is_repeated(causes: Sequence[str]) -> bool:
         # Where each subject has an age of their own, age determines everything about them.
-        chances = layout.count(*causes, *units) if units else len(layout.data)
-        return chances >= 2 * layout.count(*causes)
+        chances = relations.count(*causes, *units) if units else len(relations.data)
+        return chances >= 2 * relations.count(*causes)
 
     causes = [c for c in factors if c in dummies or c not in numbers or is_repeated([c])]
     conditions = [column for column in causes if column not in units]
     sets = [[column] for column in factors]
     for factor in inputs.indexes:
         sets = _joined(sets, factor.columns)
-    for dummy, excluded in layout.exclusions(dummies).items():
+    for dummy, excluded in relations.exclusions(dummies).items():
         sets = _joined(sets, [dummy, *excluded])
     for cause in causes:
         # A subject's own age is held at the mean age, unless the means are by subject.
         reach = [*factors, *covariates] if cause in (*by, *conditions) else factors
-        sets = _joined(sets, [cause, *(c for c in reach if layout.determines([cause], c))])
+        sets = _joined(sets, [cause, *(c for c in reach if relations.determines([cause], c))])
 
     # A column such as the product of two others follows from them together, but from neither alone.
     for column in dict.fromkeys((*numbers, *(c for c in by if c not in inputs.columns))):
         needed = [other for other in conditions if other != column]
-        if len(needed) > 1 and is_repeated(needed) and layout.determines(needed, column):
-            for own in reversed(sets):
-                if layout.determines(fewer := [c for c in needed if c not in own], column):
+        if len(needed) > 1 and is_repeated(needed) and relations.determines(needed, column):
+            for linked in reversed(sets):
+                if relations.determines(fewer := [c for c in needed if c not in linked], column):
                     needed = fewer
             sets = _joined(sets, [column, *needed])
     return sets
 
 
 def _joined(sets: list[list[str]], link: Sequence[str]) -> list[list[str]]:
-    touched = [own for own in sets if not set(own).isdisjoint(link)]
-    merged = list(dict.fromkeys(column for own in (*touched, link) for column in own))
-    return [own for own in sets if own not in touched] + [merged]
+    touched = [linked for linked in sets if not set(linked).isdisjoint(link)]
+    merged = list(dict.fromkeys(column for linked in (*touched, link) for column in linked))
+    return [linked for linked in sets if linked not in touched] + [merged]
 
 
 def observed_block(
-    layout: Layout, columns: list[str], by: Sequence[str], units: Sequence[str]
-) -> Block:
+    relations: ColumnRelations, columns: list[str], by: Sequence[str], units: Sequence[str]
+) -> GridBlock:
     """Within a `by` cell, conditions share the weight equally, and then each one's subjects."""
-    first_rows = np.unique(layout.codes(columns), return_index=True)[1]
-    cell = layout.codes(c for c in columns if c in by)[first_rows]
-    condition = layout.codes(c for c in columns if c in by or c not in units)[first_rows]
+    first_rows = np.unique(relations.codes(columns), return_index=True)[1]
+    cell = relations.codes(c for c in columns if c in by)[first_rows]
+    condition = relations.codes(c for c in columns if c in by or c not in units)[first_rows]
     weights = 1 / np.bincount(condition)[condition]
-    rows = layout.data[columns].iloc[first_rows].reset_index(drop=True)
-    return Block(rows, weights / np.bincount(cell, weights)[cell])
+    rows = relations.data[columns].iloc[first_rows].reset_index(drop=True)
+    return GridBlock(rows, weights / np.bincount(cell, weights)[cell])
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +141,7 @@ class Grid:
     cells: pd.DataFrame  # the combinations of the `by` columns, in level order
 
 
-def cross(blocks: Sequence[Block], by: Sequence[str]) -> Grid:
+def cross(blocks: Sequence[GridBlock], by: Sequence[str]) -> Grid:
     sizes = [len(block.rows) for block in blocks]
     limits.check(
         prod(sizes),

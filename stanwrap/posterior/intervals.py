@@ -10,7 +10,24 @@ from stanwrap.errors import StanwrapError
 
 
 def hpdi(values: npt.ArrayLike, prob: float = 0.89) -> tuple[float, float]:
-    """The shortest interval that holds a share `prob` of one quantity's draws."""
+    """The shortest interval that holds a share `prob` of one quantity's draws.
+
+    Parameters
+    ----------
+    values : array
+        The draws.
+    prob : float
+
+    Returns
+    -------
+    (float, float)
+        The lower and upper ends.
+
+    Examples
+    --------
+    >>> sw.hpdi([1, 2, 2, 3, 3, 4, 20], prob=0.7)
+    (1.0, 4.0)
+    """
     try:
         draws = np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:

@@ -13,23 +13,25 @@ from stanwrap import limits
 from stanwrap.arrays import Floats, chunks
 from stanwrap.errors import DataError, StanwrapError, listing, suggest, warn
 from stanwrap.families import FAMILIES
+from stanwrap.families.family import Given
 from stanwrap.inference.posterior import Posterior
-from stanwrap.model.expression import LinearForm, Number, Reference, linear_form
+from stanwrap.model.expression import LinearForm, Number, Reference
 from stanwrap.model.model import Group, Model
 from stanwrap.model.predictors import design
+from stanwrap.model.roles import dummy_coded_sample
 from stanwrap.posterior.expectation import Expectation
 from stanwrap.posterior.grid import (
-    Block,
+    ColumnRelations,
     Grid,
-    Layout,
+    GridBlock,
     cross,
     held_block,
     linked_columns,
     observed_block,
 )
-from stanwrap.posterior.inputs import Inputs, all_inputs, inputs_of, names_a_unit, unit_columns
+from stanwrap.posterior.inputs import Inputs, all_inputs, columns_read, inputs_of
 from stanwrap.posterior.summary import summarise
-from stanwrap.tables.columns import find_column, labels
+from stanwrap.tables.columns import find_column, has_order, labels
 from stanwrap.tables.levels import Level, as_level
 
 if TYPE_CHECKING:
@@ -40,17 +42,46 @@ type At = Mapping[str, float | Sequence[float]] | None
 
 POPULATION = "population"
 SAMPLE = "this sample"
-TYPICAL = "typical "  # then the groups whose average is not estimable
-_FEWEST_FOR_TYPICAL = 5  # members; with fewer, even a typical one's mean has too long a tail
+TYPICAL = "typical "
+_MIN_MEMBERS_FOR_TYPICAL = 5  # with fewer, even a typical one's mean has too long a tail
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Whom means describe. As text, it is their table's column `describes`."""
+
+    is_sample: bool = False  # some subjects or items count with their fitted effects
+    typical: tuple[str, ...] = ()  # the groups whose average is not estimable
+
+    @property
+    def is_population(self) -> bool:
+        return not self.is_sample and not self.typical
+
+    @property
+    def in_words(self) -> str:
+        """Completes "Mean RT ..."."""
+        return self._phrase(f"in {SAMPLE}", f"for a {TYPICAL}") or f"in the {POPULATION}"
+
+    def __str__(self) -> str:
+        return self._phrase(SAMPLE, TYPICAL) or POPULATION
+
+    def _phrase(self, sample: str, typical: str) -> str:
+        typical += " and ".join(self.typical)
+        return ", ".join([sample] * self.is_sample + [typical] * bool(self.typical))
 
 
 @dataclass(frozen=True, eq=False)
 class Means:
-    outcome: str
+    outcome: str  # or the family's parameter
     by: tuple[str, ...]
     cells: tuple[tuple[Level, ...], ...]  # a level of each `by` column
     values: Floats  # (draws, cells)
-    describes: str  # POPULATION, SAMPLE, or "typical Subject"
+    scope: Scope
+    ordered: tuple[str, ...] = ()  # the `by` columns whose levels can have a trend
+
+    @property
+    def describes(self) -> str:
+        return str(self.scope)
 
     @property
     def labels(self) -> list[str]:
@@ -110,29 +141,31 @@ def condition_means(
     at: At = None,
     sample: bool = False,
     link_scale: bool = False,
+    parameter: str | None = None,
 ) -> Means:
+    """Of the outcome, or of a `parameter` of the family; with `link_scale`, of its predictor."""
     model, values = posterior.model, posterior.values
-    names, units = column_names(model, by), unit_columns(model)
-    layout = Layout(_data_with(model, names))
+    names, units = column_names(model, by), model.sampled
+    parameter = None if parameter is None else find_parameter(model, parameter)
+    relations = ColumnRelations(_data_with(model, names))
     chosen = _mean_trials(model, names) | _chosen_values(model, at)
     free = [name for name in names if name not in chosen]
 
-    pooled = [] if sample else _groups_to_average(model, layout, free, units)
-    for averaged in (pooled, [g for g in pooled if g.factor.size >= _FEWEST_FOR_TYPICAL], []):
-        expectation = Expectation(model, values, averaged, link_scale)
-        if not expectation.is_possible:
-            continue
+    pooled = [] if sample else _groups_to_average(model, relations, free, units)
+    large = [group for group in pooled if group.factor.size >= _MIN_MEMBERS_FOR_TYPICAL]
+    for averaged in (pooled, large):
+        expectation = Expectation(model, values, averaged, link_scale, parameter)
         inputs = inputs_of(model, expectation.expressions)
-        blocks = _blocks(model, layout, inputs, names, units, chosen)
-        typical = expectation.is_exponential and not expectation.is_steady(
-            cross(blocks, names).rows
-        )
-        if not typical or all(g.factor.size >= _FEWEST_FOR_TYPICAL for g in averaged):
+        blocks = _blocks(model, relations, inputs, names, units, chosen)
+        rows = cross(blocks, names).rows if expectation.is_exponential else relations.data.iloc[:0]
+        typical = not expectation.is_steady(rows)
+        if not typical or averaged == large:
             break
     if unused := _unseen(names, [list(block.rows) for block in blocks], inputs.columns):
         warn(
-            f"The model's mean does not depend on {listing(unused)}, so its levels have equal "
-            "means by assumption, whatever the data say. Add it to the model to estimate them."
+            f"The model's {parameter or 'mean'} does not depend on {listing(unused)}, so its "
+            "levels have equal means by assumption, whatever the data say. Add it to the model to "
+            "estimate them."
         )
 
     cells = cross([b for b in blocks if not set(names).isdisjoint(b.rows)], names).cells
@@ -142,26 +175,43 @@ def condition_means(
         "draws of condition means",
         "Use fewer `by` columns, or choose values of a numeric one with `at`.",
     )
-    form = linear_form(expectation.centred[expectation.first])
-    if form and expectation.is_first_argument:
-        result = _linear_means(model, values, form, blocks, names)
+    if expectation.linear_form:
+        result = _linear_means(model, values, expectation.linear_form, blocks, names)
     else:
         result = _averaged_means(expectation, cross(blocks, names), typical)
     if not np.isfinite(result).all():
         raise StanwrapError(
             "The model has no finite mean at these values of its predictors. Set others with `at`."
         )
-    levels = tuple(tuple(map(as_level, row)) for row in cells.to_numpy(dtype=object))
-    whom = [SAMPLE] * any(name in units or names_a_unit(name) for name in inputs.labels)
-    if typical:
-        kinds = [g.factor.name for g in averaged] + ["trial"] * expectation.has_unsteady_noise
-        whom.append(TYPICAL + " and ".join(dict.fromkeys(kinds)))
-    return Means(model.outcome.name, names, levels, result, ", ".join(whom) or POPULATION)
+    members = [group.factor.name for group in averaged]
+    if expectation.has_unsteady_noise:
+        members.append(model.covariance.subject.name if model.covariance else "trial")
+    is_sample = not {*units, *dummy_coded_sample(model)}.isdisjoint(inputs.labels)
+    return Means(
+        outcome=parameter or model.outcome.name,
+        by=names,
+        cells=tuple(tuple(map(as_level, row)) for row in cells.to_numpy(dtype=object)),
+        values=result,
+        scope=Scope(is_sample, tuple(dict.fromkeys(members)) if typical else ()),
+        ordered=tuple(name for name in names if has_order(model.table, name)),
+    )
+
+
+def find_parameter(model: Model, name: str) -> str:
+    """The family's own name for one of the arguments that it estimates."""
+    family = FAMILIES[model.family]
+    for argument in family.estimated:
+        if name in (argument.name, *argument.aliases):
+            return argument.name
+    known = [argument.name for argument in family.estimated]
+    raise StanwrapError(
+        f"The {family.title} family has no parameter '{name}'. {suggest(str(name), known)}"
+    )
 
 
 def _data_with(model: Model, by: Sequence[str]) -> pd.DataFrame:
     """The columns that matter, with `by` as clean labels, in the rows where it has a value."""
-    read = all_inputs(model).columns
+    read = columns_read(model)
     others = [labels(model.table, name) for name in by if name not in read]
     data = pd.concat([model.data[list(read)], *others], axis="columns").dropna(subset=list(by))
     if not len(data):
@@ -175,7 +225,11 @@ def _mean_of(model: Model, column: str) -> Floats:
 
 def _mean_trials(model: Model, by: Sequence[str]) -> dict[str, Floats]:
     """One number of trials for every cell, or a condition with more would seem to do better."""
-    given = (model.predictors[a.name] for a in FAMILIES[model.family].arguments if a.is_data)
+    given = (
+        model.predictors[a.name]
+        for a in FAMILIES[model.family].arguments
+        if a.given is Given.TRIALS
+    )
     columns = inputs_of(model, (predictor.expression for predictor in given)).numbers
     factors = (*by, *all_inputs(model).labels)
     return {name: _mean_of(model, name) for name in columns if name not in factors}
@@ -194,55 +248,55 @@ def _chosen_values(model: Model, at: At) -> dict[str, Floats]:
             raise StanwrapError(
                 f"`at` sets the model's numeric predictors, and '{name}' is not one. {choices}"
             )
-        own = pd.to_numeric(np.ravel(wanted), errors="coerce").astype(float)
-        if not own.size or not np.isfinite(own).all():
+        points = pd.to_numeric(np.ravel(wanted), errors="coerce").astype(float)
+        if not points.size or not np.isfinite(points).all():
             raise StanwrapError(f"`at` needs one or more numbers for '{name}', not {wanted!r}.")
-        chosen[name] = np.unique(own)
+        chosen[name] = np.unique(points)
     return chosen
 
 
 def _blocks(
     model: Model,
-    layout: Layout,
+    relations: ColumnRelations,
     inputs: Inputs,
     by: Sequence[str],
     units: Sequence[str],
     chosen: Mapping[str, Floats],
-) -> list[Block]:
+) -> list[GridBlock]:
     free = replace(inputs, numbers=tuple(name for name in inputs.numbers if name not in chosen))
-    linked = linked_columns(layout, free, [name for name in by if name not in chosen], units)
-    covariates = [name for name in free.numbers if not any(name in own for own in linked)]
+    linked = linked_columns(relations, free, [name for name in by if name not in chosen], units)
+    covariates = [name for name in free.numbers if not any(name in columns for columns in linked)]
     held = {name: _mean_of(model, name) for name in covariates}
     return [
-        *(observed_block(layout, columns, by, units) for columns in linked),
+        *(observed_block(relations, columns, by, units) for columns in linked),
         *(held_block(name, values, by) for name, values in {**held, **chosen}.items()),
     ]
 
 
 def _groups_to_average(
-    model: Model, layout: Layout, by: Sequence[str], units: Sequence[str]
+    model: Model, relations: ColumnRelations, by: Sequence[str], units: Sequence[str]
 ) -> list[Group]:
     """All groups but those whose own members `by` picks out."""
     inputs = all_inputs(model)
     pooled = {group.factor.columns for group in model.groups}
     fixed = replace(inputs, indexes=tuple(f for f in inputs.indexes if f.columns not in pooled))
-    unseen = _unseen(by, linked_columns(layout, fixed, by, units), fixed.columns)
+    unseen = _unseen(by, linked_columns(relations, fixed, by, units), fixed.columns)
     naming = [name for name in by if name not in fixed.columns]
 
     def is_picked(columns: tuple[str, ...]) -> bool:
         return (
             set(columns) <= set(by)
             or set() < set(columns) & set(units) <= set(by)
-            or any(layout.determines([name], *columns) for name in naming)
+            or any(relations.determines([name], *columns) for name in naming)
             # Only the subjects' own effects can show a difference that the model has no term for.
-            or any(name not in units and layout.determines(columns, name) for name in unseen)
+            or any(name not in units and relations.determines(columns, name) for name in unseen)
         )
 
     return [group for group in model.groups if not is_picked(group.factor.columns)]
 
 
 def _unseen(by: Sequence[str], linked: list[list[str]], read: Sequence[str]) -> list[str]:
-    return [name for own in linked if set(own).isdisjoint(read) for name in own if name in by]
+    return [name for names in linked if set(names).isdisjoint(read) for name in names if name in by]
 
 
 def _averager(grid: Grid) -> sparse.csc_array:
@@ -251,21 +305,21 @@ def _averager(grid: Grid) -> sparse.csc_array:
 
 
 def _linear_means(
-    model: Model, values: Floats, form: LinearForm, blocks: list[Block], by: Sequence[str]
+    model: Model, values: Floats, form: LinearForm, blocks: list[GridBlock], by: Sequence[str]
 ) -> Floats:
     """Each term is averaged over only the blocks it reads, so subjects never meet items."""
 
-    def blocks_for(inputs: Inputs) -> tuple[Block, ...]:
+    def blocks_for(inputs: Inputs) -> tuple[GridBlock, ...]:
         return tuple(b for b in blocks if not {*by, *inputs.columns}.isdisjoint(b.rows))
 
-    terms: defaultdict[tuple[Block, ...], dict] = defaultdict(dict)
+    terms: defaultdict[tuple[GridBlock, ...], dict] = defaultdict(dict)
     for name, multiplier in form.multipliers.items():
         terms[blocks_for(inputs_of(model, [Reference(name), multiplier]))][name] = multiplier
-    parts = [(own, LinearForm(Number(0.0), multipliers)) for own, multipliers in terms.items()]
+    parts = [(read, LinearForm(Number(0.0), multipliers)) for read, multipliers in terms.items()]
     parts.append((blocks_for(inputs_of(model, [form.offset])), LinearForm(form.offset, {})))
     offsets, matrices = [], []
-    for own, part in parts:
-        grid = cross(own, by)
+    for read, part in parts:
+        grid = cross(read, by)
         offset, matrix = design(model, part, grid.rows)
         offsets.append(_averager(grid) @ offset)
         matrices.append(_averager(grid) @ matrix)

@@ -12,7 +12,7 @@ from stanwrap.errors import DataError, listing, warn
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
 from stanwrap.model.prior_density import draw_effects, require_proper
-from stanwrap.posterior.inputs import Inputs, unit_columns
+from stanwrap.posterior.inputs import Inputs
 from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column, is_missing, labels, numbers
 from stanwrap.tables.levels import Level, as_level, levels_of
@@ -23,7 +23,7 @@ _NEW = "\0new"  # the ID given where the column is absent; no file can hold it
 
 def clean_rows(model: Model, table: Table, inputs: Inputs) -> pd.DataFrame:
     """The columns that the model reads, under its names and with its spelling of their levels."""
-    units = unit_columns(model)
+    units = model.sampled
     frame = pd.DataFrame(index=table.frame.index)
     for name in inputs.columns:
         if name in units and fold(name) not in map(fold, table.frame.columns):
@@ -34,19 +34,19 @@ def clean_rows(model: Model, table: Table, inputs: Inputs) -> pd.DataFrame:
             frame[name] = _NEW
             continue
         try:
-            own = find_column(table, name)
+            column = find_column(table, name)
         except DataError as error:
             raise DataError(f"The model needs '{name}' to predict. {error}") from None
-        if (absent := is_missing(table, own)).any():
+        if (absent := is_missing(table, column)).any():
             raise DataError(
-                f"Column '{own}' has no value in {table.name_rows(frame.index[absent])}, and the "
-                "model needs it to predict. Fill it in, or leave those rows out."
+                f"Column '{column}' has no value in {table.name_rows(frame.index[absent])}, and "
+                "the model needs it to predict. Fill it in, or leave those rows out."
             )
         if name in inputs.numbers:
-            frame[name] = numbers(table, own)
+            frame[name] = numbers(table, column)
         else:
             known = levels_of(model.data[name])
-            frame[name] = _respelled(labels(table, own, ids=name in units), known, name in units)
+            frame[name] = _respelled(labels(table, column, ids=name in units), known, name in units)
         if name in inputs.labels:
             _report_unseen(model, frame[name], is_unit=name in units)
     return frame
@@ -80,7 +80,7 @@ def _report_unseen(model: Model, column: pd.Series, is_unit: bool) -> None:
 
 def widen(model: Model, rows: pd.DataFrame) -> Model:
     """The model with a further level, after the fitted ones, for each new subject or item."""
-    units = set(unit_columns(model))
+    units = set(model.sampled)
 
     def wider(factor: Factor) -> Factor:
         if not set(factor.columns) <= set(rows) or (known := factor.codes(rows) >= 0).all():
@@ -116,12 +116,12 @@ def widen_values(model: Model, wide: Model, values: Floats, rng: np.random.Gener
         result[:, columns.start : first_new] = values[:, model.slices[name]]
         new[name] = result[:, first_new : columns.stop]
     for parameter in model.parameters:
-        if (own := new[parameter.name]).size:
+        if (unknowns := new[parameter.name]).size:
             require_proper(
                 replace(model, parameters=(parameter,), thresholds=None),
                 f"Predicting for a new {parameter.factor.name}",
             )
-            own[:] = parameter.prior.quantile(rng.random(own.shape))
+            unknowns[:] = parameter.prior.quantile(rng.random(unknowns.shape))
     for group in model.groups:
         effects = draw_effects(model, group, values, new[group.effects[0].name].shape[1], rng)
         for place, effect in enumerate(group.effects):

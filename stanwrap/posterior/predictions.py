@@ -1,6 +1,6 @@
 """Expected and simulated outcomes, for the fitted rows or for new ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
@@ -11,13 +11,16 @@ from stanwrap import limits
 from stanwrap.arrays import Floats, chunks
 from stanwrap.errors import DataError, ModelError, StanwrapError, warn
 from stanwrap.families import FAMILIES
+from stanwrap.families.correlated import simulate_errors
+from stanwrap.families.likelihood import simulate_outcome
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import Coding
-from stanwrap.model.model import Model, Outcome
-from stanwrap.model.predictors import arguments_of
+from stanwrap.model.factor import Factor
+from stanwrap.model.model import RESPONSE, Model, Outcome
+from stanwrap.model.predictors import arguments_of, value_of
 from stanwrap.model.prior_density import draw_prior
-from stanwrap.posterior.expectation import MOST_INFLATION, Expectation
-from stanwrap.posterior.grid import Layout
+from stanwrap.posterior.expectation import MAX_INFLATION, Expectation
+from stanwrap.posterior.grid import ColumnRelations
 from stanwrap.posterior.inputs import Inputs, all_inputs, inputs_of
 from stanwrap.posterior.new_data import clean_rows, widen, widen_values
 from stanwrap.posterior.summary import ESTIMATES, estimates
@@ -43,28 +46,24 @@ def predict(
     inputs = inputs_of(model, Expectation(model, posterior.values, ()).expressions)
     rows, count = _rows(model, data, inputs), _count(posterior, draws, least=2)
     # Trials of one subject in one condition have one expectation.
-    kinds = Layout(rows.clean).codes(inputs.columns)
+    kinds = ColumnRelations(rows.clean).codes(inputs.columns)
     distinct = rows.clean.iloc[np.unique(kinds, return_index=True)[1]]
     _check_size(count, len(distinct))
     wide = widen(model, distinct)
     expectation = Expectation(wide, widen_values(model, wide, _thinned(posterior, count), rng), ())
     table, unsteady = np.empty((len(distinct), len(ESTIMATES))), False
     for part in chunks(len(distinct), count):
-        own = distinct.iloc[part]
+        chunk = distinct.iloc[part]
         with np.errstate(over="ignore", invalid="ignore"):
-            expected = expectation.at(own)
+            expected = expectation.at(chunk)
             table[part] = estimates(expected, prob)
-        if (
-            expectation.is_exponential
-            and (
-                loose := _unsteady(posterior, own, expected) | expectation.has_unsteady_noise
-            ).any()
-        ):
-            low, middle, high = np.quantile(
-                expected[:, loose], [0.16, 0.5, 0.84], axis=0, method="nearest"
-            )
-            table[part][loose, :2], unsteady = np.column_stack([middle, (high - low) / 2]), True
-        _require_finite(table[part].T, rows.table, own.index)
+        if expectation.is_exponential:
+            loose = _unsteady(posterior, chunk, expected) | expectation.has_unsteady_noise
+            if loose.any():
+                shares = [0.16, 0.5, 0.84]
+                low, middle, high = np.quantile(expected[:, loose], shares, 0, method="nearest")
+                table[part][loose, :2], unsteady = np.column_stack([middle, (high - low) / 2]), True
+        _require_finite(table[part].T, rows.table, chunk.index)
     if unsteady:
         warn(
             "Too little is known of how subjects, items or trials vary: in some rows, a few huge "
@@ -90,7 +89,7 @@ def _unsteady(posterior: Posterior, rows: pd.DataFrame, expected: Floats) -> np.
         return is_new
     # A wide distribution does the same, even if its sd is known, as a fixed prior's is.
     middle, high = np.quantile(expected, [0.5, 0.95], axis=0, method="nearest")
-    return is_new & (high > MOST_INFLATION * middle)
+    return is_new & (high > MAX_INFLATION * middle)
 
 
 def simulate(
@@ -103,34 +102,67 @@ def simulate(
     import xarray as xr
 
     model, rng = posterior.model, _generator(posterior, seed)
-    rows, count = _rows(model, data, all_inputs(model)), _count(posterior, draws, least=1)
+    inputs = all_inputs(model)
+    if covariance := model.covariance:
+        indexes = (*inputs.indexes, covariance.subject, covariance.conditions)
+        inputs = replace(inputs, indexes=indexes)
+    rows, count = _rows(model, data, inputs), _count(posterior, draws, least=1)
     _check_size(count, max(len(rows.clean), len(model.labels)))
     wide = widen(model, rows.clean)
     if prior:
         values = draw_prior(wide, count, rng)
     else:
         values = widen_values(model, wide, _thinned(posterior, count), rng)
-    result = np.empty((count, len(rows.clean)))
-    for part in chunks(len(rows.clean), count):
-        own = rows.clean.iloc[part]
-        arguments = arguments_of(wide, values, own)
-        for argument in arguments.values():
-            if argument.eta.shape[1] == len(own):
-                _require_finite(argument.eta, rows.table, own.index)
+    coords: dict[str, object] = {"row": rows.index.to_flat_index().to_numpy()}
+    if covariance:
+        outcomes = _correlated_outcomes(wide, values, rows, rng)
+    else:
         try:
-            with np.errstate(all="ignore"):
-                result[:, part] = FAMILIES[model.family].simulate(
-                    arguments, model.outcome, (count, len(own)), rng
-                )
+            outcomes, responses = _independent_outcomes(wide, values, rows, rng)
         except ValueError as error:
             raise ModelError(
                 f"Some {'prior' if prior else 'posterior'} draws put an argument of the "
                 f"{model.family} likelihood outside its range ({error}). Use narrower priors, "
                 "or a link such as log(sigma) <- ... that keeps the argument in range."
             ) from error
-        result[:, part] = on_own_scale(model.outcome, result[:, part])
-    coords = {"row": rows.index.to_flat_index().to_numpy()}
-    return xr.DataArray(result, coords, ("draw", "row"), name=model.outcome.name)
+        if responses is not None:
+            coords[RESPONSE] = ("draw", "row"), responses
+    return xr.DataArray(outcomes, coords, ("draw", "row"), name=model.outcome.name)
+
+
+def _independent_outcomes(
+    model: Model, values: Floats, rows: _Rows, rng: np.random.Generator
+) -> tuple[Floats, Floats | None]:
+    """Outcomes (draws, rows), and the responses as 0 and 1 if the family has them."""
+    outcomes = np.empty((len(values), len(rows.clean)))
+    responses = np.empty_like(outcomes) if model.outcome.response else None
+    for part in chunks(len(rows.clean), len(values)):
+        chunk = rows.clean.iloc[part]
+        arguments = arguments_of(model, values, chunk)
+        for argument in arguments.values():
+            if argument.eta.shape[1] == len(chunk):
+                _require_finite(argument.eta, rows.table, chunk.index)
+        with np.errstate(all="ignore"):
+            y, response = simulate_outcome(model, arguments, (len(values), len(chunk)), rng)
+        outcomes[:, part] = on_own_scale(model.outcome, y)
+        if responses is not None:
+            responses[:, part] = response
+    return outcomes, responses
+
+
+def _correlated_outcomes(
+    model: Model, values: Floats, rows: _Rows, rng: np.random.Generator
+) -> Floats:
+    """Such a model has no effects of single subjects, so these are new people in their places."""
+    assert model.covariance is not None
+    family, data = FAMILIES[model.family], rows.clean
+    subjects = Factor.of(data, *model.covariance.subject.columns).codes(data)
+    outcomes = simulate_errors(model, values, data, subjects, rng)
+    location = model.predictors[family.arguments[0].name].expression
+    for part in chunks(len(data), len(values)):
+        outcomes[:, part] += value_of(model, location, values, data.iloc[part])
+    with np.errstate(over="ignore"):
+        return np.exp(outcomes, out=outcomes) if family.is_log_scale else outcomes
 
 
 def on_own_scale(outcome: Outcome, y: Floats) -> Floats:
@@ -143,7 +175,7 @@ def on_own_scale(outcome: Outcome, y: Floats) -> Floats:
 
 def row_labels(table: Table) -> pd.Index:
     """The index of the user's DataFrame, so that results align with it. Else positions from 0."""
-    if "DataFrame's index" in table.origin.phrases[0]:
+    if table.origin.is_index:
         return table.origin.marks[table.frame.index]
     return table.frame.index
 

@@ -14,7 +14,6 @@ from stanwrap.model.expression import references
 from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.model import Model
 from stanwrap.model.predictors import value_of
-from stanwrap.posterior.inputs import unit_columns
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -34,7 +33,7 @@ class Quantity:
 
 def quantities(model: Model, values: Floats) -> list[Quantity]:
     """Shown unknowns and derived quantities, population-level ones first."""
-    units = set(unit_columns(model))
+    units = set(model.sampled)
     hidden = {p.name for p in (*model.parameters, model.thresholds) if p and not p.shown}
     position = {name: place for place, name in enumerate(model.factors)}
     placed = [
@@ -47,9 +46,12 @@ def quantities(model: Model, values: Floats) -> list[Quantity]:
     ]
     for derived in model.derived:
         replaced = (position[name] for name in references(derived.expression) & hidden)
-        own = value_of(model, derived.expression, values, model.data)
+        computed = value_of(model, derived.expression, values, model.data)
         placed.append(
-            (min(replaced, default=len(position)), Quantity(derived.name, NO_INDEX, own, False))
+            (
+                min(replaced, default=len(position)),
+                Quantity(derived.name, NO_INDEX, computed, False),
+            )
         )
     return [q for _, q in sorted(placed, key=lambda pair: (pair[1].per_unit, pair[0]))]
 

@@ -13,17 +13,18 @@ from stanwrap.posterior.expectation import Expectation
 from stanwrap.posterior.inputs import inputs_of
 from stanwrap.posterior.predictions import on_own_scale
 
-_FEW_LEVELS = 8  # up to this many, a factor without a population is conditions and not people
-_LEAST_EXCESS = 1.5  # times the variance that noise alone gives to the units' own effects
+_MAX_LEVELS = 8  # of a factor whose effect is checked, one level against the rest
+_MIN_EXCESS = 1.5  # times the variance that noise alone gives to the units' own effects
 _CHANCE = 1e-4  # of a false alarm, for each comparison
 
 
 def missing_slopes(posterior: Posterior) -> list[str]:
     """A sentence for each predictor whose effect on the residuals differs between units."""
     model = posterior.model
-    grouped = [group.factor for group in model.groups]
-    units = [f for f in model.factors.values() if f in grouped or f.size > _FEW_LEVELS]
-    if not (units := [f for f in dict.fromkeys(units) if set(f.columns) <= set(model.data)]):
+    indexed = [
+        p.factor for p in model.parameters if not set(p.factor.columns).isdisjoint(model.sampled)
+    ]
+    if not (units := list(dict.fromkeys([*indexed, *(group.factor for group in model.groups)]))):
         return []
     expectation = Expectation(model, posterior.values.mean(axis=0, keepdims=True), ())
     residuals = on_own_scale(model.outcome, model.y) - expectation.at(model.data)[0]
@@ -34,7 +35,10 @@ def missing_slopes(posterior: Posterior) -> list[str]:
     for name in inputs_of(model, [expression]).columns:
         if name in numbers:
             least, predictors = 4, [model.data[name].to_numpy(float)]
-        elif (factor := Factor.of(model.data, name)).size <= _FEW_LEVELS:
+        elif (
+            name not in model.sampled
+            and (factor := Factor.of(model.data, name)).size <= _MAX_LEVELS
+        ):
             # With one row for each level, the slopes would be the noise itself.
             least = max(4, factor.size + 1)
             predictors = list(factor.codes(model.data) == np.arange(factor.size)[:, None])
@@ -63,8 +67,8 @@ def _sloped(model: Model, expression: Expression, unit: Factor) -> set[str]:
 def _differs(residuals: Floats, x: Floats, units: Ints, least: int) -> bool:
     """Whether the units' own t statistics for x vary more than t statistics do."""
     rows = np.bincount(units)
-    dx, dy = (own - (np.bincount(units, own) / rows)[units] for own in (x, residuals))
-    xx, xy, yy = (np.bincount(units, own) for own in (dx * dx, dx * dy, dy * dy))
+    dx, dy = (v - (np.bincount(units, v) / rows)[units] for v in (x, residuals))
+    xx, xy, yy = (np.bincount(units, v) for v in (dx * dx, dx * dy, dy * dy))
     used = (rows >= least) & (xx > 1e-12 * rows * np.var(x))
     if (df := used.sum() - 1) < 1:
         return False
@@ -75,4 +79,4 @@ def _differs(residuals: Floats, x: Floats, units: Ints, least: int) -> bool:
     # At ceiling, residuals are tiny and follow x exactly. So no unit counts as quieter than usual.
     noise = np.maximum(rest / free, rest.sum() / free.sum())
     excess = np.var(explained / np.sqrt(noise), ddof=1)
-    return bool(excess > _LEAST_EXCESS and special.fdtrc(df, free.sum(), excess) < _CHANCE)
+    return bool(excess > _MIN_EXCESS and special.fdtrc(df, free.sum(), excess) < _CHANCE)

@@ -1,91 +1,115 @@
-"""A fit as one NetCDF file, format 1.
+"""A fit as one NetCDF file.
 
     /               the attribute `stanwrap_format`
-    /posterior ...  the groups of `to_arviz`, but for the log-likelihood, which is recomputed
-    /stanwrap       `record` (JSON: the Model and the rest of the Posterior), `table` (JSON lines),
+    /posterior ...  the groups of `to_arviz`, less those with a value for each draw and row
+    /stanwrap       `record` (JSON, see schema.py), `table` (JSON lines, see table_json.py),
                     and `hidden`, the draws of the unknowns that /posterior does not show
 
-The file ends with the SHA-256 of all that comes before, which NetCDF readers ignore. It is checked
-first, so the HDF5 library is never asked to read damaged data.
+The file ends with the SHA-256 of all that comes before, which NetCDF readers ignore. That shows
+damage. A file that passes may still be wrong, so its contents are checked too.
 """
 
 import hashlib
 import json
+import re
 import sys
-from contextlib import nullcontext
-from dataclasses import asdict, fields, is_dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from io import BytesIO
 from os import PathLike
-from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 import h5py
 import numpy as np
 import xarray as xr
-from pydantic import TypeAdapter
+from pydantic import ValidationError
 
+from stanwrap import limits
 from stanwrap.errors import DataError
-from stanwrap.files import checked_target, write_bytes
-from stanwrap.inference.posterior import Posterior, Quadratic
+from stanwrap.families import FAMILIES
+from stanwrap.families.likelihood import log_likelihood
+from stanwrap.files import FileKind, as_path, checked_target, file_ends, reason_for, write_bytes
+from stanwrap.inference.posterior import Posterior
 from stanwrap.model.model import Model
-from stanwrap.posterior.arviz_export import data_tree
+from stanwrap.model.prior_density import log_prior
+from stanwrap.model.roles import with_roles
+from stanwrap.posterior import schema
+from stanwrap.posterior.arviz_export import saved_groups
+from stanwrap.posterior.privacy import shareable
 from stanwrap.posterior.quantities import quantities
 from stanwrap.posterior.table_json import dump_table, load_table
-
-FORMAT = 1
+from stanwrap.tables.table import Table
 
 _FORMAT_ATTRIBUTE = "stanwrap_format"
 _HDF5_START = b"\x89HDF\r\n\x1a\n"
-_MODEL_APART = ("table",)
-_POSTERIOR_APART = ("model", "values", "sampler", "quadratic")
+_OUR_ENDS = re.compile(re.escape(_HDF5_START) + rb".*\nsha256 [0-9a-f]{64}\n", re.DOTALL)
+SAVED_FIT = FileKind("a saved fit", lambda path: bool(_OUR_ENDS.fullmatch(file_ends(path))))
 
 
-def save(posterior: Posterior, path: str | PathLike[str]) -> None:
-    checked_target(path)
+@dataclass(frozen=True, eq=False)
+class Saved:
+    posterior: Posterior
+    design: dict[str, Any] | None  # the rest of a whole result
+
+
+def save(
+    posterior: Posterior,
+    path: str | PathLike[str],
+    keep: Iterable[str] = (),
+    design: object = None,
+) -> None:
+    """`keep` has exact names of columns, and `design` is a record that has a schema."""
+    checked_target(path, SAVED_FIT)
+    tree = _tree(shareable(posterior, keep), design)
     compressed = {"/stanwrap": {"table": {"zlib": True, "complevel": 1}}}
-    tree = _tree(posterior)
     # With a Dask client open, xarray would ask the cluster to lock a file that is only in memory.
     dask = sys.modules.get("dask")
     with dask.config.set(scheduler="synchronous") if dask else nullcontext():
         content = tree.to_netcdf(engine="h5netcdf", encoding=compressed)
-    write_bytes(b"".join([content, _checksum(content)]), path)
+    write_bytes(b"".join([content, _checksum(content)]), path, SAVED_FIT)
 
 
-def load(path: str | PathLike[str]) -> Posterior:
-    content = _checked_content(path)
+def load(path: str | PathLike[str]) -> Saved:
+    content, version = _checked_content(path)
+    with checking_contents(path), xr.open_datatree(BytesIO(content), engine="h5netcdf") as tree:
+        return _saved(tree, version)
+
+
+@contextmanager
+def checking_contents(path: str | PathLike[str]) -> Iterator[None]:
+    """Wrong contents can fail in any way, and all mean the same to the user."""
     try:
-        with xr.open_datatree(BytesIO(content), engine="h5netcdf") as tree:
-            return _posterior(tree)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        yield
+    except Exception as error:
+        detail = f"{type(error).__name__}: {error}"
+        if isinstance(error, ValidationError):
+            first = error.errors()[0]
+            detail = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
         raise DataError(
-            f"'{path}' is not laid out as a saved fit should be ({str(error)[:200]}). "
+            f"'{path}' is not laid out as a saved fit should be ({detail[:200]}). "
             "Fit the model and save it again."
         ) from error
-
-
-def _path(path: str | PathLike[str]) -> Path:
-    if not isinstance(path, str | PathLike):
-        raise DataError(f'A saved fit needs a path, such as "fit.nc", not a {type(path).__name__}.')
-    return Path(path).expanduser()
 
 
 def _checksum(content: bytes | memoryview) -> bytes:
     return f"\nsha256 {hashlib.sha256(content).hexdigest()}\n".encode()
 
 
-def _checked_content(path: str | PathLike[str]) -> bytes:
+def _checked_content(path: str | PathLike[str]) -> tuple[bytes, int]:
+    """The file's bytes, and its format."""
     foreign = DataError(
         f"'{path}' is not a fit that stanwrap saved, or its start is damaged. "
         "sw.load opens the files that fit.save writes; for data, use sw.read_data."
     )
     try:
-        with open(_path(path), "rb") as file:
+        with as_path(path, "Loading a fit").open("rb") as file:
             if file.read(len(_HDF5_START)) != _HDF5_START:
                 raise foreign
             file.seek(0)
             content = file.read()
     except OSError as error:
-        raise DataError(f"Cannot open '{path}': {error.strerror or error}.") from error
+        raise DataError(f"Cannot open '{path}': {reason_for(error)}.") from error
     end = len(content) - len(_checksum(b""))
     is_intact = content[end:] == _checksum(memoryview(content)[:end])
     try:
@@ -93,83 +117,112 @@ def _checked_content(path: str | PathLike[str]) -> bytes:
             if _FORMAT_ATTRIBUTE not in file.attrs:
                 raise foreign
             version = int(np.ravel(file.attrs[_FORMAT_ATTRIBUTE])[0])
-    except (OSError, RuntimeError, KeyError, ValueError, OverflowError):
-        version, is_intact = FORMAT, False
-    if version > FORMAT:
+    except (OSError, RuntimeError, LookupError, TypeError, ValueError, OverflowError):
+        version = 0
+    if version > schema.FORMAT:
         raise DataError(
             f"'{path}' was saved by a newer stanwrap, in format {version}, and this one reads "
-            f"format {FORMAT}. Upgrade stanwrap to open it."
+            f"formats up to {schema.FORMAT}. Upgrade stanwrap to open it."
         )
-    if not is_intact:
+    if not is_intact or version < 1:
         raise DataError(
             f"'{path}' is damaged: it was cut short or changed after it was saved. "
             "Use another copy, or fit the model again."
         )
-    return content
+    return content, version
 
 
-def _tree(posterior: Posterior) -> xr.DataTree:
+def _tree(posterior: Posterior, design: object) -> xr.DataTree:
     model, values = posterior.model, posterior.values
-    tree = data_tree(posterior, pointwise=False)
+    tree = xr.DataTree.from_dict(saved_groups(posterior))
     shown = (quantity.name for quantity in quantities(model, values))
     variables = dict(zip(shown, tree["posterior"].data_vars, strict=True))
     record = {
-        "model": _dump_fields(model, _MODEL_APART),
-        "posterior": _dump_fields(posterior, _POSTERIOR_APART),
-        "sampler": posterior.sampler,
-        "quadratic": posterior.quadratic,
+        "model": model,
+        "posterior": posterior,
         "variables": variables,
-        # Sums round by the order in memory, and a loaded fit gives the very same numbers.
         "order": "F" if values.strides[0] < values.strides[1] else "C",
+        "design": design,
     }
+    # Python's JSON tells 1, 1.0, true and "1" apart, and writes an open bound as Infinity.
+    text = json.dumps(record, default=schema.plain).encode()
+    schema.Fit.model_validate(json.loads(text))  # never write what cannot be read
     hidden = model.columns(name for name in model.factors if name not in variables)
     tree["stanwrap"] = xr.Dataset(
         {
-            "record": ("record_byte", np.frombuffer(_json(record), np.uint8)),
+            "record": ("record_byte", np.frombuffer(text, np.uint8)),
             "table": ("table_byte", np.frombuffer(dump_table(model.table), np.uint8)),
             "hidden": (("sample", "unknown"), values[:, hidden]),
         }
     )
-    tree.attrs = {_FORMAT_ATTRIBUTE: FORMAT}
+    tree.attrs = {_FORMAT_ATTRIBUTE: schema.FORMAT}
     return tree
 
 
-def _posterior(tree: xr.DataTree) -> Posterior:
-    own = tree["stanwrap"]
-    record = json.loads(own["record"].to_numpy().tobytes())
-    table = load_table(own["table"].to_numpy().tobytes())
-    model = Model(table=table, **_load_fields(Model, record["model"]))
-    hidden, variables = own["hidden"].to_numpy(), record["variables"]
-    values = np.empty((len(hidden), len(model.labels)), order=record["order"])
-    values[:, model.columns(name for name in model.factors if name not in variables)] = hidden
+def _saved(tree: xr.DataTree, version: int) -> Saved:
+    # A small compressed file can declare arrays of any size.
+    _require(tree.nbytes <= 3 * 8 * limits.STORED_VALUES, "it declares more than a fit can hold")
+    group = tree["stanwrap"]
+    record = schema.upgraded(json.loads(group["record"].to_numpy().tobytes()), version)
+    model = record.model.built(table=load_table(group["table"].to_numpy().tobytes(), version))
+    if version == 1:
+        model = with_roles(model)
+    hidden, variables = group["hidden"].to_numpy(), record.variables
+    columns = model.columns(name for name in model.factors if name not in variables)
+    _require(hidden.shape[1:] == (len(columns),), "the draws do not match the model")
+    values = np.empty((len(hidden), len(model.labels)), order=record.order)
+    values[:, columns] = hidden
     for name in model.factors.keys() & variables.keys():
         draws = tree["posterior"].data_vars[variables[name]].to_numpy()
-        values[:, model.slices[name]] = draws.reshape(len(values), -1)
-    if quadratic := record["quadratic"]:
-        arrays = {name: np.array(own) for name, own in quadratic.items() if isinstance(own, list)}
-        quadratic = Quadratic(**quadratic | arrays)
-    return Posterior(
-        model=model,
-        values=values,
-        sampler={name: np.array(column) for name, column in record["sampler"].items()},
-        quadratic=quadratic,
-        **_load_fields(Posterior, record["posterior"]),
+        values[:, model.slices[name]] = draws.reshape(len(values), model.factors[name].size)
+    posterior = record.posterior.built(model=model, values=values)
+    _check_table(model.table)
+    _check_model(model)
+    _check_draws(posterior)
+    return Saved(posterior, record.design)
+
+
+def _check_table(table: Table) -> None:
+    origin = table.origin
+    rows = [table.frame.index, *(exclusion.rows for exclusion in table.exclusions)]
+    _require(len(table.frame) > 0 and table.frame.index.is_unique, "it has no distinct rows")
+    _require(
+        len(origin.marks) == len(origin.phrase_codes)
+        and np.isin(origin.phrase_codes, range(len(origin.phrases))).all()
+        and np.isin(np.concatenate(rows), range(len(origin.marks))).all(),
+        "some rows come from nowhere",
     )
 
 
-def _json(record: dict[str, Any]) -> bytes:
-    """Python's JSON tells 1, 1.0, true and "1" apart, and writes an open bound as Infinity."""
+def _check_model(model: Model) -> None:
+    family = FAMILIES[model.family]
+    arguments = {argument.name for argument in family.arguments}
+    learnt = set(family.noise) if model.covariance else set()
+    _require(arguments == model.predictors.keys() | learnt, "its arguments are not the family's")
+    _require(bool(family.cutpoints) == bool(model.thresholds), "its thresholds are wrong")
+    _require(np.isfinite(model.y).all(), "its outcome has gaps")
+    _require(set(model.sampled) <= set(model.data), "its subjects are not in the table")
+    for factor in {p.factor for p in model.parameters} | {group.factor for group in model.groups}:
+        _require((factor.codes(model.data) >= 0).all(), f"{factor.name} has unknown levels")
 
-    def plain(value: Any) -> Any:
-        return asdict(value) if is_dataclass(type(value)) else value.tolist()
 
-    return json.dumps(record, default=plain).encode()
+def _check_draws(posterior: Posterior) -> None:
+    model, values, quadratic = posterior.model, posterior.values, posterior.quadratic
+    per_chain, left_over = divmod(len(values), posterior.chains)
+    _require(per_chain > 1 and not left_over, "its draws do not make whole chains")
+    _require(np.isfinite(values).all(), "some draws are not numbers")
+    for column in posterior.sampler.values():
+        _require(column.shape == (posterior.chains, per_chain), "the sampler's record is cut")
+    if quadratic:
+        _require(len(quadratic.mode) == len(quadratic.sd) == len(model.labels), "its mode is cut")
+    # Evaluating the model once reads every column, name, link, function and prior in it.
+    point = quadratic.mode[np.newaxis] if quadratic else values[:1]
+    quantities(model, point)
+    with np.errstate(all="ignore"):
+        log_prior(model, point)
+        log_likelihood(model, point)
 
 
-def _dump_fields(record: Model | Posterior, apart: tuple[str, ...]) -> dict[str, Any]:
-    return {f.name: getattr(record, f.name) for f in fields(record) if f.name not in apart}
-
-
-def _load_fields(kind: type, stored: dict[str, Any]) -> dict[str, Any]:
-    types = get_type_hints(kind)
-    return {name: TypeAdapter(types[name]).validate_python(own) for name, own in stored.items()}
+def _require(holds: object, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)

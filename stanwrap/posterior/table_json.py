@@ -5,45 +5,57 @@ object column, is kept as its text, which is also all that a model can see of it
 """
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stanwrap.tables.table import Exclusion, Origin, Table
+from stanwrap.posterior import schema
+from stanwrap.tables.columns import VALUE_CODES
+from stanwrap.tables.table import Origin, Table
 
 
 def dump_table(table: Table) -> bytes:
     frame, origin = table.frame, table.origin
     whole = {
         "index": _dump_column(frame.index),
-        "attrs": frame.attrs,
+        "synthetic": bool(frame.attrs.get("synthetic")),
+        "value_codes": frame.attrs.get(VALUE_CODES, {}),
         "marks": _dump_column(origin.marks),
         "marks_name": origin.marks.name,
+        "marks_are_index": origin.is_index,
         "phrases": origin.phrases,
         "phrase_codes": origin.phrase_codes.tolist(),
-        "exclusions": [asdict(exclusion) for exclusion in table.exclusions],
+        "exclusions": [schema.plain(exclusion) for exclusion in table.exclusions],
         "notes": table.notes,
         "ambiguous": dict(table.ambiguous),
+        "is_trimmed": table.is_trimmed,
     }
     columns = (_line({"name": name, **_dump_column(column)}) for name, column in frame.items())
     return b"\n".join([_line(whole), *columns])
 
 
-def load_table(text: bytes) -> Table:
+def load_table(text: bytes, version: int = schema.FORMAT) -> Table:
     lines = map(json.loads, text.splitlines())
-    whole = next(lines)
-    frame = pd.DataFrame({column["name"]: _load_column(column) for column in lines})
-    frame.index = pd.Index(_load_column(whole["index"]))
-    frame.attrs = whole["attrs"]
-    marks = pd.Index(_load_column(whole["marks"]), name=whole["marks_name"])
+    whole = schema.upgraded_table(next(lines), version)
+    columns = {column.pop("name"): column for column in lines}
+    index = pd.Index(_load_column(whole.index))
+    frame = pd.DataFrame({name: _load_column(c).set_axis(index) for name, c in columns.items()})
+    attrs = {"synthetic": whole.synthetic, VALUE_CODES: whole.value_codes}
+    frame.attrs = {key: value for key, value in attrs.items() if value}
+    origin = Origin(
+        marks=pd.Index(_load_column(whole.marks), name=whole.marks_name),
+        phrases=whole.phrases,
+        phrase_codes=np.array(whole.phrase_codes, dtype=np.intp),
+        is_index=whole.marks_are_index,
+    )
     return Table(
-        frame,
-        Origin(marks, tuple(whole["phrases"]), np.array(whole["phrase_codes"], dtype=np.intp)),
-        tuple(Exclusion(own["reason"], tuple(own["rows"])) for own in whole["exclusions"]),
-        tuple(whole["notes"]),
-        whole["ambiguous"],
+        frame=frame,
+        origin=origin,
+        exclusions=tuple(exclusion.built() for exclusion in whole.exclusions),
+        notes=whole.notes,
+        ambiguous=whole.ambiguous,
+        is_trimmed=whole.is_trimmed,
     )
 
 
@@ -85,10 +97,13 @@ def _dtype_name(dtype: Any) -> str:
 
 
 def _load_column(record: dict[str, Any]) -> pd.Series:
-    if "categories" in record:
-        categories = pd.Index(_load_column(record["categories"]))
-        return pd.Series(pd.Categorical.from_codes(record["codes"], categories, record["ordered"]))
-    if "closed" in record:
-        left, right = _load_column(record["left"]), _load_column(record["right"])
-        return pd.Series(pd.arrays.IntervalArray.from_arrays(left, right, record["closed"]))
-    return pd.Series(record["cells"], dtype=record["dtype"])
+    match record:
+        case {"categories": categories, "ordered": ordered, "codes": codes, **rest} if not rest:
+            levels = pd.Index(_load_column(categories))
+            return pd.Series(pd.Categorical.from_codes(codes, levels, ordered))
+        case {"left": left, "right": right, "closed": closed, **rest} if not rest:
+            ends = _load_column(left), _load_column(right)
+            return pd.Series(pd.arrays.IntervalArray.from_arrays(*ends, closed))
+        case {"dtype": dtype, "cells": list(cells), **rest} if not rest:
+            return pd.Series(cells, dtype=dtype)
+    raise ValueError(f"a column has the keys {sorted(record)}")

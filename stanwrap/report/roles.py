@@ -13,7 +13,7 @@ from stanwrap.errors import StanwrapError, suggest
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
-from stanwrap.posterior.inputs import inputs_of, names_a_unit, unit_columns
+from stanwrap.posterior.inputs import inputs_of
 from stanwrap.posterior.means import Names, column_names
 from stanwrap.posterior.quantities import Quantity, quantities
 
@@ -22,13 +22,13 @@ _MOST_VALUES = 6  # a number with more is a measurement
 
 
 def subject_of(model: Model) -> str | None:
-    return min(unit_columns(model), key=lambda name: not names_a_unit(name), default=None)
+    return next(iter(model.sampled), None)
 
 
 def predictors_of(model: Model) -> tuple[str, ...]:
     """The columns that the mean depends on, other than subjects and items."""
     first = next(iter(model.predictors.values()))
-    units = unit_columns(model)
+    units = model.sampled
     names = [name for name in inputs_of(model, [first.expression]).columns if name not in units]
     return _in_words(model.data, [name for name in names if model.data[name].nunique() > 1])
 

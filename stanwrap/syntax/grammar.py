@@ -145,12 +145,12 @@ def parse_expression(words: list[Word]) -> Node:
     return _parse(words, "either", _STATEMENT_EXAMPLES)
 
 
-def parse_rule(text: str, title: str = "The condition") -> Rule:
+def parse_rule(text: str, title: str = "The condition", examples: str = _RULE_EXAMPLES) -> Rule:
     """A condition on rows, or a new column's arithmetic, with any `by` columns after it."""
     words = list(_rule_words(_words(text, title, DataError)))
     if not words:
-        raise DataError(f"{title} is empty. {_RULE_EXAMPLES}")
-    return _parse(words, "rule", _RULE_EXAMPLES, _KEYWORDS)
+        raise DataError(f"{title} is empty. {examples}")
+    return _parse(words, "rule", examples, _KEYWORDS)
 
 
 def _words(text: str, title: str | None, error_type: type[StanwrapError]) -> list[Word]:

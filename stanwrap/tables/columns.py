@@ -39,6 +39,11 @@ def find_column(data: Table | pd.DataFrame, name: str) -> str:
             f"More than one column could be '{name}': {listing(map(repr, alike))}. "
             "Give one of these names exactly, or rename the columns."
         )
+    if isinstance(data, Table) and data.is_trimmed:
+        raise DataError(
+            f"The saved fit has no column '{name}'. {suggest(name, columns)} A file holds only "
+            f'the columns that the model needs. To store others, save it with keep=["{name}"].'
+        )
     raise DataError(f"The data have no column '{name}'. {suggest(name, columns)}")
 
 

@@ -45,6 +45,7 @@ class Origin:
     marks: pd.Index  # line numbers, spreadsheet rows, or a DataFrame's own index
     phrases: tuple[str, ...]  # one for each file, as the words before and after the mark
     phrase_codes: npt.NDArray[np.intp]
+    is_index: bool = False  # the marks are a DataFrame's index
 
     @classmethod
     def of(cls, marks: pd.Index, phrase: str) -> "Origin":
@@ -63,6 +64,7 @@ class Table:
     notes: tuple[str, ...] = ()
     # Columns whose numbers have two readings. The message is raised only if one is used.
     ambiguous: Mapping[str, str] = field(default_factory=dict)
+    is_trimmed: bool = False  # to the columns that a saved fit holds
     # The rest serve only to prepare the rows, and are never saved.
     missing_codes: tuple[float, ...] | None = None  # None until the user has said
     unfiltered: pd.DataFrame | None = None  # the frame before its first exclusion
@@ -139,7 +141,7 @@ def as_table(data: Data) -> Table:
         if name is not None and str(name) not in frame:
             frame[str(name)] = data.index.get_level_values(level)
     if data.index.is_unique and data.index.nlevels == 1:
-        origin = Origin.of(data.index, "row {} (by the DataFrame's index)")
+        origin = replace(Origin.of(data.index, "row {} (by the DataFrame's index)"), is_index=True)
     else:
         origin = Origin.of(frame.index, "row {} (counting from 0)")
     return Table(frame, origin, missing_codes=() if data.attrs.get(MISSING_SETTLED) else None)

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+import stanwrap as sw
 from stanwrap.errors import StanwrapWarning
 from stanwrap.fitting import Fit
 from stanwrap.posterior import arviz_export
@@ -20,14 +21,12 @@ def conjugate(made_up, prior_mean, prior_sd):
     precision = len(Y) + prior_sd**-2
     centre = (Y.sum() + prior_mean / prior_sd**2) / precision
     values = np.random.default_rng(0).normal(centre, precision**-0.5, (4000, 1))
-    sampler = {"divergent__": np.zeros((4, 1000)), "energy__": np.ones((4, 1000))}
-    return Fit(replace(fit.posterior, values=values, method="nuts", chains=4, sampler=sampler))
+    return Fit(replace(fit.posterior, values=values, method="nuts", chains=4))
 
 
 def test_arviz_accepts_the_tree(made_up):
     fit = conjugate(made_up, 0, 100)
     tree = fit.to_arviz()
-    assert set(tree.sample_stats.data_vars) == {"diverging", "energy"}
     assert_allclose(tree.log_prior.priors, stats.norm.logpdf(tree.posterior.a, 0, 100))
     assert az.summary(tree, round_to="none").ess_bulk.item() == pytest.approx(
         fit.summary().ess.item()
@@ -39,6 +38,33 @@ def test_arviz_accepts_the_tree(made_up):
     assert_allclose(fit.power_scaling().likelihood, theirs.likelihood, atol=1e-8)
     assert az.plot_trace(tree, backend="matplotlib").viz["figure"].item().axes
     plt.close("all")
+
+
+def test_arviz_reads_what_the_sampler_recorded():
+    fit = sw.fit("Reaction ~ Days", sw.example("sleepstudy"), method="nuts", draws=2000, seed=1)
+    tree = fit.to_arviz()
+    assert int(tree.sample_stats.diverging.sum()) == fit.posterior.checks["divergences"]
+    assert tree.sample_stats.acceptance_rate.mean() > 0.6
+    assert tree.sample_stats.energy.shape == tree.sample_stats.tree_depth.shape == (4, 500)
+    assert az.plot_energy(tree, backend="matplotlib").viz["figure"].item().axes
+    plt.close("all")
+
+
+def test_predictive_checks_work(made_up):
+    tree = conjugate(made_up, 0, 100).to_arviz()
+    exact = stats.norm.cdf(Y, (Y.sum() - Y) / 7, np.sqrt(1 + 1 / 7))
+    assert_allclose(az.loo_pit(tree)["y"], exact, atol=0.03)
+    assert az.plot_ppc_dist(tree, backend="matplotlib").viz["figure"].item().axes
+    plt.close("all")
+
+
+def test_arviz_compares_an_outcome_with_its_log_as_we_do():
+    data = sw.example("sleepstudy")
+    texts = {"raw": "Reaction ~ Days", "logged": "log(Reaction) ~ Days"}
+    fits = {name: sw.fit(text, data, name=name, seed=1) for name, text in texts.items()}
+    theirs = az.compare({name: fit.to_arviz() for name, fit in fits.items()}, round_to="none")
+    ours = sw.compare(*fits.values())
+    assert theirs["elpd"].to_dict() == pytest.approx(ours["elpd"].to_dict(), abs=0.3)
 
 
 def test_power_scaling_finds_a_prior_that_fights_the_data(made_up):
@@ -58,6 +84,6 @@ def test_awkward_names_keep_their_draws(made_up, study):
 
 
 def test_a_huge_log_likelihood_is_left_out(pen_fit, monkeypatch):
-    monkeypatch.setattr(arviz_export, "POINTWISE_VALUES", 1000)
-    with pytest.warns(StanwrapWarning, match="log_likelihood group was left out"):
+    monkeypatch.setattr(arviz_export, "MAX_POINTWISE_VALUES", 1000)
+    with pytest.warns(StanwrapWarning, match="groups were left out"):
         assert "log_likelihood" not in pen_fit.to_arviz().children

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from stanwrap.errors import StanwrapError
@@ -58,3 +59,46 @@ def test_weights_by_level_make_their_own_label(pen_fit):
 def test_bad_requests(pen_fit, arguments, message):
     with pytest.raises(StanwrapError, match=message):
         pen_fit.contrasts("Condition", **arguments)
+
+
+def test_trends_over_declared_levels_have_the_textbooks_weights(made_up, study):
+    data = study.assign(step=pd.Categorical(study.Item, list("qpsr"), ordered=True))
+    fit = made_up("y ~ step", data)
+    weights = {"linear": [-3, -1, 1, 3], "quadratic": [1, -1, -1, 1], "cubic": [-1, 3, -3, 1]}
+    table = fit.contrasts("step", weights="poly")
+    assert table.drop(columns="coding").equals(fit.contrasts("step", weights=weights))
+    assert table.coding["linear"] == "-3, -1, 1, 3"
+
+
+def test_trends_over_numbers_are_least_squares_coefficients(made_up, study):
+    doses = [0, 1, 2.5, 10]
+    data = study.assign(dose=study.Item.map(dict(zip("pqrs", doses, strict=True))))
+    fit = made_up("y ~ factor(dose)", data)
+    means = fit.means("dose")["mean"]
+    leading = [np.polyfit(doses, means, degree)[0] for degree in (1, 2, 3)]
+    assert list(fit.contrasts("dose", weights="poly")["mean"]) == pytest.approx(leading)
+
+
+def test_interaction_contrasts_multiply_those_of_each_column(made_up, study):
+    fit = made_up("y ~ shape*step", study.assign(step=study.Subject % 3))
+    step = np.diff(fit.means(["step", "shape"])["mean"].to_numpy().reshape(3, 2))[:, 0]
+    table = fit.contrasts(["step", "shape"], weights="interaction")
+    assert table["mean"]["(2 - 0) x (square - round)"] == pytest.approx(step[2] - step[0])
+    assert len(table) == 3
+    table = fit.contrasts(["step", "shape"], weights=["poly", {"round": 1, "square": -1}])
+    assert table["mean"]["linear x (round - square)"] == pytest.approx((step[0] - step[2]) / 2)
+
+
+@pytest.mark.parametrize(
+    ("by", "weights", "message"),
+    [
+        ("Condition", "poly", "levels="),
+        ("Condition", "interaction", "two or more columns"),
+        ("Condition", "polly", "Did you mean 'poly'"),
+        ("Condition", [[1, -1, 0], [0, 1, -1]], "name them"),
+        (["PenInTeeth", "PenInLips"], "interaction", "1:1 does not occur"),
+    ],
+)
+def test_weights_that_do_not_suit_the_columns(pen_fit, by, weights, message):
+    with pytest.raises(StanwrapError, match=message):
+        pen_fit.contrasts(by, weights=weights)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 from stanwrap.errors import StanwrapError, StanwrapWarning
-from stanwrap.posterior.means import condition_means, whom_in_words
+from stanwrap.posterior.means import Scope, condition_means
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -188,8 +188,8 @@ def test_a_lognormal_of_five_rows_describes_the_median_trial(made_up, study):
 
 
 def test_whom_a_table_describes_is_said_in_words():
-    assert whom_in_words("typical Subject") == "for a typical Subject"
-    assert whom_in_words("this sample, typical Item") == "in this sample, for a typical Item"
+    assert Scope(typical=("Subject",)).in_words == "for a typical Subject"
+    assert Scope(True, ("Item",)).in_words == "in this sample, for a typical Item"
 
 
 @pytest.mark.parametrize(("link", "invert"), [("logit", special.expit), ("probit", special.ndtr)])
@@ -204,10 +204,66 @@ def test_a_population_probability_is_the_integral_over_subjects(made_up, study, 
     assert_allclose(fit.mean_draws()[:6], list(map(integral, centres[:6], sds[:6])), atol=1e-7)
 
 
-def test_effects_that_enter_nonlinearly_describe_the_sample(made_up, study):
-    fit = made_up(equations("abs(k[Subject])*x", "k[Subject] ~ dnorm(0, t)", "t ~ dexp(9)"), study)
-    assert_allclose(fit.mean_draws(at={"x": 2}), 2 * abs(get(fit, "k")[0]).mean(axis=1))
-    assert list(fit.means().describes) == ["this sample"]
+def test_effects_that_enter_nonlinearly_describe_a_typical_subject(made_up, study):
+    priors = "k[Subject] ~ dnorm(centre, t)", "centre ~ dnorm(0, 1)", "t ~ dexp(9)"
+    fit = made_up(equations("abs(k[Subject])*x", *priors), study)
+    k, centre = get(fit, "k", "centre")
+    assert_allclose(fit.mean_draws(at={"x": 2}), 2 * abs(centre))
+    assert list(fit.means().describes) == ["typical Subject"]
+    assert_allclose(fit.mean_draws(at={"x": 2}, sample=True), 2 * abs(k).mean(axis=1))
+
+
+@pytest.fixture(scope="module")
+def slow_tail(made_up, study):
+    text = "y ~ shape + (shape|Subject)\ntau ~ shape + (1|Subject)"
+    priors = {"sd(tau_Intercept|Subject)": "dunif(0.4, 0.45)"}
+    return made_up(text, study, family="exgaussian", priors=priors)
+
+
+def test_a_formula_for_tau_still_describes_new_people(slow_tail):
+    a, b, tau, step, sd = get(
+        slow_tail,
+        *("Intercept", "shape[square]", "tau_Intercept", "tau_shape[square]"),
+        "sd(tau_Intercept|Subject)",
+    )
+    mus = np.column_stack([a, a + b])
+    taus = np.exp(np.column_stack([tau, tau + step]) + sd[:, None] ** 2 / 2)
+    assert_allclose(slow_tail.mean_draws("shape", parameter="mu"), mus)
+    assert_allclose(slow_tail.mean_draws("shape", parameter="tau"), taus, rtol=1e-7)
+    assert_allclose(slow_tail.mean_draws("shape"), mus + taus, rtol=1e-6, atol=1e-6)
+    table = slow_tail.contrasts("shape", parameter="tau")
+    assert table["mean"].item() == pytest.approx(np.diff(taus).mean())
+    assert {*table.describes, *slow_tail.contrasts("shape").describes} == {"population"}
+    on_link = condition_means(slow_tail.posterior, "shape", parameter="tau", link_scale=True)
+    assert_allclose(np.diff(on_link.values)[:, 0], step)
+
+
+def test_a_parameter_must_be_the_familys_and_follow_the_conditions(slow_tail):
+    with pytest.raises(StanwrapError, match="ex-Gaussian family has no parameter 'drift'"):
+        slow_tail.means("shape", parameter="drift")
+    with pytest.warns(StanwrapWarning, match="sigma does not depend on shape"):
+        assert slow_tail.contrasts("shape", parameter="sigma")["sd"].item() == 0
+
+
+def test_two_parameters_that_share_an_effect_are_averaged_together(made_up, study):
+    text = """
+        y ~ dshifted_lnorm(mu, 0.3, shift)
+        mu <- a + u[Subject] + v[Item]
+        log(shift) <- -2*u[Subject]
+        u[Subject] ~ dnorm(0, 0.3); v[Item] ~ dnorm(0, t); a ~ dnorm(0, 1); t ~ dunif(0.2, 0.21)
+    """.replace("dnorm(0, 0.3)", "dnorm(0, s); s ~ dunif(0.3, 0.31)")
+    fit = made_up(text, study)
+    a, s, t = get(fit, "a", "s", "t")
+    exact = np.exp(a + (s**2 + t**2 + 0.09) / 2) + np.exp(2 * s**2)
+    assert_allclose(fit.mean_draws(), exact, rtol=1e-7)
+
+
+def test_a_lognormal_whose_sigma_varies_has_no_population_mean(made_up, study):
+    priors = {"sigma_Intercept": "dnorm(-1, 0.1)"}
+    fit = made_up("y ~ (1|Subject)\nsigma ~ (1|Subject)", study, family="lognormal", priors=priors)
+    a, log_sigma = get(fit, "Intercept", "sigma_Intercept")
+    assert list(fit.means().describes) == ["typical Subject"]
+    assert_allclose(fit.mean_draws(), np.exp(a + np.exp(2 * log_sigma) / 2))
 
 
 def test_counts_are_compared_at_one_number_of_trials(made_up, study):

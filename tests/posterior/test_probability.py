@@ -51,7 +51,7 @@ def test_agrees_with_numpy(statement, truth):
         ("sqrt(a) > 1", "undefined"),
         ("(a > 0) + 1 > 0", "cannot be used as a number"),
         ("print(a) > 0", "no single quantity"),
-        ("(" * 99 + "a > 0" + ")" * 99, "nested brackets"),
+        ("(" * 99 + "a > 0" + ")" * 99, "levels of nesting"),
         (None, "as text"),
     ],
 )

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from dataclasses import fields, replace
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -42,7 +43,7 @@ def test_a_loaded_fit_gives_the_very_same_answers(made_up, study, tmp_path, text
     data = study.assign(**{"m/s": study.Age, "odd": odd}, y=study.y.where(study.index != 4))
     fit = made_up(text, data, family=family, record={"problems": ("Too few.",)})
     fit.posterior.values.clip(-0.4, 0.4, out=fit.posterior.values)
-    fit.save(tmp_path / "fit.nc")
+    fit.save(tmp_path / "fit.nc", keep=list(data))
     loaded = load(tmp_path / "fit.nc")
     for field in fields(fit.posterior.model):
         if field.name != "table":
@@ -62,14 +63,14 @@ def test_what_each_method_records_is_kept(small_fit, tmp_path):
         small_fit.posterior,
         chains=2,
         checks={"pareto_k": float("inf")},
-        sampler={"divergent__": np.eye(2, 10)},
+        sampler={"energy": np.eye(2, 10)},
         importance_ess=12.5,
         quadratic=Quadratic(np.array([0.1]), np.array([0.2]), -3.5),
     )
     Fit(posterior).save(tmp_path / "fit.nc")
     loaded = load(tmp_path / "fit.nc").posterior
     assert (loaded.chains, loaded.checks, loaded.importance_ess) == (2, posterior.checks, 12.5)
-    assert np.array_equal(loaded.sampler["divergent__"], np.eye(2, 10))
+    assert np.array_equal(loaded.sampler["energy"], np.eye(2, 10))
     assert np.array_equal(loaded.values, posterior.values)
     assert Fit(loaded).summary().equals(Fit(posterior).summary())
 
@@ -93,8 +94,8 @@ def test_any_flipped_byte_or_cut_is_refused(saved):
 
 def test_a_newer_format_is_refused(saved):
     with h5py.File(saved, "r+") as file:
-        file.attrs["stanwrap_format"] = 2
-    with pytest.raises(StanwrapError, match="newer stanwrap, in format 2"):
+        file.attrs["stanwrap_format"] = 99
+    with pytest.raises(StanwrapError, match="newer stanwrap, in format 99"):
         load(saved)
 
 
@@ -118,6 +119,16 @@ def test_a_failed_save_leaves_the_old_file(saved, pen_fit, monkeypatch):
         pen_fit.save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_only_a_saved_fit_is_replaced(small_fit, tmp_path):
+    (tmp_path / "data.csv").write_text("y\n1\n")
+    xr.Dataset({"x": ("i", [1, 2])}).to_netcdf(tmp_path / "other.nc", engine="h5netcdf")
+    for path in tmp_path.iterdir():
+        before = path.read_bytes()
+        with pytest.raises(StanwrapError, match="which is not a saved fit"):
+            small_fit.save(path)
+        assert path.read_bytes() == before
 
 
 def test_saving_again_keeps_a_private_file_private(saved, small_fit):
@@ -156,7 +167,11 @@ def test_loaded_fits_compare_as_the_originals_and_summarise_with_no_stan(tmp_pat
         "import sys; sys.modules['cmdstanpy'] = sys.modules['rattler'] = None; import stanwrap; "
         "fit = stanwrap.load('pooled.nc'); fit.predict(); fit.means('Days'); print(fit)"
     )
-    bare = {"HOME": str(tmp_path), "PATH": str(tmp_path)}
+    bare = {
+        "HOME": str(tmp_path),
+        "PATH": str(tmp_path),
+        "PYTHONPATH": str(Path(sw.__file__).parents[1]),
+    }
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=bare, capture_output=True, text=True
     )

@@ -7,7 +7,6 @@ import pandas as pd
 from stanwrap.errors import listing
 from stanwrap.inference.posterior import Posterior
 from stanwrap.posterior.contrasts import contrasts_of, contrasts_table
-from stanwrap.posterior.inputs import unit_columns
 from stanwrap.posterior.means import Names, condition_means, means_table
 from stanwrap.posterior.summary import summary_of
 from stanwrap.report import roles
@@ -31,7 +30,7 @@ def fit_page(
     rest = f"{len(quoted) - _MOST_QUOTED:,} more are in the table of estimates"
     quoted[_MOST_QUOTED:] = [rest] * (len(quoted) > _MOST_QUOTED)
     checks = common.checks(posterior, conditions, prob)
-    units = [f"{model.data[name].nunique():,} levels of {name}" for name in unit_columns(model)]
+    units = [f"{model.data[name].nunique():,} levels of {name}" for name in model.sampled]
     rows = f"{len(model.data):,} observations of {model.outcome.name}"
     rows += f" from {sentences.listed(units)}" if units else ""
     likelihood = f"{sentences.family_name(model.family)} likelihood"

@@ -12,7 +12,6 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from stanwrap.arrays import Floats
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.priors import Prior
-from stanwrap.posterior.inputs import unit_columns
 from stanwrap.posterior.means import Names
 from stanwrap.report.plots import style
 from stanwrap.report.plots.density import bulk, curve
@@ -28,7 +27,7 @@ def plot_prior_posterior(
 ) -> Figure:
     """A panel for each parameter that has a prior of its own, or for those named."""
     model = posterior.model
-    units = set(unit_columns(model))
+    units = set(model.sampled)
     columns = dict(zip(model.labels, posterior.values.T, strict=True))
     priors = {label: p.prior for p in model.parameters for label in p.factor.labels(p.name)}
     if names is None:
