@@ -12,6 +12,8 @@ EFFECTS_PER_LEVEL = 64  # intercept and slopes of one subject or item
 STORED_VALUES = 500_000_000  # draws times parameters, or draws times predicted rows: 4 GB
 FACTORS = 6  # within plus between, in one design
 WITHIN_FACTORS = 4  # each doubles the subjects' slopes, and a fifth makes the work 30 times longer
+GROUPS = 64  # between subjects; each has a covariance of its own
+CONDITIONS = 256  # groups times within-subject conditions
 MODEL_CHARACTERS = 50_000
 EXPRESSION_DEPTH = 50
 

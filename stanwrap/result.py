@@ -1,6 +1,6 @@
 """`dependent_test` and the `Result` that it returns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from stanwrap.dependent import estimates
-from stanwrap.dependent.analysis import Analysis, analyse
-from stanwrap.dependent.default_evidence import Hypothesis
+from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.classical import with_rank_test
+from stanwrap.dependent.constraints import constraint_evidence
+from stanwrap.dependent.contrasts import contrasts
 from stanwrap.dependent.individuals.accounts import SCALES, accounts
 from stanwrap.dependent.individuals.contrast import find_contrast
 from stanwrap.dependent.individuals.effects import individuals
-from stanwrap.dependent.jzs import Alternative
 from stanwrap.dependent.planning.options import Counts
+from stanwrap.dependent.prepare import prepare
+from stanwrap.dependent.request import Names
+from stanwrap.dependent.rows import Cells, Derive
 from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
-from stanwrap.dependent.study import Cells, Names, read_study
 from stanwrap.errors import warn
 from stanwrap.fitting import Fit
 from stanwrap.posterior.contrasts import Rope, Weights
@@ -24,6 +27,7 @@ from stanwrap.posterior.means import means_table
 from stanwrap.posterior.probability import probability
 from stanwrap.report import roles, text
 from stanwrap.tables.levels import Level
+from stanwrap.tables.missing import Missing
 from stanwrap.tables.table import Data
 
 if TYPE_CHECKING:
@@ -36,52 +40,109 @@ def dependent_test(
     *,
     outcome: str,
     subject: str | None = None,
-    within: str | Sequence[str],
+    within: Names = (),
     between: Names = (),
     covariates: Names = (),
     item: str | None = None,
-    family: str = "gaussian",
-    priors: Mapping[str, str] | None = None,
-    seed: int | None = None,
-    where: Names = None,
+    against: float | None = None,
+    levels: Mapping[str, Sequence[Level]] | None = None,
     cells: Cells = None,
+    missing: Missing = None,
+    derive: Derive = None,
+    where: Names = None,
+    family: str | None = None,
     link: str | None = None,
     bounds: tuple[float, float] | None = None,
     trials: str | int | None = None,
+    response: str | None = None,
+    signal: str | None = None,
+    deadline: float | None = None,
+    vary: Names = None,
+    priors: Mapping[str, str] | None = None,
+    evidence: str = "default",
     scale: float | None = None,
-    alternative: Alternative = "two-sided",
+    alternative: str = "two-sided",
     null: tuple[float, float] | None = None,
+    prob: float = 0.89,
+    seed: int | None = None,
     draws: int = 4000,
 ) -> "Result":
-    """The Bayesian analysis of a paired, repeated-measures or mixed design, from its column names.
+    """The Bayesian analysis of an experiment, from the names of its columns.
 
-    where: conditions that rows must meet, such as ["acc == 1", "0.2 < rt < 2"].
-    cells: for a wide table, each column's levels, as {"pre": "before", "post": "after"}. Then
-        `outcome` and `within` are new names, and `subject` may be left out.
-    priors: such as {"Prime": "dnorm(0, 50)"}, on the difference between two levels. They are used
+    Parameters
+    ----------
+    data : DataFrame, mapping of columns, or path
+        One row for each observation, or a wide table with `cells`.
+    outcome : str
+        What was measured.
+    subject : str, optional
+        The ID by which rows are paired. It may be left out if each row is one person.
+    within, between : str or list of str
+        The factors that vary within, and between, subjects.
+    covariates : str or list of str
+        Measurements or labels to adjust for. One that varies within subjects gets separate
+        slopes within and between them.
+    item : str, optional
+        Stimuli that are a sample too, crossed with subjects.
+    against : float, optional
+        Test the overall mean against this value, such as chance.
+    levels : mapping, optional
+        The order of a factor's levels, as {"phase": ["pre", "post"]}.
+    cells : list or mapping, optional
+        For a wide table, each column's levels, as {"pre": "before", "post": "after"}. Then
+        `outcome` and `within` are new names.
+    missing : list or mapping, optional
+        Codes for missing values, such as [-99]. [] says that there are none.
+    derive : mapping, optional
+        New columns, made before any row is left out, as {"previous": "lag(cond) by id"}.
+    where : str or list of str, optional
+        Rules that rows must meet, in order, as ["acc == 1", "abs(scale(rt)) < 2.5 by id"].
+    family : str, optional
+        The likelihood. By default "bernoulli" for an outcome with two values, the family that
+        `trials`, `bounds`, `response` or `signal` calls for, and otherwise "gaussian".
+    link : str, optional
+        Such as "probit", in place of the family's usual one.
+    bounds : (float, float), optional
+        A slider's ends.
+    trials : str or int, optional
+        A binomial's column or number of trials.
+    response : str, optional
+        For the diffusion model, the column of choices that go with the times.
+    signal : str, optional
+        For signal detection, the column whose later level is the signal.
+    deadline : float, optional
+        Times at or past it, and empty ones, are time-outs: known only to be slower than this.
+    vary : str or list of str, optional
+        Which of the family's parameters the design moves, such as ["mu", "tau"].
+    priors : mapping, optional
+        Such as {"Prime": "dnorm(0, 50)"}, on the difference between two levels. They are used
         for the estimates and for the Bayes factors.
-    link, bounds, trials: the link, a slider's ends, and a binomial's column or number of trials.
-    scale, alternative, null: the test that is printed; see `Result.bayes_factors`.
+    evidence : {"default", "jasp"}
+        "jasp" gives the Bayes factors of JASP's ANOVA or t-test, on cell means.
+    scale, alternative, null : optional
+        The test that is printed. See `Result.bayes_factors`.
+    prob : float, default 0.89
+        The probability in every interval of this result.
+    seed : int, optional
+        The same seed gives the same numbers.
+    draws : int, default 4000
+        How many draws of the posterior to keep.
+
+    Returns
+    -------
+    Result
+        Print it for the answer.
+
+    Examples
+    --------
+    >>> sleep = sw.example("sleep")
+    >>> result = sw.dependent_test(sleep, outcome="extra", subject="ID", within="group", seed=1)
+    >>> print(result.bayes_factors()["bf10"].round(1).to_dict())
+    {'group': 17.3}
     """
-    study = read_study(
-        data,
-        outcome=outcome,
-        subject=subject,
-        within=within,
-        between=between,
-        covariates=covariates,
-        item=item,
-        family=family,
-        priors=priors,
-        where=where,
-        cells=cells,
-        link=link,
-        bounds=bounds,
-        trials=trials,
-    )
-    for warning in study.warnings:
+    analysis = prepare(**locals())
+    for warning in analysis.study.warnings:
         warn(warning)
-    analysis = analyse(study, Hypothesis(scale, alternative, null), draws=draws, seed=seed)
     for problem in analysis.problems:
         warn(problem)
     return Result(analysis)
@@ -101,98 +162,300 @@ class Result:
 
     @property
     def problems(self) -> list[str]:
-        """Reasons not to trust what has been computed so far. Empty when there are none."""
-        return self.analysis.problems
+        """Reasons not to trust the answer. Empty when there are none."""
+        return list(self.analysis.problems)
 
-    def means(self, by: Names = None, prob: float = 0.89) -> pd.DataFrame:
-        """The mean in every condition, or for each level of `by`. `describes` says whose."""
-        study, posterior = self.analysis.study, self.analysis.posterior
-        return means_table(posterior, estimates.means_by(study, posterior, by), prob)
+    def means(
+        self,
+        by: Names = None,
+        prob: float | None = None,
+        *,
+        parameter: str | None = None,
+        sample: bool = False,
+    ) -> pd.DataFrame:
+        """The mean in every condition.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            Only these factors, with the others' levels weighing equally.
+        prob : float, optional
+            Of the intervals; by default the result's.
+        parameter : str, optional
+            One of the family's, such as "tau", in its own units.
+        sample : bool, default False
+            Describe these very subjects, and not the population.
+
+        Returns
+        -------
+        DataFrame
+            `mean`, `sd`, `lower` and `upper` of each mean's posterior. `describes` says whose.
+        """
+        study, fit = self.analysis.study, estimates.fit_for(self.analysis.fits, by, sample)
+        study.argument(parameter)
+        means = estimates.means_by(study, fit, by, parameter=parameter, sample=sample)
+        return means_table(fit, means, self._prob(prob))
 
     def contrasts(
         self,
         by: Names = None,
-        prob: float = 0.89,
+        prob: float | None = None,
         *,
         within: Names = None,
         weights: Weights = None,
         rope: Rope = None,
         standardize: str | None = None,
+        parameter: str | None = None,
+        sample: bool = False,
+        scale: float | None = None,
+        null: tuple[float, float] | None = None,
     ) -> pd.DataFrame:
-        """Differences between `means`, later level minus earlier, for all pairs.
+        """Differences between `means`: by default all pairs, later level minus earlier.
 
-        `within` gives simple effects, at each level of other factors. `weights` replaces the pairs,
-        as in {"teeth": 1, "lips": -0.5, "none": -0.5}. `rope` adds the share of the posterior in
-        that range. `standardize` divides by an sd: "total", "residual" or "differences".
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The factors whose levels are compared; by default every condition.
+        prob : float, optional
+            Of the intervals; by default the result's.
+        within : str or list of str, optional
+            Gives simple effects, at each level of these other factors.
+        weights : optional
+            In place of the pairs: "poly" for trends, "interaction", or your own, as in
+            {"teeth": 1, "lips": -0.5, "none": -0.5}.
+        rope : float or (float, float), optional
+            Adds the share of the posterior in this range.
+        standardize : {"total", "residual", "differences"}, optional
+            Divides the estimates by an sd.
+        parameter : str, optional
+            One of the family's, such as "tau", in its own units.
+        sample : bool, default False
+            Describe these very subjects, and not the population. Nothing is then tested.
+        scale, null : optional
+            The prior's width, and an interval of effect sizes to test against.
+
+        Returns
+        -------
+        DataFrame
+            Each estimate with its interval; `d`, its size in sds of subjects' own contrast, with
+            `d_lower` and `d_upper`; and the two-sided `bf10`. Pairs add JASP's corrected
+            `posterior_odds` and Holm's `p_holm`.
+
+        Examples
+        --------
+        >>> sleep = sw.example("sleep")
+        >>> result = sw.dependent_test(sleep, outcome="extra", subject="ID", within="group", seed=1)
+        >>> print(result.contrasts()[["mean", "bf10"]].round(1).to_dict("index"))
+        {'2 - 1': {'mean': 1.6, 'bf10': 17.3}}
         """
-        return estimates.contrasts(
-            self.analysis.study,
-            self.analysis.posterior,
+        return contrasts(
+            self.analysis,
             by,
             prob,
             within=within,
             weights=weights,
             rope=rope,
             standardize=standardize,
+            parameter=parameter,
+            sample=sample,
+            scale=scale,
+            null=null,
         )
 
-    def probability(self, statement: str, by: Names = None) -> float:
-        """Of a statement on the means, such as "teeth > none > lips"."""
-        study, posterior = self.analysis.study, self.analysis.posterior
-        return probability(statement, estimates.draws_by_condition(study, posterior, by))
+    def probability(
+        self, statement: str, by: Names = None, *, parameter: str | None = None
+    ) -> float:
+        """The posterior probability of a statement on the means.
+
+        Parameters
+        ----------
+        statement : str
+            Such as "teeth > none > lips".
+        by : str or list of str, optional
+            The factors whose levels it names, where that is not plain.
+        parameter : str, optional
+            One of the family's, such as "tau".
+
+        Returns
+        -------
+        float
+        """
+        tables = estimates.labelled_means(self.analysis.fits, by, parameter)
+        return probability(statement, estimates.by_label(tables))
 
     def bayes_factors(
         self,
         *,
         scale: float | None = None,
-        alternative: Alternative | None = None,
+        alternative: str | None = None,
         null: tuple[float, float] | None = None,
         location: float | None = None,
         df: float | None = None,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
-        """The evidence for each effect: `bf10`, `log_bf10`, and its relative `error`.
+        """The evidence for each effect.
 
-        `scale` is the default prior's width. With two conditions, `alternative` may be "greater"
-        or "less", for the later minus the earlier. With one row each, `null=(-0.1, 0.1)` tests
-        against that interval of effect sizes, and `location` and `df` make an informed t prior.
+        Parameters
+        ----------
+        scale : float, optional
+            The width of the Cauchy prior on effect sizes: by default 0.707.
+        alternative : str, optional
+            A direction for a factor with two levels, such as "post > pre". With two conditions,
+            "greater" and "less" are about the later level minus the earlier.
+        null : (float, float), optional
+            Test against this interval of effect sizes, such as (-0.1, 0.1).
+        location, df : float, optional
+            Make the prior an informed t distribution.
+        parameter : str, optional
+            Test the effects on one of the family's parameters, such as "tau".
+
+        Returns
+        -------
+        DataFrame
+            `bf10`, `log_bf10` and its relative `error`. A one-sided test adds its `alternative`.
+            Where wild rows decide a verdict, `withheld` and `bf10_without_wild_rows` are added.
         """
-        given = dict(scale=scale, alternative=alternative, null=null, location=location, df=df)
+        given = dict(scale=scale, null=null, location=location, df=df)
         changes: dict = {name: value for name, value in given.items() if value is not None}
         hypothesis = replace(self.analysis.hypothesis, **changes)
-        return self._warning_of_problems(lambda: self.analysis.bayes_factors(hypothesis))
+        if alternative is not None:
+            hypothesis = hypothesis.towards(self.analysis.study.design, alternative)
+        return self.analysis.bayes_factors(hypothesis, parameter)
+
+    def bayes_factor(
+        self,
+        statement: str,
+        by: Names = None,
+        *,
+        parameter: str | None = None,
+        scale: float | None = None,
+    ) -> pd.Series:
+        """The evidence for an ordering of the means, or for any other constraint on them.
+
+        Parameters
+        ----------
+        statement : str
+            Such as "teeth > none > lips".
+        by : str or list of str, optional
+            The factors whose levels it names, where that is not plain.
+        parameter : str, optional
+            One of the family's, such as "tau".
+        scale : float, optional
+            The width of the Cauchy prior on effect sizes; by default the result's.
+
+        Returns
+        -------
+        Series
+            `bf10`, against no difference between the means that are named, and
+            `bf_unconstrained`, against their differing in any way. The latter is the statement's
+            `probability` over its `prior_probability`. `error` is relative.
+
+        Examples
+        --------
+        >>> sleep = sw.example("sleep")
+        >>> result = sw.dependent_test(sleep, outcome="extra", subject="ID", within="group", seed=1)
+        >>> round(result.bayes_factor("group[2] > group[1]").bf10)
+        34
+        """
+        return constraint_evidence(self.analysis, statement, by, parameter, scale)
 
     def models(self) -> pd.DataFrame:
-        """Each model's Bayes factor against the one named in `attrs["against"]`, best first."""
-        return self._warning_of_problems(self.analysis.models)
+        """Each model's Bayes factor against the one named in `attrs["against"]`.
+
+        Returns
+        -------
+        DataFrame
+            Best first, with each model's `probability` if all were equally likely beforehand.
+        """
+        return self.analysis.models()
 
     def compare(self, criterion: str = "loo") -> pd.DataFrame:
-        """How well the model predicts a new subject, with and without each effect."""
-        return self._warning_of_problems(lambda: self.analysis.compare(criterion))
+        """How well the model predicts a new subject, with and without each effect.
+
+        Parameters
+        ----------
+        criterion : {"loo", "waic"}
+            As in `stanwrap.compare`.
+
+        Returns
+        -------
+        DataFrame
+            Best first. It takes a fit for each effect.
+        """
+        return self.analysis.compare(criterion)
 
     def classical(self) -> pd.DataFrame:
-        """The ANOVA, and the paired t for two conditions. `attrs["note"]` says what they used."""
-        return self.analysis.classical()
+        """The ANOVA, and the t-test for two conditions.
 
-    def sensitivity(self, widths: Sequence[float] = WIDTHS) -> pd.DataFrame:
-        """Each effect's Bayes factor and estimate, under these multiples of the prior's width."""
-        return self._warning_of_problems(lambda: sensitivity(self.analysis, widths))
+        Returns
+        -------
+        DataFrame
+            A row for each effect. `attrs["note"]` says what the tests used.
+        """
+        return with_rank_test(self.analysis.study.observed_design, self.analysis.confidence)
+
+    def exclusions(self) -> pd.DataFrame:
+        """What was left out, by rule and by condition.
+
+        Returns
+        -------
+        DataFrame
+            `rows`, and their `percent` of the condition's; the `people` who lost their last row
+            in it, and the `people_affected`, who lost any.
+        """
+        losses = self.analysis.study.losses
+        assert losses is not None
+        return losses.by_condition.copy()
+
+    def sensitivity(
+        self, widths: Sequence[float] = WIDTHS, *, parameter: str | None = None
+    ) -> pd.DataFrame:
+        """Each effect's Bayes factor and estimate, under narrower and wider priors.
+
+        Parameters
+        ----------
+        widths : list of float
+            Multiples of the prior's width.
+        parameter : str, optional
+            One of the family's, such as "tau".
+
+        Returns
+        -------
+        DataFrame
+            A row for each effect and width. The estimate is of the effect's largest contrast, on
+            the scale on which effects add up.
+        """
+        return sensitivity(self.analysis, widths, parameter)
 
     def individuals(
         self,
         effect: str | None = None,
-        prob: float = 0.89,
+        prob: float | None = None,
         *,
         levels: Sequence[Level] | None = None,
         direction: str | None = None,
     ) -> pd.DataFrame:
         """Each subject's observed and shrunken effect. It needs several rows per condition.
 
-        `effect` is by default the first within factor, and `levels=(a, b)` gives b - a in place of
-        the last level minus the first. `attrs["share"]` is the share of the population with the
-        mean's sign, and `attrs["reliability"]` that of the effect. `direction` is for `accounts`.
+        Parameters
+        ----------
+        effect : str, optional
+            A within-subject term; by default the first factor.
+        prob : float, optional
+            Of the intervals; by default the result's.
+        levels : (level, level), optional
+            (a, b) gives b - a, in place of the last level minus the first.
+        direction : {"greater", "less"}, optional
+            For `accounts`, whose verdict is printed with the table.
+
+        Returns
+        -------
+        DataFrame
+            `attrs["share"]` is the share of the population whose effect has the mean's sign, and
+            `attrs["reliability"]` that of a person's observed effect.
         """
         contrast = find_contrast(self.analysis.study.design, effect, levels)
-        return individuals(self.analysis, contrast, prob, direction)
+        return individuals(self.analysis, contrast, self._prob(prob), direction)
 
     def accounts(
         self,
@@ -204,12 +467,24 @@ class Result:
     ) -> pd.DataFrame:
         """Bayes factors for: nobody has an effect, all the same, all one way, some the other way.
 
-        `direction`, "greater" or "less", says which way was predicted. `scales` are the priors'
-        widths for the mean effect and for its sd across people, in sds of the noise.
+        Parameters
+        ----------
+        effect, levels : optional
+            As in `individuals`.
+        direction : {"greater", "less"}, optional
+            Which way was predicted.
+        scales : (float, float)
+            The priors' widths for the mean effect and for its sd across people, in sds of the
+            noise.
+
+        Returns
+        -------
+        DataFrame
+            A row for each account, against the unconstrained one.
         """
         study = self.analysis.study
         contrast = find_contrast(study.design, effect, levels)
-        return accounts(study, contrast, direction, scales, self.analysis.posterior.seed)
+        return accounts(study, contrast, direction, scales, self.analysis.fits.seed)
 
     def plan(
         self,
@@ -240,7 +515,7 @@ class Result:
         self,
         path: str | PathLike[str],
         *,
-        prob: float = 0.89,
+        prob: float | None = None,
         plan: pd.DataFrame | None = None,
         comparison: pd.DataFrame | None = None,
     ) -> None:
@@ -249,9 +524,7 @@ class Result:
 
         render.check_page_path(path)
         plan = next(iter(self._plans), None) if plan is None else plan
-        page = self._warning_of_problems(
-            lambda: of_result.result_page(self.analysis, prob, plan, comparison)
-        )
+        page = of_result.result_page(self.analysis, self._prob(prob), plan, comparison)
         render.write_page(*page, path)
 
     def plot_data(self, by: Names = None, *, ax: "Axes | None" = None) -> "Figure":
@@ -261,29 +534,36 @@ class Result:
         return self.fit.plot_data(by, subject=design.subject.name, ax=ax)
 
     def plot_means(
-        self, by: Names = None, prob: float = 0.89, *, ax: "Axes | None" = None
+        self, by: Names = None, prob: float | None = None, *, ax: "Axes | None" = None
     ) -> "Figure":
         from stanwrap.report.plots import estimates, style
 
         table, outcome = self.means(by, prob), roles.measure_of(self.analysis.study)
-        return style.shown(estimates.plot_means(table, prob, outcome=outcome, ax=ax))
+        return style.shown(estimates.plot_means(table, self._prob(prob), outcome=outcome, ax=ax))
 
     def plot_contrasts(
-        self, by: Names = None, prob: float = 0.89, *, ax: "Axes | None" = None, **options: Any
+        self,
+        by: Names = None,
+        prob: float | None = None,
+        *,
+        ax: "Axes | None" = None,
+        **options: Any,
     ) -> "Figure":
         """Takes the options of `contrasts`."""
         from stanwrap.report.plots import estimates, style
 
         table, outcome = self.contrasts(by, prob, **options), roles.measure_of(self.analysis.study)
-        return style.shown(estimates.plot_contrasts(table, prob, outcome=outcome, ax=ax))
+        return style.shown(
+            estimates.plot_contrasts(table, self._prob(prob), outcome=outcome, ax=ax)
+        )
 
     def plot_posterior(
-        self, by: Names = None, prob: float = 0.89, *, ax: "Axes | None" = None
+        self, by: Names = None, prob: float | None = None, *, ax: "Axes | None" = None
     ) -> "Figure":
         """The density of each difference between levels, by default of every factor in turn."""
         from stanwrap.report.plots import fits, style
 
-        return style.shown(fits.plot_differences(self.analysis, by, prob, ax=ax))
+        return style.shown(fits.plot_differences(self.analysis, by, self._prob(prob), ax=ax))
 
     def plot_predictive(
         self, by: Names = None, *, prior: bool = False, ax: "Axes | None" = None
@@ -316,11 +596,5 @@ class Result:
     def _repr_html_(self) -> str:
         return text.as_html(self.analysis)
 
-    def _warning_of_problems[T](self, compute: Callable[[], T]) -> T:
-        """Refits may bring problems of their own."""
-        before = self.problems
-        table = compute()
-        for problem in self.problems:
-            if problem not in before:
-                warn(problem)
-        return table
+    def _prob(self, prob: float | None) -> float:
+        return self.analysis.prob if prob is None else prob

@@ -9,9 +9,7 @@ from stanwrap.batch import follow_ups
 from stanwrap.batch.job import Job
 from stanwrap.batch.schema import ComparisonSection, DesignSection, ModelSection
 from stanwrap.comparison import compare
-from stanwrap.dependent.default_evidence import Hypothesis, default_evidence
-from stanwrap.dependent.refits import check_hypothesis
-from stanwrap.dependent.study import read_study
+from stanwrap.dependent.prepare import prepare
 from stanwrap.errors import DataError, warn
 from stanwrap.fitting import fit, load
 from stanwrap.inference.identification import require_noise
@@ -76,13 +74,8 @@ def run_model(job: Job) -> None:
 
 
 def check_design(section: DesignSection, table: Table) -> None:
-    study = read_study(table, **_arguments(section, _DESIGN_KEYS))
-    hypothesis = Hypothesis(**_arguments(section, _HYPOTHESIS_KEYS))
-    if study.uses_g_priors and study.design.is_paired:
-        default_evidence(study.design, hypothesis, seed=0)  # one integral, and every check
-    else:
-        check_hypothesis(study, hypothesis)
-    require_noise(study.model)
+    analysis = prepare(table, **_arguments(section, _DESIGN_KEYS | _HYPOTHESIS_KEYS))
+    study, hypothesis = analysis.study, analysis.hypothesis
     follow_ups.check_individuals(section, study)
     if section.plan is not None:
         follow_ups.check_plan(section.plan, study, hypothesis)
@@ -94,7 +87,6 @@ def run_design(job: Job) -> None:
     section = DesignSection(**job.task.settings)
     arguments = _arguments(section, _DESIGN_KEYS | _HYPOTHESIS_KEYS | {"draws"})
     result = dependent_test(job.table, seed=job.seed, **arguments)
-    result.bayes_factors()  # some families leave them until asked
     result.fit.save(job.folder / SAVED_FIT, keep=section.keep)
     notes = follow_ups.write_follow_ups(job, section, result)
     job.write_answer("\n\n".join([repr(result), *notes]))

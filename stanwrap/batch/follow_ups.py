@@ -5,14 +5,14 @@ from typing import Any
 
 from stanwrap.batch.job import Job
 from stanwrap.batch.schema import DesignSection
-from stanwrap.dependent.default_evidence import Hypothesis
+from stanwrap.dependent.hypothesis import Hypothesis
 from stanwrap.dependent.individuals.accounts import why_not_covered
 from stanwrap.dependent.individuals.contrast import find_contrast
 from stanwrap.dependent.planning.options import checked_designs, options_from
 from stanwrap.dependent.planning.pilot import layout_of, require_covered
 from stanwrap.dependent.planning.stated import require_one_trial
 from stanwrap.dependent.study import Study
-from stanwrap.dependent.term_draws import find_effect
+from stanwrap.dependent.terms import find_effect
 from stanwrap.errors import ModelError
 from stanwrap.result import Result
 

@@ -83,7 +83,6 @@ def run(arguments: argparse.Namespace) -> None:
         priors=dict(map(_prior, arguments.priors or ())),
         **{name: options[name] for name in _PASSED_ON},
     )
-    result.bayes_factors()  # there is no asking for them later
     print(result.to_json() if arguments.json else result)
     if arguments.report is not None:
         result.report(arguments.report)

@@ -4,12 +4,13 @@ All but the rank tests come from one multivariate regression, Y = X B + E. Y has
 subject and a column for each within-subject cell, and X holds the groups and the covariates. A
 within-subject term's orthonormal contrasts C turn Y into scores Y C, in which each block of X is
 tested, type III, against the scores' own residuals (Maxwell, Delaney & Kelley, 2018, ch. 12-14).
+
+Every function takes a design whose `y` is in the outcome's own units.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
 
 import numpy as np
 import numpy.typing as npt
@@ -17,21 +18,13 @@ import pandas as pd
 from scipy import special
 
 from stanwrap.arrays import Floats, Ints
-from stanwrap.dependent.design import Design, Term, cells_of, crossings, label, orthonormal
+from stanwrap.dependent.design import Design, Term, crossings, label
 from stanwrap.errors import DataError, listing
 from stanwrap.posterior.contrasts import Contrasts
 
 CONFIDENCE = 0.95
 _MAX_EXACT_RANKS = 49  # as in R
 _MAX_NONCENTRALITY = 5000.0  # SciPy's search for one ends at 10,000
-
-
-@dataclass(frozen=True)
-class TTest:
-    """Of the later condition minus the earlier."""
-
-    t: float
-    n: int
 
 
 @dataclass(frozen=True)
@@ -78,13 +71,13 @@ def basis(design: Design) -> Basis:
     complete = int(counts.all(axis=1).sum())
     covariates = _subject_covariates(design)
     is_two_groups = design.has_two_conditions and not design.within
-    group_sizes = np.bincount(_of_subjects(design, cells_of(design.between, len(design.y))))
+    group_sizes = np.bincount(design.subject_groups())
     return Basis(
         subjects=complete,
         incomplete_subjects=len(counts) - complete,
         averages_trials=bool(counts.max() > 1),
         covariates=covariates,
-        ignored_covariates=tuple(name for name in design.covariates if name not in covariates),
+        ignored_covariates=tuple(n for n, c in design.covariates.items() if c.is_within),
         ignored_item=design.item.name if design.item else None,
         is_welch=is_two_groups and not covariates and bool(group_sizes.min() > 1),
     )
@@ -93,9 +86,10 @@ def basis(design: Design) -> Basis:
 def anova(design: Design, prob: float = CONFIDENCE) -> pd.DataFrame:
     """Type III tests. `df1`, `df2` and `p` are uncorrected; `_gg` marks Greenhouse-Geisser's.
 
-    With two conditions, the t and its interval are added. `attrs["note"]` says what was used.
+    With one or two conditions, t and its interval are added. `attrs["note"]` says what was used.
     """
     means, used = _cell_means(design), basis(design)
+    offset = 0.0 if design.stated_against is None else design.y.mean() - design.stated_against
     fit = _Regression.of(design, ~np.isnan(means).any(axis=1))
     if fit is None:
         raise DataError(
@@ -105,17 +99,20 @@ def anova(design: Design, prob: float = CONFIDENCE) -> pd.DataFrame:
         )
     rows, explained, unmanipulated = {}, {}, 0.0
     for inside in crossings([factor.name for factor in design.within]):
-        coefficients, residuals = fit.solve(means[fit.subjects] @ _contrasts(design, inside))
+        coefficients, residuals = fit.solve(means[fit.subjects] @ design.within_contrasts(inside))
+        if not inside:
+            coefficients[0] += offset * math.sqrt(means.shape[1])
         error = residuals.T @ residuals
         unmanipulated += float(np.trace(error))
-        if np.abs(residuals).max() <= _rounding(design):
+        if np.abs(residuals).max() <= design.rounding():
             error *= np.nan
         for across, block in fit.blocks.items():
             tested = coefficients[block]
             squares = float(np.sum(tested * np.linalg.solve(fit.unscaled[block, block], tested)))
-            explained[inside + across] = squares
+            term = inside + across or design.level_term
+            explained[term] = squares
             unmanipulated += squares * (label(across) in used.covariates)
-            rows[inside + across] = _f_test(squares, error, len(tested), fit.df)
+            rows[term] = _f_test(squares, error, len(tested), fit.df)
     terms = [*design.effects, *((name,) for name in used.covariates)]
     for term in terms:
         row, squares = rows[term], explained[term]
@@ -124,8 +121,8 @@ def anova(design: Design, prob: float = CONFIDENCE) -> pd.DataFrame:
         total = unmanipulated + squares * (term in design.effects)
         row["generalized_eta2"] = squares / total if np.isfinite(row["F"]) else np.nan
     table = pd.DataFrame([rows[t] for t in terms], pd.Index(map(label, terms), name="effect"))
-    if design.has_two_conditions and np.isfinite(table["F"].iloc[0]):
-        tests = _t_tests(design, np.array([[-1.0, 1.0]]), prob).set_axis(table.index[:1])
+    if (design.has_two_conditions or not design.factors) and np.isfinite(table["F"].iloc[0]):
+        tests = _t_tests_of_effects(design, prob)
         table = table.join(tests[["t", "difference", "lower", "upper"]])
         if used.is_welch:
             df, p = tests["df"], tests["p"]
@@ -137,25 +134,13 @@ def anova(design: Design, prob: float = CONFIDENCE) -> pd.DataFrame:
 
 
 def with_rank_test(design: Design, prob: float = CONFIDENCE) -> pd.DataFrame:
-    """`anova`, and in the first row the test of ranks, where the design has one."""
+    """`anova`, and the test of ranks where the design has one."""
     table = anova(design, prob)
     if test := rank_test(design):
         columns = {"rank_test": test.name, "rank_statistic": test.statistic, "rank_p": test.p}
         for name, value in columns.items():
-            table[name] = pd.Series({table.index[0]: value})
+            table[name] = pd.Series({label(design.effects[-1]): value})
     return table
-
-
-def paired_t(design: Design) -> TTest:
-    differences = np.diff(design.cell_means()).ravel()
-    differences = differences[~np.isnan(differences)]
-    n, mean, sd = len(differences), float(differences.mean()), float(differences.std(ddof=1))
-    if sd <= _rounding(design):
-        raise DataError(
-            f"The differences in '{design.outcome}' have zero variance: every subject's is "
-            f"{mean:g}. There is no noise to measure the effect against; check the outcome column."
-        )
-    return TTest(mean / sd * n**0.5, n)
 
 
 def contrast_tests(design: Design, by: Sequence[str], weights: Contrasts) -> pd.DataFrame:
@@ -199,7 +184,7 @@ def pairwise_prior_odds(levels: int) -> float:
 
 
 def rank_test(design: Design) -> RankTest | None:
-    """For a design of one factor: of the complete subjects' cell means, without covariates."""
+    """Of a design's one factor, or one sample: from complete subjects, without covariates."""
     from scipy import stats  # slow to import
 
     if len(design.factors) > 1:
@@ -207,15 +192,16 @@ def rank_test(design: Design) -> RankTest | None:
     means = _cell_means(design)
     complete = ~np.isnan(means).any(axis=1)
     means, n = means[complete], int(complete.sum())
-    paired = len(means.T) == 2
+    if not design.factors:
+        means = design.cell_means() - (design.stated_against or 0.0)
+    elif len(means.T) == 2:
+        means = np.diff(means)
     # Values that differ only by the arithmetic's rounding are ties.
-    values = np.round(
-        np.diff(means) if paired else means, -round(math.log10(_rounding(design))) - 1
-    )
+    values = np.round(means, -round(math.log10(design.rounding())) - 1)
     if n < 2 or not np.ptp(values, axis=1 if len(values.T) > 1 else None).any():
         return None
     if design.between:
-        codes = _of_subjects(design, design.between[0].codes)
+        codes = design.subject_groups()
         groups = [values[codes == code, 0] for code in range(design.between[0].size)]
         if len(groups) > 2:
             test = stats.kruskal(*groups)
@@ -263,7 +249,7 @@ class _Regression:
             return None
         ends = np.cumsum([0, *(block.shape[1] for block in columns.values())])
         blocks = dict(zip(columns, map(slice, ends, ends[1:]), strict=False))
-        groups = _of_subjects(design, cells_of(design.between, len(design.y)))[subjects]
+        groups = design.subject_groups()[subjects]
         return cls(subjects, groups, x, blocks, np.linalg.inv(x.T @ x))
 
     @property
@@ -301,29 +287,29 @@ def _cell_means(design: Design) -> Floats:
     return design.cell_means() - design.y.mean()
 
 
-def _of_subjects[T: np.generic](design: Design, by_row: npt.NDArray[T]) -> npt.NDArray[T]:
+def _of_subjects(design: Design, by_row: Floats) -> Floats:
     """One row's value for each subject."""
     rows = np.zeros(design.subject.size, np.intp)
     rows[design.subject.codes] = np.arange(len(by_row))
-    return by_row.take(rows, axis=0)
+    return by_row[rows]
 
 
 def _subject_covariates(design: Design) -> tuple[str, ...]:
-    """Those with one value for each subject."""
-
-    def is_constant(values: Floats) -> bool:
-        return np.allclose(values, _of_subjects(design, values)[design.subject.codes])
-
-    return tuple(name for name in design.covariates if is_constant(design.columns((name,))))
+    """Those that the user gave with one value for each subject."""
+    derived = {covariate.subject_means for covariate in design.covariates.values()}
+    return tuple(n for n, c in design.covariates.items() if not (c.is_within or n in derived))
 
 
-def _contrasts(design: Design, inside: Term) -> Floats:
-    """(within-subject cells, the term's orthonormal contrasts)"""
-    parts = [
-        orthonormal(f.size) if f.name in inside else np.full((f.size, 1), f.size**-0.5)
-        for f in design.within
-    ]
-    return reduce(np.kron, parts, np.ones((1, 1)))
+def _t_tests_of_effects(design: Design, prob: float) -> pd.DataFrame:
+    """For one or two conditions: the mean less `against`, and the later minus the earlier."""
+    tests = {}
+    if design.stated_against is not None:
+        cells = 2 if design.factors else 1
+        shifted = replace(design, y=design.y - design.stated_against)
+        tests[label(design.level_term)] = _t_tests(shifted, np.full((1, cells), 1 / cells), prob)
+    for factor in design.factors:
+        tests[factor.name] = _t_tests(design, np.array([[-1.0, 1.0]]), prob)
+    return pd.concat(tests).droplevel(1)
 
 
 def _t_tests(design: Design, weights: Floats, prob: float) -> pd.DataFrame:
@@ -342,7 +328,7 @@ def _t_tests(design: Design, weights: Floats, prob: float) -> pd.DataFrame:
                 scores, weights[alike][:, needed], is_welch=is_welch
             )
     estimate += weights.sum(axis=(1, 2)) * design.y.mean()
-    se = np.sqrt(np.where(variance * n > _rounding(design) ** 2, variance, np.nan))
+    se = np.sqrt(np.where(variance * n > design.rounding() ** 2, variance, np.nan))
     t, margin = estimate / se, special.stdtrit(df, (1 + prob) / 2) * se
     return pd.DataFrame(
         {"t": t, "df": df, "p": 2 * special.stdtr(df, -np.abs(t)), "n": n}
@@ -353,9 +339,9 @@ def _t_tests(design: Design, weights: Floats, prob: float) -> pd.DataFrame:
 def _welch_anova(design: Design) -> pd.DataFrame:
     """Welch's (1951) F for one between factor. SciPy's does not give its df."""
     [factor] = design.between
-    groups = pd.Series(_cell_means(design)[:, 0]).groupby(_of_subjects(design, factor.codes))
+    groups = pd.Series(_cell_means(design)[:, 0]).groupby(design.subject_groups())
     sds, k = groups.std(), factor.size
-    precisions = (groups.size() / sds.where(sds > _rounding(design)) ** 2).to_numpy()
+    precisions = (groups.size() / sds.where(sds > design.rounding()) ** 2).to_numpy()
     shares, means = precisions / precisions.sum(), groups.mean().to_numpy()
     df = (k**2 - 1) / (3 * np.sum((1 - shares) ** 2 / (groups.size().to_numpy() - 1)))
     f = precisions @ (means - shares @ means) ** 2 / (k - 1) / (1 + 2 * (k - 2) / (3 * df))
@@ -412,8 +398,3 @@ def _eta2_interval(test: dict[str, float], prob: float) -> tuple[float, float]:
         return noncentrality / (noncentrality + df2)
 
     return end((1 + prob) / 2), end((1 - prob) / 2)
-
-
-def _rounding(design: Design) -> float:
-    """Variation no larger than this is the arithmetic's, not the data's."""
-    return float(1e-9 * design.y.std() + 4 * np.spacing(np.abs(design.y).max()))

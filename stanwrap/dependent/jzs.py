@@ -6,6 +6,7 @@ held in logs: t = 50 from 100,000 pairs has a Bayes factor near exp(1230).
 """
 
 import math
+from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
 
@@ -23,6 +24,31 @@ DEFAULT_SCALE = math.sqrt(0.5)
 SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
 
 
+@dataclass(frozen=True)
+class EffectSizePrior:
+    """Student's t on an effect in sds of its own error term, and the null that it faces."""
+
+    scale: float = DEFAULT_SCALE
+    side: int = 0  # 1 or -1 keeps only the effects above, or below, the null
+    null: tuple[float, float] | None = None  # an interval in place of the point
+    location: float = 0.0
+    df: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_scale(self.scale)
+        if not (isinstance(self.location, Real) and math.isfinite(self.location) and self.df > 0):
+            raise ModelError("The prior needs a finite location and df above 0.")
+        null = self.null
+        if null is not None and not (
+            np.shape(null) == (2,) and -np.inf < null[0] < null[1] < np.inf
+        ):
+            raise ModelError(f"null must be two effect sizes, such as (-0.1, 0.1), not {null!r}.")
+
+    @property
+    def is_cauchy_against_zero(self) -> bool:
+        return self.null is None and self.location == 0 and self.df == 1
+
+
 def jzs_bayes_factor(
     t: float,
     n: int,
@@ -35,32 +61,63 @@ def jzs_bayes_factor(
 ) -> BayesFactor:
     """The Bayes factor of a paired or one-sample t statistic from `n` pairs.
 
-    The prior on the effect size is Student's t with `location`, `scale` and `df`: a Cauchy by
-    default, a normal with `df=math.inf`. `null=(-0.1, 0.1)` tests outside against inside that
-    interval of effect sizes. `alternative` keeps only the effects above, or below, the null.
+    Parameters
+    ----------
+    t : float
+        The statistic, as published.
+    n : int
+        The number of pairs, or of subjects.
+    scale : float, default 0.707
+        The width of the prior on the effect size.
+    alternative : {"two-sided", "greater", "less"}
+        Keeps only the effects above, or below, the null.
+    null : (float, float), optional
+        Test outside against inside this interval of effect sizes, such as (-0.1, 0.1).
+    location, df : float, default 0 and 1
+        The prior is Student's t: a Cauchy by default, a normal with `df=math.inf`.
+
+    Returns
+    -------
+    BayesFactor
+        With `bf10`, `log_bf10` and the relative `error`.
+
+    Examples
+    --------
+    >>> import stanwrap as sw
+    >>> round(sw.jzs_bayes_factor(t=4.0621, n=10).bf10, 1)
+    17.3
     """
     _check(t, n, scale)
-    sign = sign_of(alternative)
-    if not (math.isfinite(location) and df > 0):
-        raise ModelError("The prior needs a finite location and df above 0.")
-    if null is not None and not (np.shape(null) == (2,) and -np.inf < null[0] < null[1] < np.inf):
-        raise ModelError(f"null must be two effect sizes, such as (-0.1, 0.1), not {null!r}.")
-    low, high = (0.0, 0.0) if null is None else null
+    prior = EffectSizePrior(scale, sign_of(alternative), null, location, df)
+    return BayesFactor(
+        ("the alternative", "the null"), *log_bayes_factor_of_t(t, n - 1, n, prior), ()
+    )
+
+
+def log_bayes_factor_of_t(
+    t: float, df: float, n: float, prior: EffectSizePrior
+) -> tuple[float, float]:
+    """With its quadrature error. Given delta, t has noncentrality delta sqrt(n)."""
+    low, high = (0.0, 0.0) if prior.null is None else prior.null
 
     def log_bf(order: int) -> float:
-        delta, log_weights = _effect_sizes(t, n, location, scale, (low, high), order)
-        standard = ((delta - location) / scale) ** 2
-        log_weights -= standard / 2 if math.isinf(df) else (df + 1) / 2 * np.log1p(standard / df)
-        log_joint = log_weights + _log_likelihood_ratio(delta, t, n)
+        delta, log_weights = _effect_sizes(t, n, prior.location, prior.scale, (low, high), order)
+        squares = ((delta - prior.location) / prior.scale) ** 2
+        if math.isinf(prior.df):
+            log_weights -= squares / 2
+        else:
+            log_weights -= (prior.df + 1) / 2 * np.log1p(squares / prior.df)
+        log_joint = log_weights + _log_likelihood_ratio(delta * math.sqrt(n), t, df)
 
         def average(part: npt.NDArray[np.bool_]) -> float:
             return float(special.logsumexp(log_joint[part]) - special.logsumexp(log_weights[part]))
 
-        outside = ((delta > high) & (sign >= 0)) | ((delta < low) & (sign <= 0))
-        return average(outside) - (0 if null is None else average((low < delta) & (delta < high)))
+        outside = ((delta > high) & (prior.side >= 0)) | ((delta < low) & (prior.side <= 0))
+        inside = 0 if prior.null is None else average((low < delta) & (delta < high))
+        return average(outside) - inside
 
     fine = log_bf(12)
-    return BayesFactor(("the alternative", "the null"), fine, abs(fine - log_bf(8)), ())
+    return fine, abs(fine - log_bf(8))
 
 
 def log_bayes_factors(
@@ -157,9 +214,9 @@ def _check(t: npt.ArrayLike, n: npt.ArrayLike, scale: float) -> None:
 
 
 def _effect_sizes(
-    t: float, n: int, location: float, scale: float, edges: tuple[float, float], order: int
+    t: float, n: float, location: float, scale: float, edges: tuple[float, float], order: int
 ) -> tuple[Floats, Floats]:
-    """Gauss-Legendre nodes and log weights, on panels that widen away from each possible peak."""
+    """Gauss-Legendre nodes and log weights, on panels that widen away from each possible mode."""
     observed = t / math.sqrt(n)
     width = math.sqrt((1 + observed**2 / 2) / n)
     compromise = (observed * scale**2 + location * width**2) / (scale**2 + width**2)
@@ -173,20 +230,20 @@ def _effect_sizes(
     return (breaks[:-1, None] + half * (1 + nodes)).ravel(), np.log(half * weights).ravel()
 
 
-def _log_likelihood_ratio(delta: Floats, t: float, n: int) -> Floats:
-    """log p(t | delta) / p(t | 0), which is E exp(z u - n delta^2 / 2) for u ~ chi(n)."""
-    steps = np.linspace(-4, 3, 57)
+def _log_likelihood_ratio(noncentrality: Floats, t: float, df: float) -> Floats:
+    """log p(t | ncp) / p(t | 0), which is E exp(z u - ncp^2 / 2) for u ~ chi(n), n = df + 1."""
+    steps, n = np.linspace(-4, 3, 57), df + 1
 
     def log_integral(z: Floats) -> Floats:
-        """Of u^n exp(-(u - z)^2 / 2) over log u, by the trapezoid rule around its peak."""
+        """Of u^n exp(-(u - z)^2 / 2) over log u, by the trapezoid rule around its mode."""
         root = np.sqrt(z**2 + 4 * n)
-        peak = np.where(z > 0, (root + np.abs(z)) / 2, 2 * n / (root + np.abs(z)))[:, None]
-        width = 1 / np.sqrt(peak**2 + n)
+        mode = np.where(z > 0, (root + np.abs(z)) / 2, 2 * n / (root + np.abs(z)))[:, None]
+        width = 1 / np.sqrt(mode**2 + n)
         shift = width * np.sinh(steps)
-        distance = peak * np.expm1(shift) + n / peak  # u - z, without cancellation
-        log_terms = n * (np.log(peak) + shift) - distance**2 / 2 + np.log(width * np.cosh(steps))
+        distance = mode * np.expm1(shift) + n / mode  # u - z, without cancellation
+        log_terms = n * (np.log(mode) + shift) - distance**2 / 2 + np.log(width * np.cosh(steps))
         return special.logsumexp(log_terms, axis=1)
 
-    total = n - 1 + t**2
-    z = delta * t * math.sqrt(n / total)
-    return log_integral(z) - log_integral(np.zeros(1)) - n * delta**2 / 2 * (n - 1) / total
+    total = df + t**2
+    z = noncentrality * t / math.sqrt(total)
+    return log_integral(z) - log_integral(np.zeros(1)) - noncentrality**2 / 2 * df / total

@@ -1,202 +1,230 @@
-"""From the user's table and column names to clean rows, their Design and their Model."""
+"""A Study: clean rows, their Design and their Model, with every check that needs no fit."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from stanwrap.arrays import Floats
-from stanwrap.dependent.design import (
-    Design,
-    allowing_negative_correlation,
-    check_factor_counts,
-    find_design,
-)
-from stanwrap.dependent.terms import coefficient_names, model_text, regression_of
-from stanwrap.errors import DataError, ModelError
-from stanwrap.language.assemble import assemble
-from stanwrap.language.outcome import find_family, read_outcome, trials_argument
-from stanwrap.language.priors import Priors
-from stanwrap.language.rows import with_numbers
-from stanwrap.model.expression import Column, Expression, Number, evaluate
+from stanwrap.dependent.design import Design, find_design, label, subject_means
+from stanwrap.dependent.measure import Measure
+from stanwrap.dependent.request import Names, Request, listed
+from stanwrap.dependent.rows import Derive, chosen_rows
+from stanwrap.dependent.structure import Structure
+from stanwrap.dependent.terms import coefficient_names
+from stanwrap.errors import ModelError, listing, suggest
+from stanwrap.families import GAUSSIAN
+from stanwrap.families.family import Family
+from stanwrap.language.outcome import choose_link
+from stanwrap.model.links import LINKS
 from stanwrap.model.model import Model
 from stanwrap.model.prior_density import require_proper
 from stanwrap.model.priors import Prior
-from stanwrap.tables.columns import find_column, with_labels
-from stanwrap.tables.filters import drop_missing, keep
-from stanwrap.tables.table import Data, Table, as_table
-from stanwrap.tables.wide import ROW_SUBJECT, to_long
+from stanwrap.tables.exclusions import Losses, count_losses
+from stanwrap.tables.table import Table
 
-type Names = str | Sequence[str] | None
-type Cells = Mapping[str, Any] | Sequence[str] | None
-
-NORMAL_NOISE = ("gaussian", "lognormal")
+_MAX_NAMED = 5  # people who dropped out; more are counted
+_MIN_TRIALS_FOR_SHAPE = 5  # in a cell; with fewer, only the first parameter follows the design
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    request: Request  # with its columns as the table spells them
+    structure: Structure
     model: Model  # with every effect; its table holds the rows, the exclusions and the notes
-    design: Design  # its `y` is the log outcome for "lognormal", and otherwise `observed`
-    observed: Floats  # the outcome in the user's units; for "binomial", the share of successes
-    trials: Expression | None
-    default_priors: dict[str, Prior]  # what the model would have without the user's
-    warnings: tuple[str, ...]
+    observed: Floats  # the outcome in the user's units; a binomial's share of successes, or d'
+    losses: Losses | None = None  # what was left out on the way to these rows
+    # What `losses` came from. It may name people, so a loaded result has none of it.
+    source: Table | None = None  # every row, before `where`
+    where: tuple[str, ...] = ()
+    derive: Derive = None
 
     @property
+    def design(self) -> Design:
+        """Its `y` is the log outcome for a lognormal, and otherwise `observed`."""
+        return self.structure.design
+
+    @property
+    def observed_design(self) -> Design:
+        """In the outcome's own units, as classical tests and descriptives are."""
+        return replace(self.design, y=self.observed, against=self.design.stated_against)
+
+    @property
+    def family(self) -> Family:
+        return self.structure.measure.family
+
+    @property
+    def is_family_chosen(self) -> bool:
+        """Whether the outcome decided on a family other than the Gaussian."""
+        return self.request.family is None and self.family is not GAUSSIAN
+
+    @cached_property
+    def default_priors(self) -> dict[str, Prior]:
+        """What the model would have without the user's."""
+        if not self.request.priors:
+            return self.model.priors
+        return self.structure.simple_model().priors
+
+    @cached_property
     def own_priors(self) -> list[str]:
         """The parameters whose prior the user gave."""
-        priors = self.model.priors
-        return [name for name in priors if priors[name] != self.default_priors.get(name)]
+        if not self.request.priors:
+            return []
+        stated = self.structure.simple_model(self.request.priors).priors
+        return [name for name in stated if stated[name] != self.default_priors.get(name)]
 
     @property
-    def has_normal_noise(self) -> bool:
-        return self.model.family in NORMAL_NOISE
+    def headline(self) -> str | None:
+        """The parameter that effects are on unless one is named; None for the mean outcome."""
+        return None if self.structure.tests_mean else self.structure.first
 
     @property
-    def uses_g_priors(self) -> bool:
-        """Whether the Bayes factors are the default ones, which need no Stan."""
-        return self.has_normal_noise and not self.own_priors
+    def shown_parameter(self) -> str | None:
+        """What means are of unless a parameter is named: d', where a rate of yes says little."""
+        return self.structure.first if self.structure.measure.signal else None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        table = self.model.table
+        dropped = "; ".join(str(e) for e in table.exclusions if e.cause != "rule")
+        return (*table.notes, *([f"{dropped}."] if dropped else []))
+
+    def on_rows(self, table: Table) -> "Study":
+        """The same study of some of the model's rows."""
+        return study_of(table, self.request, self.structure.measure, self.losses)
+
+    def argument(self, parameter: str | None) -> str | None:
+        """The user's `parameter=`, checked."""
+        varied = self.structure.varied
+        if parameter is not None and parameter not in varied:
+            raise ModelError(
+                f"The design does not move a parameter '{parameter}'. "
+                f"{suggest(str(parameter), varied)} Name others as vary."
+            )
+        return parameter or self.headline
 
 
-def read_study(
-    data: Data,
-    *,
-    outcome: str,
-    subject: str | None = None,
-    within: Names,
-    between: Names = (),
-    covariates: Names = (),
-    item: str | None = None,
-    family: str = "gaussian",
-    priors: Priors = None,
-    where: Names = None,
-    cells: Cells = None,
-    link: str | None = None,
-    bounds: tuple[float, float] | None = None,
-    trials: str | int | None = None,
-) -> Study:
-    """Takes the arguments of `dependent_test`, and makes every check that needs no fit."""
-    kind = find_family(family or "gaussian")
-    family = kind.name  # it has other spellings
-    within, between, covariates = _listed(within), _listed(between), _listed(covariates)
-    check_factor_counts(within, between)
-    if not within:
-        raise ModelError("Name at least one within factor: the column that holds the conditions.")
-    if trials is not None and trials_argument(kind) is None:
-        raise ModelError(f'trials is for family="binomial", and {family} does not use it.')
-    table = as_table(data)
-    if cells is not None:
-        table = to_long(table, cells, within=within, outcome=outcome, subject=subject)
-        subject = ROW_SUBJECT if subject is None else subject
-    if subject is None:
-        raise ModelError(
-            "Name the subject column, by which rows are paired. If each row is one subject, "
-            "say which columns are the cells."
-        )
-    table = table if where is None else keep(table, where)
-    asked_for = len(table.exclusions)
-
-    outcome, subject = find_column(table, outcome), find_column(table, subject)
-    counts = [trials] if isinstance(trials, str) else []
-    within, between, covariates, items, counts = (
-        [find_column(table, name) for name in names]
-        for names in (within, between, covariates, _listed(item), counts)
+def read_study(source: Table, request: Request, where: Names = None) -> Study:
+    """From what `rows.long_table` gives."""
+    table, measure = chosen_rows(source, request, where)
+    assert request.subject is not None
+    losses = count_losses(
+        table,
+        request.subject,
+        outcome=request.outcome,
+        within=request.within,
+        between=request.between,
     )
-    if len(items) > 1:
-        raise ModelError("item is one column. Join several into one, or write a formula.")
-    used = [outcome, subject, *within, *between, *covariates, *items, *counts]
-    if repeated := [name for name in used if used.count(name) > 1]:
-        raise DataError(f"'{repeated[0]}' is named twice. Each column can have only one role.")
-    table = drop_missing(table, used)
-    for name in (*covariates, *counts):
-        table = with_numbers(table, name)
-    table, size = _trials(table, counts[0] if counts else trials)
-    table = with_labels(with_labels(table, [subject, *items], ids=True), [*within, *between])
-    table, response = read_outcome(table, outcome, kind, bounds)
+    return replace(study_of(table, request, measure, losses), source=source, where=listed(where))
 
-    frame = table.frame
-    is_number = frame[outcome].dtype.kind == "f"
-    observed = evaluate(Column(outcome) if is_number else response.expression, frame)
-    chances = evaluate(size or Number(1.0), frame)
-    if trials_argument(kind) and size is None and observed.max() > 1:
-        raise ModelError(
-            "The binomial family needs trials: a column or a number of trials per row."
-        )
+
+def study_of(table: Table, request: Request, measure: Measure, losses: Losses | None) -> Study:
+    """From clean rows."""
+    family, outcome, frame = measure.family, measure.outcome, table.frame
+    assert request.subject is not None
     design = find_design(
-        frame.assign(**{outcome: observed / chances}),
-        outcome=outcome,
-        subject=subject,
-        within=within,
-        between=between,
-        covariates=covariates,
-        item=items[0] if items else None,
-        rows_are_counts=family == "poisson" or bool(chances.max() > 1),
+        frame.assign(**{outcome.name: measure.values(frame)}),
+        outcome=outcome.name,
+        subject=request.subject,
+        within=request.within,
+        between=request.between,
+        covariates=request.covariates,
+        item=request.item,
+        against=request.against,
+        rows_are_counts=family.rows_add_up or bool(measure.chances(frame).max() > 1),
     )
-
-    def model_of(design: Design, priors: Priors = None) -> Model:
-        parts = (model_text(design), table, kind, response, regression_of(design, frame))
-        return _keeping_some_noise(assemble(*parts, trials=size, link=link, priors=priors), design)
-
-    observed = design.y
-    model = default = model_of(design)  # before the log, since it checks the outcome's range
-    if family in NORMAL_NOISE:
-        normal = np.log(observed) if family == "lognormal" else observed
-        design = allowing_negative_correlation(replace(design, y=normal))
-    if design.subject.noise_terms:
-        model = default = model_of(design)
-    if priors:
-        model = model_of(design, priors)
+    observed = measure.sensitivities(frame, design.row_cells()) if measure.signal else design.y
+    if family.has_normal_noise:
+        design = replace(design, y=family.for_stan(observed, outcome)[0])
+    for name, covariate in design.covariates.items():
+        if covariate.subject_means:
+            means = subject_means(frame[name].to_numpy(float), design.subject)
+            table = table.with_column(covariate.subject_means, means)
+    table = table.noting(*_uneven_subjects(design, losses))
+    varied, personal = _varied(design, family, request)
+    structure = Structure(table, design, measure, request.link, varied, personal)
+    if request.against is not None and not structure.tests_mean:
+        level = _on_link_scale(request.against, structure)
+        structure = replace(structure, design=replace(design, against=level))
+    model = structure.model(request.priors)
+    if request.priors:
         require_proper(model, "A Bayes factor")
         model = replace(model, table=model.table.noting(*_order_dependent(model, design)))
-    dropped = "; ".join(map(str, table.exclusions[asked_for:]))
-    return Study(
-        model,
-        design,
-        observed,
-        size,
-        default.priors,
-        (*model.table.notes, *([f"{dropped}."] if dropped else [])),
-    )
+    return Study(request, structure, model, observed, losses)
 
 
-def _keeping_some_noise(model: Model, design: Design) -> Model:
-    """Where a slope shares the noise, sigma could vanish: shares that add up to one leave none."""
-    if not design.subject.noise_terms:
-        return model
-    floor = float(f"{design.y.std() / 1000:.1g}")
-    parameters = (
-        replace(own, prior=replace(own.prior, lower=floor)) if own.name == "sigma" else own
-        for own in model.parameters
-    )
-    return replace(model, parameters=tuple(parameters))
+def _varied(
+    design: Design, family: Family, request: Request
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The arguments that the design moves, and those that differ by subject alone."""
+    names = [argument.name for argument in family.estimated]
+    for name in request.vary or ():
+        if name not in names:
+            raise ModelError(
+                f"vary names parameters of the {family.name} family, which has no '{name}'. "
+                f"{suggest(name, names)}"
+            )
+    counts = design.counts()
+    is_rich = np.median(counts[counts > 0]) >= _MIN_TRIALS_FOR_SHAPE
+    # A prior on a parameter itself says that it is one number.
+    usual = [
+        n for n in family.varied if n == names[0] or (is_rich and n not in (request.priors or {}))
+    ]
+    varied = tuple(name for name in names if name in (request.vary or usual))
+    return varied, tuple(name for name in usual if name not in varied)
 
 
-def _listed(names: Any) -> list[str]:
-    if names is None:
-        return []
-    return [str(name) for name in (names if pd.api.types.is_list_like(names) else [names])]
+def _on_link_scale(value: float, structure: Structure) -> float:
+    family = structure.measure.family
+    if family.cutpoints:
+        raise ModelError(
+            f"The {family.name} family has no one parameter for the level of the outcome, so it "
+            'cannot be tested against a value. Use family="gaussian".'
+        )
+    link = "log" if family.is_log_scale else choose_link(family, structure.link)
+    with np.errstate(all="ignore"):
+        level = float(LINKS[link].apply(np.asarray(value, float)))
+    if not np.isfinite(level):
+        raise ModelError(
+            f"against={value:g} is not a mean that the {family.name} family can have. "
+            "A chance or a share lies between 0 and 1, and a time or a count above 0."
+        )
+    return level
 
 
-def _trials(table: Table, trials: str | int | None) -> tuple[Table, Expression | None]:
-    if isinstance(trials, str):
-        empty = table.frame[trials].to_numpy() == 0
-        return table.without(empty, f"{trials} is 0"), Column(trials)
-    if trials is not None and not (isinstance(trials, Integral) and trials > 0):
-        raise ModelError(f"trials must be a column, or a whole number above 0, not {trials!r}.")
-    return table, None if trials is None else Number(float(trials))
+def _uneven_subjects(design: Design, losses: Losses | None) -> list[str]:
+    """Names those who lack a condition, and those with more rows than nearly all others have."""
+    counts, subject, notes = design.counts(), design.subject, []
+
+    def named(chosen: np.ndarray) -> str:
+        return f"{subject.name} {listing(subject.levels[i] for i in np.flatnonzero(chosen))}"
+
+    lacking = (counts == 0).any(axis=1)
+    is_dropout = losses and losses.dropout and lacking.sum() > _MAX_NAMED
+    if lacking.any() and not is_dropout:
+        notes.append(
+            f"{named(lacking)} {'has' if lacking.sum() == 1 else 'have'} no row in at least one "
+            "condition. The model uses the rows that there are."
+        )
+    usual = int(np.bincount(counts[counts > 0]).argmax())
+    extra = (counts > usual).any(axis=1)
+    if extra.any() and extra.mean() < 1 / 3 and np.mean(counts[~extra] == usual) > 2 / 3:
+        notes.append(
+            f"{named(extra)} {'has' if extra.sum() == 1 else 'have'} more than the {usual:,} "
+            f"row{'s' * (usual > 1)} in a condition that the others have. They count as repeated "
+            "trials. Check that no rows were entered twice, and that no two people share an ID."
+        )
+    return notes
 
 
 def _order_dependent(model: Model, design: Design) -> list[str]:
     notes = []
     for term in design.effects:
-        first, *rest = (model.priors[name] for name in coefficient_names(model, design, term))
-        is_spherical = first.distribution == "dnorm" and first.arguments[0] == 0
-        if rest and not (is_spherical and set(rest) == {first}):
+        priors = [model.priors[name] for name in coefficient_names(model, design, term)]
+        is_spherical = all(p.distribution == "dnorm" and p.arguments[0] == 0 for p in priors)
+        if len(priors) > 1 and not (is_spherical and len(set(priors)) == 1):
             notes.append(
-                f"The prior on {':'.join(term)} depends on the order of the levels. With more "
+                f"The prior on {label(term)} depends on the order of the levels. With more "
                 "than two levels, only dnorm(0, sd) treats them all alike."
             )
     return notes

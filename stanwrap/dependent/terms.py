@@ -6,26 +6,17 @@ any two levels, and with two levels the coefficient is that difference: later mi
 
 import itertools
 import math
-from collections.abc import Collection
-from dataclasses import replace
+from functools import reduce
 
+import numpy as np
 import pandas as pd
 
 from stanwrap.arrays import Floats
 from stanwrap.dependent.design import Design, Factor, Term, label, orthonormal
+from stanwrap.errors import ModelError, suggest
 from stanwrap.language import regression
-from stanwrap.model import factor as indexes
-from stanwrap.model.expression import (
-    Call,
-    Coding,
-    Column,
-    Expression,
-    Number,
-    Reference,
-    add,
-    multiply,
-)
-from stanwrap.model.model import Model
+from stanwrap.model.expression import Coding, Column, Expression, Number, add, multiply
+from stanwrap.model.model import Kind, Model
 
 
 def coding(factor: Factor) -> Floats:
@@ -33,64 +24,50 @@ def coding(factor: Factor) -> Floats:
     return orthonormal(factor.size) / math.sqrt(2)
 
 
-def regression_of(design: Design, frame: pd.DataFrame) -> regression.Regression:
-    def columns(term: Term) -> regression.Term:
-        if not term:
-            return regression.INTERCEPT
-        if term[0] in design.covariates:
-            centred = add(Column(term[0]), Number(-float(frame[term[0]].mean())))
-            return regression.Term(term[0], {term[0]: centred})
-        return regression.Term(label(term), _contrasts(design, term))
-
-    groups = (
-        regression.GroupTerms(
-            indexes.Factor.of(frame, units.name),
-            tuple(map(columns, units.fitted_terms)),
-            correlated=False,
-            shared_sd=True,
-        )
-        for units in design.groupings
-    )
-    return regression.Regression(tuple(map(columns, ((), *design.terms))), tuple(groups))
+def cell_coding(design: Design, term: Term) -> Floats:
+    """What multiplies a term's coefficients in every condition, groups first: (conditions, df)."""
+    factors = design.between + design.within
+    parts = (coding(f) if f.name in term else np.ones((f.size, 1)) for f in factors)
+    return reduce(np.kron, parts, np.ones((1, 1)))
 
 
-def model_text(design: Design) -> str:
-    fixed = " * ".join(factor.name for factor in design.factors)
-    groups = (
-        f"({' + '.join(label(term) or '1' for term in units.fitted_terms)} || {units.name})"
-        for units in design.groupings
-    )
-    return f"{design.outcome} ~ {' + '.join([fixed, *design.covariates, *groups])}"
+def regression_term(design: Design, term: Term, frame: pd.DataFrame) -> regression.Term:
+    if not term:
+        return regression.INTERCEPT
+    [name, *_] = term
+    if term == design.level_term:
+        return regression.Term(name, {name: Number(1.0)})
+    if (covariate := design.covariates.get(name)) is None:
+        return regression.Term(label(term), _contrasts(design.factors_in(term)))
+    if covariate.factor:
+        return regression.Term(name, _contrasts([covariate.factor]))
+    centre: Expression = Number(-float(frame[name].mean()))
+    if covariate.subject_means:
+        centre = multiply(Number(-1.0), Column(covariate.subject_means))
+    return regression.Term(name, {name: add(Column(name), centre)})
 
 
-def coefficient_names(model: Model, design: Design, term: Term) -> list[str]:
-    if term[0] not in design.covariates:
-        return list(_contrasts(design, term))
-    quoted = f"`{term[0]}`"  # as a covariate called `sigma` is
-    return [quoted if quoted in model.priors else term[0]]
+def coefficient_names(
+    model: Model, design: Design, term: Term, argument: str | None = None
+) -> list[str]:
+    """Of the family's first argument, unless another is named."""
+    kind = Kind.INTERCEPT if term == design.level_term else Kind.COEFFICIENT
+    return model.named(kind, argument=argument or next(iter(model.predictors)), term=label(term))
 
 
-def without(model: Model, names: Collection[str]) -> Model:
-    """The model with these coefficients at zero. Subjects' slopes and all other priors stay."""
-
-    def zeroed(expression: Expression) -> Expression:
-        if isinstance(expression, Call):
-            return replace(expression, arguments=tuple(map(zeroed, expression.arguments)))
-        is_dropped = isinstance(expression, Reference) and expression.name in names
-        return Number(0.0) if is_dropped else expression
-
-    return replace(
-        model,
-        parameters=tuple(own for own in model.parameters if own.name not in names),
-        predictors={
-            name: replace(own, expression=zeroed(own.expression))
-            for name, own in model.predictors.items()
-        },
-        derived=tuple(replace(own, expression=zeroed(own.expression)) for own in model.derived),
+def find_effect(design: Design, name: str | None) -> Term:
+    """By default the first within factor. An interaction's factors may come in any order."""
+    if name is None:
+        return (design.factors[0].name,) if design.factors else design.level_term
+    for term in design.effects:
+        if name == label(term) or sorted(str(name).split(":")) == sorted(term):
+            return term
+    raise ModelError(
+        f"The design has no effect '{name}'. {suggest(str(name), map(label, design.effects))}"
     )
 
 
-def _contrasts(design: Design, term: Term) -> dict[str, Expression]:
+def _contrasts(factors: list[Factor]) -> dict[str, Expression]:
     def of(factor: Factor) -> list[tuple[str, Expression]]:
         difference = f"{factor.levels[1]} - {factor.levels[0]}"
         return [
@@ -101,8 +78,7 @@ def _contrasts(design: Design, term: Term) -> dict[str, Expression]:
             for number, weights in enumerate(coding(factor).T.tolist(), 1)
         ]
 
-    products = itertools.product(*map(of, design.factors_in(term)))
     return {
         ":".join(name for name, _ in parts): multiply(*(part for _, part in parts))
-        for parts in products
+        for parts in itertools.product(*map(of, factors))
     }

@@ -18,7 +18,8 @@ class Verdict(Enum):
 
 
 def verdict_of(log_bf10: float, error: float = 0.0) -> Verdict:
-    if not (error < MAX_BRIDGE_ERROR and math.isfinite(log_bf10)):
+    is_extreme_anyway = abs(log_bf10) - 4 * error > math.log(max(_STRENGTHS))
+    if not (math.isfinite(log_bf10) and (error < MAX_BRIDGE_ERROR or is_extreme_anyway)):
         return Verdict.IMPRECISE
     if abs(log_bf10) < math.log(min(_STRENGTHS)):
         return Verdict.INCONCLUSIVE

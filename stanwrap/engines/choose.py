@@ -6,11 +6,14 @@ from stanwrap.engines.integrated.engine import IntegratedEngine
 from stanwrap.engines.integrated.layout import NotIntegrable
 from stanwrap.engines.joint import JointEngine
 from stanwrap.engines.joint.settle import settled_engine
+from stanwrap.engines.multivariate.engine import MultivariateEngine
 from stanwrap.model.model import Model
 
 
 def engine_for(model: Model, draws: Floats | None = None) -> Engine:
     """With draws of the posterior to go by, Stan is not needed."""
+    if model.covariance:
+        return MultivariateEngine(model)
     try:
         return IntegratedEngine(model)
     except NotIntegrable:

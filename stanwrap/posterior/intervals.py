@@ -45,8 +45,7 @@ def hpdi(values: npt.ArrayLike, prob: float = 0.89) -> tuple[float, float]:
 
 def shortest_intervals(values: Floats, prob: float) -> tuple[Floats, Floats]:
     """For each column of (draws, quantities): the shortest run of round(draws * prob) gaps."""
-    if not isinstance(prob, Real) or not 0 < prob < 1:
-        raise StanwrapError(f"prob must be between 0 and 1, such as 0.89 or 0.95, not {prob!r}.")
+    check_prob(prob)
     count = len(values)
     gaps = min(max(1, round(count * prob)), count - 1)
     ordered = values.T.copy()
@@ -54,3 +53,8 @@ def shortest_intervals(values: Floats, prob: float) -> tuple[Floats, Floats]:
     start = np.argmin(ordered[:, gaps:] - ordered[:, : count - gaps], axis=1)
     each = np.arange(len(ordered))
     return ordered[each, start], ordered[each, start + gaps]
+
+
+def check_prob(prob: float) -> None:
+    if not isinstance(prob, Real) or not 0 < prob < 1:
+        raise StanwrapError(f"prob must be between 0 and 1, such as 0.89 or 0.95, not {prob!r}.")

@@ -53,6 +53,13 @@ def holds(statement: str, draws: Mapping[str, Floats]) -> np.ndarray:
     return truth
 
 
+def labels_in(statement: str, draws: Mapping[str, Floats]) -> list[str]:
+    """Those that a statement names, which must be one that can be read."""
+    holds(statement, draws)
+    quoted = re.findall(r"[`'\"]([^`]+?)[`'\"](?!\w)", _with_backticks(statement, draws))
+    return [label for label in draws if _quotable(label) in quoted]
+
+
 def _with_backticks(text: str, labels: Collection[str]) -> str:
     lengths = sorted({len(label) for label in labels if label}, reverse=True)
     parts, start = [], 0

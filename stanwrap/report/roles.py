@@ -61,7 +61,7 @@ def outcome_label(model: Model) -> str:
 
 
 def measure_of(study: Study) -> str:
-    return outcome_label(study.model) + " per trial" * bool(study.trials)
+    return outcome_label(study.model) + " per trial" * bool(study.structure.measure.trials)
 
 
 def factors_shown(design: Design, along: int = 0) -> list[str]:

@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 
 from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.contrasts import contrasts
 from stanwrap.dependent.design import cell_count, label
-from stanwrap.dependent.estimates import contrasts, means_by
+from stanwrap.dependent.estimates import means_by
 from stanwrap.errors import DataError
 from stanwrap.language.describe import priors_in_words
 from stanwrap.posterior.means import POPULATION, cell_label, means_table, whom_in_words
@@ -69,7 +70,7 @@ def as_json(analysis: Analysis) -> str:
             "between": {factor.name: factor.levels for factor in design.between},
             "covariates": list(design.covariates),
             "item": design.item.name if design.item else None,
-            "slopes": {g.name: list(map(label, g.fitted_terms[1:])) for g in design.groupings},
+            "slopes": {g.name: list(map(label, g.terms[1:])) for g in design.groupings},
             "empty_cells": int((design.counts() == 0).sum()),
         },
         "exclusions": [{"reason": e.reason, "rows": e.count} for e in study.model.table.exclusions],
@@ -84,9 +85,9 @@ def as_json(analysis: Analysis) -> str:
         "classical": [] if classical is None else _rows(classical.reset_index()),
         "notes": [
             *wording.notes_of(study),
-            *filter(None, [wording.comparison_in_words(study), note]),
+            *filter(None, [wording.comparison_in_words(analysis), note]),
         ],
-        "problems": analysis.problems,
+        "problems": list(analysis.problems),
         "method": posterior.method,
         "seed": posterior.seed,
         "versions": posterior.versions,
@@ -101,7 +102,9 @@ def evidence_table(analysis: Analysis) -> pd.DataFrame:
         "an effect" if name in analysis.study.design.covariates else claim for name in table.index
     )
     words = map(wording.evidence_in_words, table["log_bf10"], table["error"], claims)
-    return table.assign(evidence=list(words))
+    table = table.assign(evidence=list(words))
+    table.loc[table.get("withheld", []), "evidence"] = "no verdict"
+    return table
 
 
 def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -140,7 +143,7 @@ def _means(analysis: Analysis) -> list[Block]:
         prefix = f"{by}: " * (len(groups) > 1)
         names = [prefix + cell_label(cell) for cell in means.cells]
         tables.append(means_table(posterior, means).set_axis(names))
-    title = f"{study.design.outcome}{' per trial' if study.trials else ''}"
+    title = f"{study.design.outcome}{' per trial' if study.structure.measure.trials else ''}"
     blocks = _shortened(_rounded(pd.concat(tables)).rename_axis(title), "means()")
     if means.describes != POPULATION:
         whom = whom_in_words(means.describes)
@@ -150,7 +153,8 @@ def _means(analysis: Analysis) -> list[Block]:
 
 def _main_contrasts(analysis: Analysis) -> pd.DataFrame:
     study = analysis.study
-    tables = {f.name: contrasts(study, analysis.posterior, f.name) for f in study.design.factors}
+    tables = {f.name: contrasts(analysis, f.name, tested=False) for f in study.design.factors}
+    tables = tables or {study.design.outcome: contrasts(analysis, tested=False)}
     return pd.concat(tables, names=["factor"])
 
 
@@ -163,20 +167,16 @@ def _differences(analysis: Analysis) -> list[Block]:
 
 
 def _evidence(analysis: Analysis) -> list[Block]:
-    study = analysis.study
     classical, note = _classical(analysis)
-    table = pd.DataFrame(index=pd.Index(map(label, study.design.effects), name="Effect"))
-    method = "For Bayes factors call bayes_factors(), which refits the model without each effect."
-    if analysis.evidence_is_at_hand:
-        found, method = evidence_table(analysis), wording.comparison_in_words(study)
-        columns = {
-            "BF10": found["log_bf10"].map(wording.bayes_factor_text),
-            "error": found["error"].map(lambda error: f"{error:.1%}" if error > 5e-4 else "<0.1%"),
-            "": found["evidence"],
-        }
-        table = pd.DataFrame(columns).rename_axis("Effect")
-        if len(table) > 1:  # to leave room for the names of interactions
-            table[""] = table[""].str.removesuffix(" an effect")
+    found, method = evidence_table(analysis), wording.comparison_in_words(analysis)
+    columns = {
+        "BF10": found["log_bf10"].map(wording.bayes_factor_text),
+        "error": found["error"].map(lambda error: f"{error:.1%}" if error > 5e-4 else "<0.1%"),
+        "": found["evidence"],
+    }
+    table = pd.DataFrame(columns).rename_axis("Effect")
+    if len(table) > 1:  # to leave room for the names of interactions
+        table[""] = table[""].str.removesuffix(" an effect")
     if classical is not None:
         table["classical"] = classical.apply(_test, axis=1).reindex(table.index, fill_value="")
         if (classical["epsilon"] < 1 - 1e-9).any():

@@ -6,13 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from stanwrap.dependent.analysis import Analysis
-from stanwrap.dependent.default_evidence import default_scale
-from stanwrap.dependent.design import Design, Factor, Grouping, label
-from stanwrap.dependent.estimates import effect_scale
-from stanwrap.dependent.inclusion import MOST_FACTORS_FOR_ALL_MODELS
+from stanwrap.dependent.design import Factor, Grouping, label
+from stanwrap.dependent.jzs import EffectSizePrior
 from stanwrap.dependent.sensitivity import prior_text
 from stanwrap.dependent.study import Study
 from stanwrap.dependent.terms import coefficient_names
+from stanwrap.dependent.variation import effect_scale
 from stanwrap.errors import listing
 from stanwrap.model.priors import Prior
 from stanwrap.posterior.bridge_sampling import MAX_BRIDGE_ERROR
@@ -32,11 +31,9 @@ def evidence_in_words(log_bf10: float, error: float = 0.0, claim: str = "an effe
 
 def claim_of(analysis: Analysis) -> str:
     """What BF10 is evidence for."""
-    hypothesis, levels = analysis.hypothesis, analysis.study.design.factors[0].levels
+    hypothesis = analysis.hypothesis
     size = " beyond the null interval" if hypothesis.null else ""
-    if hypothesis.alternative == "two-sided":
-        return f"an effect{size}"
-    return f"{levels[1]} {'>' if hypothesis.alternative == 'greater' else '<'} {levels[0]}{size}"
+    return f"{hypothesis.claim(analysis.study.design) or 'an effect'}{size}"
 
 
 def bayes_factor_text(log_bf10: float) -> str:
@@ -86,13 +83,13 @@ def model_in_words(analysis: Analysis) -> str:
     design = study.design
 
     def own(units: Grouping, noun: str) -> str:
-        slopes = listing(map(label, units.fitted_terms[1:]), most=3)
+        slopes = listing(map(label, units.terms[1:]), most=3)
         return (
             f" Each {noun} has its own mean{f' and its own effect of {slopes}' if slopes else ''}."
         )
 
     adjusted = f", adjusted for {listing(design.covariates)}" if design.covariates else ""
-    link = effect_scale(study.model)
+    link = effect_scale(study)
     scale = f"on the {link} scale" if link else f"in the units of {design.outcome}"
     return (
         f"{study.model.family}, with effects {scale}{adjusted}."
@@ -108,46 +105,36 @@ def priors_in_words(analysis: Analysis) -> list[str]:
 
     def on_differences(priors: Mapping[str, Prior]) -> str:
         texts = {
-            factor.name: prior_text(
-                priors[coefficient_names(study.model, design, (factor.name,))[0]]
-            )
-            for factor in design.factors
+            term[0]: prior_text(priors[name])
+            for term in design.effects
+            for name in coefficient_names(study.model, design, term)[: len(term) == 1]
         }
         if len(set(texts.values())) == 1:
-            return f"{texts[design.factors[0].name]} on each difference"
+            return f"{next(iter(texts.values()))} on each difference"
         return ", ".join(f"{text} on {name}" for name, text in texts.items())
 
     origin = f"yours on {listing(study.own_priors, most=3)}" if study.own_priors else "wide"
     estimates = f"For estimates, {on_differences(study.model.priors)} ({origin})."
-    scale = hypothesis.scale or default_scale(design)
-    if not study.uses_g_priors:
-        prior = on_differences(analysis.refits.test_priors(hypothesis))
-    elif design.is_paired:
-        prior = f"Cauchy({scale:.3g}) on the effect size (JZS)"
-    else:
-        prior = f"g-priors with scale {scale:.3g}"
+    match analysis.tests()[design.effects[0]].prior:
+        case None:
+            prior = f"JASP's g-priors with scale {hypothesis.scale or 0.5:.3g}"
+        case EffectSizePrior(scale=scale):
+            prior = f"Cauchy({scale:.3g}) on the effect size (JZS)"
+        case _:
+            prior = on_differences(study.model.priors)
     side = "" if hypothesis.alternative == "two-sided" else ", one-sided"
     null = f", against effect sizes in {hypothesis.null}" if hypothesis.null else ""
     return [estimates, f"For Bayes factors, {prior}{side}{null}."]
 
 
-def comparison_in_words(study: Study) -> str:
-    """Which models and rows a Bayes factor rests on; empty where that is plain."""
-    design = study.design
-    if study.uses_g_priors and design.is_paired:
-        return _pairs_in_words(design)
-    if len(design.effects) == 1:
-        return ""
-    if study.has_normal_noise and len(design.factors) <= MOST_FACTORS_FOR_ALL_MODELS:
-        return "Each Bayes factor compares matched models with and without the effect."
-    return "Each Bayes factor compares the full model with and without the effect."
+def comparison_in_words(analysis: Analysis) -> str:
+    """Which rows a Bayes factor rests on; empty where that is plain."""
+    used = min(test.subjects for test in analysis.tests().values())
+    design = analysis.study.design
+    noun = "pairs" if design.is_paired else "subjects"
+    return f"The Bayes factor uses the {used:,} complete {noun}." * (used < design.subject.size)
 
 
 def notes_of(study: Study) -> list[str]:
     synthetic = "The data are synthetic: draw no scientific conclusion from them."
     return [synthetic] * bool(study.model.data.attrs.get("synthetic")) + [*study.model.table.notes]
-
-
-def _pairs_in_words(design: Design) -> str:
-    pairs = np.count_nonzero(design.counts().all(axis=1))
-    return f"The Bayes factor uses the {pairs:,} complete pairs." * int(pairs < design.subject.size)

@@ -138,7 +138,7 @@ def count_losses(
     """Rows and people left out, by rule and by condition, from what `with_people` returned."""
     factors = [find_column(table, name) for name in (*within, *between)]
     person, steps = _person_codes(table, find_column(table, subject)), _steps(table)
-    conditions = pd.DataFrame({name: _conditions(table, name) for name in factors})
+    conditions = pd.DataFrame({n: _conditions(table, n) for n in factors}, range(len(steps)))
     everyone = np.zeros(len(steps), dtype=np.intp)
     cell, cells = everyone, pd.DataFrame(index=[0])
     if factors:

@@ -4,9 +4,8 @@ import pytest
 from scipy import stats
 
 import stanwrap as sw
-from stanwrap import StanwrapError
 from stanwrap.dependent import classical
-from stanwrap.dependent.classical import anova, contrast_tests, paired_t, rank_test
+from stanwrap.dependent.classical import anova, contrast_tests, rank_test
 from stanwrap.dependent.design import find_design
 from stanwrap.posterior.contrasts import Contrasts
 
@@ -16,7 +15,8 @@ ROLES = {"outcome": "y", "subject": "s"}
 def test_pairs_by_id_in_any_row_order():
     data = pd.DataFrame({"s": list("ABCCAB"), "day": [1, 2, 2, 1, 2, 1], "y": range(1, 7)})
     for rows in (data, data[::-1]):
-        assert paired_t(find_design(rows, **ROLES, within=["day"])).t == pytest.approx(-1 / 7)
+        table = anova(find_design(rows, **ROLES, within=["day"]))
+        assert table.loc["day", "t"] == pytest.approx(-1 / 7)
 
 
 def test_paired_t_agrees_with_scipy_on_complete_pairs(study):
@@ -43,10 +43,11 @@ def test_unbalanced_mixed_anova_agrees_with_r(study):
         assert list(table.loc[effect, columns]) == pytest.approx(expected, rel=1e-4)
 
 
-def test_zero_variance_differences_are_refused(study):
+def test_differences_without_variance_get_no_test(study):
     data = study(a=2, b=1).assign(y=lambda d: d.age + 0.1 * d.a + 1e9)
-    with pytest.raises(StanwrapError, match="zero variance"):
-        paired_t(find_design(data, **ROLES, within=["a"]))
+    design = find_design(data, **ROLES, within=["a"])
+    assert anova(design).loc["a", ["F", "p"]].isna().all()
+    assert rank_test(design) is None
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +131,29 @@ def test_two_groups_get_welchs_test():
     assert tuple(vars(rank_test(design)).values())[2::2] == pytest.approx(
         tuple(stats.mannwhitneyu(second.round(6), first.round(6)))
     )
+
+
+def test_one_sample_is_tested_against_its_value(study):
+    data = study(subjects=15, a=2, b=1, trials=3)
+    scores = data.groupby("s")["y"].mean() - 0.9
+    expected = stats.ttest_1samp(scores, 0)
+    for within in ([], ["a"]):
+        row = anova(find_design(data, **ROLES, within=within, against=0.9)).loc["y"]
+        assert list(row[["F", "t", "p", "lower", "upper"]]) == pytest.approx(
+            [expected.statistic**2, *expected, *expected.confidence_interval()]
+        )
+    row = classical.with_rank_test(find_design(data, **ROLES, against=0.9)).loc["y"]
+    assert row["rank_p"] == pytest.approx(stats.wilcoxon(scores, method="exact").pvalue)
+
+
+def test_a_categorical_covariate_is_adjusted_for(study):
+    data = study(subjects=30, a=1, b=1).assign(site=lambda d: pd.Categorical(d.s % 4), one=1)
+    table = anova(find_design(data, **ROLES, between=["g"], covariates=["site"]))
+    x = pd.get_dummies(data[["one", "g", "site"]], drop_first=True, dtype=float)
+    coefficients, [full] = np.linalg.lstsq(x, data["y"])[:2]
+    [reduced] = np.linalg.lstsq(x[["one", "g"]], data["y"])[1]
+    assert table.loc["g", "difference"] == pytest.approx(coefficients[1])
+    assert table.loc["site", "F"] == pytest.approx((reduced - full) / 3 / (full / 25))
 
 
 def test_three_groups_get_the_one_way_anova(study):

@@ -4,14 +4,14 @@ from scipy import stats
 
 import stanwrap as sw
 from stanwrap.dependent.descriptives import descriptives
-from stanwrap.dependent.study import read_study
+from stanwrap.dependent.prepare import prepare
 
 ROLES = {"outcome": "y", "subject": "s"}
 
 
 def test_phases_are_described_over_people_as_in_r():
     roles = {"within": ["phase", "hour"], "between": "treatment"}
-    study = read_study(sw.example("obk_long"), outcome="value", subject="id", **roles)
+    study = prepare(sw.example("obk_long"), outcome="value", subject="id", **roles).study
     table = descriptives(study, "phase", 0.95).loc[["pre", "post", "fup"]]
     assert list(table["n"]) == [16] * 3
     assert list(table["mean"]) == pytest.approx([4.375, 5.750, 6.375])
@@ -20,7 +20,7 @@ def test_phases_are_described_over_people_as_in_r():
 
 def test_intervals_are_cousineau_and_moreys_in_each_group(study):
     data = study(trials=3).assign(y=lambda d: np.exp(d.y))
-    lognormal = read_study(data, **ROLES, within=["a", "b"], between="g", family="lognormal")
+    lognormal = prepare(data, **ROLES, within=["a", "b"], between="g", family="lognormal").study
     table = descriptives(lognormal, ["b", "g", "a"], 0.9)
     means = data.groupby(["b", "g", "a", "s"])["y"].mean()
     by_cell = (means - means.groupby("s").transform("mean")).groupby(["b", "g", "a"])
@@ -42,7 +42,7 @@ def test_with_empty_cells_a_large_effect_does_not_widen_the_interval(study):
     data = study(subjects=20, b=1, keep=0.7)
     small, large = (
         descriptives(
-            read_study(data.assign(y=data.y + step * data.a), **ROLES, within="a"), None, 0.9
+            prepare(data.assign(y=data.y + step * data.a), **ROLES, within="a").study, None, 0.9
         )
         for step in (0, 100)
     )

@@ -6,7 +6,7 @@ from scipy import special, stats
 import stanwrap as sw
 from stanwrap.dependent.individuals.accounts import SCALES, accounts, prior_chance
 from stanwrap.dependent.individuals.contrast import find_contrast
-from stanwrap.dependent.study import read_study
+from stanwrap.dependent.prepare import prepare
 
 ROLES = {"outcome": "y", "subject": "s", "within": "a"}
 
@@ -22,7 +22,7 @@ def synthetic(effects, trials, seed=0):
 
 
 def accounts_of(data, direction=None, scales=SCALES):
-    study = read_study(data, **ROLES)
+    study = prepare(data, **ROLES).study
     return accounts(study, find_contrast(study.design, None, None), direction, scales, seed=1)
 
 
@@ -165,7 +165,7 @@ def test_one_row_per_cell_is_refused():
     [({"family": "student_t"}, "gaussian or lognormal"), ({"item": "trial"}, "items")],
 )
 def test_accounts_refuse_what_they_do_not_cover(options, message):
-    study = read_study(synthetic(np.zeros(8), 5), **ROLES, **options)
+    study = prepare(synthetic(np.zeros(8), 5), **ROLES, **options).study
     with pytest.raises(sw.StanwrapError, match=message):
         accounts(study, find_contrast(study.design, None, None), None, SCALES, seed=1)
 

@@ -14,7 +14,7 @@ from matplotlib import pyplot as plt
 import stanwrap as sw
 from stanwrap.cli.main import main
 from stanwrap.dependent.analysis import Analysis
-from stanwrap.dependent.default_evidence import Hypothesis
+from stanwrap.dependent.hypothesis import Hypothesis
 from stanwrap.errors import StanError
 from stanwrap.report.page import blocks, sentences
 from stanwrap.report.page.findings import Findings
@@ -123,7 +123,7 @@ def test_the_words_follow_the_bayes_factor(findings, log_bf10, error, expected):
 
 
 def test_a_one_sided_test_names_its_side(sleep):
-    analysis = replace(sleep.analysis, hypothesis=Hypothesis(alternative="less"), known={})
+    analysis = replace(sleep.analysis, hypothesis=Hypothesis(None, "less", directed=("group",)))
     text = sentences.results_paragraph(Findings.of(analysis, 0.95)).striptags()
     assert "evidence against the one-sided hypothesis on group (2 < 1)" in text
     assert "95% HPDI" in text and "two-sided classical test" in text

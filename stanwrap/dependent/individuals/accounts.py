@@ -20,9 +20,8 @@ from threadpoolctl import threadpool_limits
 
 from stanwrap.arrays import Floats, chunks
 from stanwrap.dependent import jzs
-from stanwrap.dependent.design import cells_of
-from stanwrap.dependent.inclusion import bayes_factor_table, summed_evidence
 from stanwrap.dependent.individuals.contrast import Contrast
+from stanwrap.dependent.model_tables import bayes_factor_table, summed_evidence
 from stanwrap.dependent.noted import noted
 from stanwrap.dependent.study import Study
 from stanwrap.errors import ModelError
@@ -74,20 +73,21 @@ def accounts(
     table["claim"] = list(_CLAIMS.values())
     if direction:
         table.loc["positive", "claim"] = f"all have an effect {direction} than 0"
+    verdict = _verdict(table, contrast)
     notes = [
-        _verdict(table, contrast),
+        verdict,
         "Bayes factors are against the unconstrained account, and probability takes the four as "
         f"equally likely beforehand. The priors' scales are {scales[0]:.3g} for the mean effect "
         f"and {scales[1]:.3g} for its sd, in sds of the noise. {contrast.others}".strip(),
     ]
     if lacking := study.design.subject.size - count:
         notes.append(f"Subjects who lack one of the conditions are left out: {lacking:,}.")
-    return noted(table, notes, against="unconstrained", contrast=contrast.name)
+    return noted(table, notes, against="unconstrained", contrast=contrast.name, verdict=verdict)
 
 
 def why_not_covered(study: Study) -> str | None:
     design = study.design
-    if not study.has_normal_noise:
+    if not study.structure.has_linear_normal_errors:
         return f"The four accounts need a gaussian or lognormal outcome, not {study.model.family}."
     if design.item or any(term[0] in design.covariates for term in design.subject.terms[1:]):
         return "The four accounts do not cover items, or covariates that vary from trial to trial."
@@ -115,8 +115,7 @@ def prior_chance(subjects: int, scales: tuple[float, float]) -> float:
 def _observed(study: Study, contrast: Contrast) -> _Observed:
     design = study.design
     effects, noise = contrast.observed(design), contrast.noise(design)
-    cells = cells_of([design.subject, *design.within], len(design.y))
-    squares = np.sum((design.y - design.cell_means().ravel()[cells]) ** 2)
+    squares = np.sum((design.y - design.cell_means().ravel()[design.row_cells()]) ** 2)
     df = len(design.y) - np.count_nonzero(design.counts())
     known = np.isfinite(effects)
     return _Observed(effects[known] / math.sqrt(squares / df), noise[known], int(df))
@@ -150,7 +149,7 @@ def _log_evidence(
     start_sigma = math.sqrt((data.df + excess) / total)
     mean_width, sigma_width = start_sigma / math.sqrt(weights.sum()), 1 / math.sqrt(2 * total)
     origin = centre
-    if sign and sign * centre < mean_width:  # the constraint, not the data, then places the peak
+    if sign and sign * centre < mean_width:  # the constraint, not the data, then places the mode
         origin = sign * mean_width
 
     def log_density(points: Floats) -> Floats:
@@ -175,8 +174,8 @@ def _log_evidence(
         return value.ravel()
 
     start = np.array([0, 0, math.log(start_g)] if varies else [0.0, 0.0])
-    peak, curvature = integrate.find_peak(log_density, start, len(start))
-    return integrate.log_integral(log_density, peak, curvature, len(start), rng)
+    mode, curvature = integrate.find_mode(log_density, start, len(start))
+    return integrate.log_integral(log_density, mode, curvature, len(start), rng)
 
 
 def _verdict(table: pd.DataFrame, contrast: Contrast) -> str:

@@ -8,11 +8,11 @@ import numpy as np
 
 from stanwrap.arrays import Floats
 from stanwrap.dependent.design import Design, Factor, Term, label
-from stanwrap.dependent.term_draws import find_effect
+from stanwrap.dependent.terms import find_effect
 from stanwrap.errors import ModelError, listing, suggest
 from stanwrap.tables.levels import Level
 
-_FEWEST_SUBJECTS = 3
+_MIN_SUBJECTS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +37,20 @@ class Contrast:
 
 def find_contrast(design: Design, effect: str | None, levels: Sequence[Level] | None) -> Contrast:
     """The last level minus the first, unless `levels` names another pair."""
-    if tuple(factor.name for factor in design.within) not in design.subject.terms:
+    if not design.within:
+        raise ModelError(
+            "People can be compared only on a within-subject effect, and there is none."
+        )
+    if not design.has_trials:
         raise ModelError(
             "With one row per subject and condition, true differences between people cannot be "
             "told from noise: a subject's effect is measured once. Analyse the single trials."
         )
     term = find_effect(design, effect)
+    if term == design.level_term:
+        raise ModelError(
+            f"Choose a within-subject effect: {listing(f.name for f in design.within)}."
+        )
     if across := [factor.name for factor in design.between if factor.name in term]:
         raise ModelError(
             f"Each subject is at one level of '{across[0]}', so has no effect of it. Choose a "
@@ -64,9 +72,9 @@ def find_contrast(design: Design, effect: str | None, levels: Sequence[Level] | 
     if levels is None and len(term) == 1 and len(by_level[term[0]]) > 2:
         others.append(f"For another pair of {label(term)}, name the two as levels.")
     contrast = Contrast(term, name, by_level, reduce(np.kron, parts), " ".join(others))
-    if np.isfinite(contrast.observed(design)).sum() < _FEWEST_SUBJECTS:
+    if np.isfinite(contrast.observed(design)).sum() < _MIN_SUBJECTS:
         raise ModelError(
-            f"Fewer than {_FEWEST_SUBJECTS} subjects have rows in every condition that {name} "
+            f"Fewer than {_MIN_SUBJECTS} subjects have rows in every condition that {name} "
             "needs, which is too few to compare people."
         )
     return contrast

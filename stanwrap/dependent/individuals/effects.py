@@ -1,7 +1,6 @@
 """Each subject's observed and shrunken effect, and what they say of the population."""
 
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -9,13 +8,14 @@ from scipy import sparse, special
 
 from stanwrap.arrays import Floats
 from stanwrap.dependent.analysis import Analysis
-from stanwrap.dependent.design import crossings
-from stanwrap.dependent.estimates import effect_scale, means_by, noise_sd
+from stanwrap.dependent.design import cell_count
+from stanwrap.dependent.estimates import means_by
 from stanwrap.dependent.individuals.accounts import SCALES, accounts, signs_of, why_not_covered
 from stanwrap.dependent.individuals.contrast import Contrast
 from stanwrap.dependent.noted import noted
-from stanwrap.dependent.term_draws import coefficients, subject_sd
-from stanwrap.dependent.terms import coding
+from stanwrap.dependent.study import Study
+from stanwrap.dependent.variation import Variation, effect_scale
+from stanwrap.inference.posterior import Posterior
 from stanwrap.posterior.intervals import hpdi
 from stanwrap.posterior.summary import summarise
 
@@ -23,10 +23,10 @@ from stanwrap.posterior.summary import summarise
 def individuals(
     analysis: Analysis, contrast: Contrast, prob: float = 0.89, direction: str | None = None
 ) -> pd.DataFrame:
-    study, posterior = analysis.study, analysis.posterior
+    study, posterior = analysis.study, analysis.fits.multilevel
     design = study.design
     signs_of(direction)
-    draws = _own_effects(analysis, contrast)
+    draws = _subject_effects(study, posterior, contrast)
     index = pd.Index(design.subject.levels, name=design.subject.name)
     table = summarise(posterior, draws, index, prob).assign(p_above_0=(draws > 0).mean(axis=0))
     observed = contrast.observed(replace(design, y=study.observed))
@@ -36,23 +36,31 @@ def individuals(
         lower, upper = hpdi(values, prob)
         return {"mean": float(values.mean()), "lower": lower, "upper": upper}
 
-    means, sd = _group_means(analysis, contrast), subject_sd(analysis, contrast.term)
-    sign = 1 if means.mean() >= 0 else -1
-    share = estimate(special.ndtr(sign * means / sd[:, None]).mean(axis=1))
     known = np.isfinite(observed)
-    if study.has_normal_noise:
-        true = sd**2 + means.var(axis=1)
-        error = noise_sd(posterior) ** 2 * contrast.noise(design)[known].mean()
+    if study.headline is None:  # no one distribution describes them, so the subjects stand for it
+        means, sds = draws.mean(axis=1, keepdims=True), draws.std(axis=1, ddof=1, keepdims=True)
+    else:
+        variation = Variation.of(study, posterior, study.headline)
+        means = _group_means(study, posterior, contrast)
+        sds = np.sqrt(variation.subjects @ contrast.by_cell @ contrast.by_cell)
+    sign = 1 if means.mean() >= 0 else -1
+    share = estimate(special.ndtr(sign * means / sds).mean(axis=1))
+    if study.structure.has_linear_normal_errors and variation.noise is not None:
+        true = np.mean(sds**2, axis=1) + means.var(axis=1)
+        error = variation.noise.mean(axis=(1, 2)) * contrast.noise(design)[known].mean()
     else:  # the noise has no one sd, so it is measured: how far observed effects fall from true
         true = draws.var(axis=1, ddof=1)
         error = np.mean((observed[known] - draws[:, known]) ** 2, axis=1)
     reliability = estimate(true / (true + error))
 
-    scale = f" on the {link} scale" if (link := effect_scale(study.model)) else ""
+    scale = f" on the {link} scale" if (link := effect_scale(study)) else ""
     interval = f"{prob * 100:g}% interval"
-    notes = [
+    description = (
         f"Each subject's {contrast.name} in {design.outcome}: as observed, and shrunken by what "
-        f"the others show (mean), with its {interval}. {contrast.others}".strip(),
+        f"the others show (mean), with its {interval}. {contrast.others}".strip()
+    )
+    notes = [
+        description,
         "Share of the population whose true effect is {side} 0, like the mean: {mean:.1%} "
         "({interval} {lower:.1%} to {upper:.1%}), if effects are normal{scale}.".format(
             side="above" if sign > 0 else "below", interval=interval, scale=scale, **share
@@ -63,11 +71,12 @@ def individuals(
     if reason := why_not_covered(study):
         notes.append(reason)
     else:
-        verdict = accounts(study, contrast, direction, SCALES, posterior.seed).attrs["notes"][0]
+        verdict = accounts(study, contrast, direction, SCALES, posterior.seed).attrs["verdict"]
         notes.append(f"{verdict} See accounts().")
     return noted(
         table,
         notes,
+        description=description,
         contrast=contrast.name,
         outcome=design.outcome,
         prob=prob,
@@ -76,29 +85,25 @@ def individuals(
     )
 
 
-def _own_effects(analysis: Analysis, contrast: Contrast) -> Floats:
+def _subject_effects(study: Study, posterior: Posterior, contrast: Contrast) -> Floats:
     """(draws, subjects), on the outcome's own scale."""
-    design = analysis.study.design
+    design = study.design
     factors = design.factors_in(contrast.term)
-    means = means_by(analysis.study, analysis.posterior, [design.subject.name, *contrast.term])
+    means = means_by(study, posterior, [design.subject.name, *contrast.term])
     subjects, *levels = (
-        pd.Index(factor.levels).get_indexer(pd.Index(own))
-        for factor, own in zip(
+        pd.Index(factor.levels).get_indexer(pd.Index(labels))
+        for factor, labels in zip(
             [design.subject, *factors], zip(*means.cells, strict=True), strict=True
         )
     )
-    parts = [contrast.by_level[f.name][own] for f, own in zip(factors, levels, strict=True)]
+    parts = [contrast.by_level[f.name][codes] for f, codes in zip(factors, levels, strict=True)]
     weights = sparse.csr_array((np.prod(parts, axis=0), (np.arange(len(subjects)), subjects)))
     return means.values @ weights
 
 
-def _group_means(analysis: Analysis, contrast: Contrast) -> Floats:
+def _group_means(study: Study, posterior: Posterior, contrast: Contrast) -> Floats:
     """The population's effect on the model's scale: (draws, between-subject groups)."""
-    design = analysis.study.design
-    inside = [contrast.by_level[f.name][None] @ coding(f) for f in design.factors_in(contrast.term)]
-    parts: list[Floats] = []
-    for across in crossings([factor.name for factor in design.between]):
-        groups = [coding(f) if f.name in across else np.ones((f.size, 1)) for f in design.between]
-        loadings = reduce(np.kron, [*inside, *groups])
-        parts.append(coefficients(analysis, contrast.term + across) @ loadings.T)
-    return reduce(np.add, parts)
+    design = study.design
+    by = [factor.name for factor in design.between + design.within]
+    means = means_by(study, posterior, by, link_scale=True).values
+    return means.reshape(len(means), cell_count(design.between), -1) @ contrast.by_cell

@@ -19,15 +19,14 @@ from stanwrap import limits
 from stanwrap.arrays import Floats
 from stanwrap.dependent import jzs
 from stanwrap.dependent.analysis import Analysis
-from stanwrap.dependent.default_evidence import Hypothesis, one_sided_sign
 from stanwrap.dependent.design import Design, Term, cells_of, label
+from stanwrap.dependent.hypothesis import Hypothesis
 from stanwrap.dependent.planning import run
 from stanwrap.dependent.planning.options import Counts, options_from
 from stanwrap.dependent.planning.simulation import EffectTest, FactorSizes, Populations
 from stanwrap.dependent.planning.stated import require_one_trial
 from stanwrap.dependent.study import Study
-from stanwrap.dependent.term_draws import coefficients, find_effect
-from stanwrap.dependent.terms import coding
+from stanwrap.dependent.terms import coding, coefficient_names, find_effect
 from stanwrap.errors import DataError, ModelError, listing
 from stanwrap.families import FAMILIES
 from stanwrap.inference.infer import checked_seed
@@ -72,9 +71,10 @@ def _scenario(analysis: Analysis, effect: str | None, rng: np.random.Generator) 
     require_covered(study, hypothesis)
     design = study.design
     term = find_effect(design, effect)
-    truth = populations(design, term, coefficients(analysis, term), rng)
+    columns = study.model.columns(coefficient_names(study.model, design, term))
+    truth = populations(design, term, analysis.posterior.values[:, columns], rng)
     source = f"The effect of {label(term)} and the sds are drawn from the pilot's posterior"
-    if sign := one_sided_sign(design, hypothesis.alternative):
+    if sign := hypothesis.side(term):
         if len(kept := np.flatnonzero(sign * truth.effect > 0)) < _MIN_DRAWS:
             raise ModelError(
                 f'The pilot all but rules out alternative="{hypothesis.alternative}", so it cannot '
@@ -87,7 +87,7 @@ def _scenario(analysis: Analysis, effect: str | None, rng: np.random.Generator) 
     is_log = FAMILIES[study.model.family].is_log_scale
     scale = hypothesis.scale or jzs.DEFAULT_SCALE
     return run.Scenario(
-        EffectTest(layout_of(design), term, scale, hypothesis.alternative),
+        EffectTest(layout_of(design), term, scale, hypothesis.alternative if sign else "two-sided"),
         truth,
         source,
         f"{_contrast(design, term)}, in {'log ' * is_log}{design.outcome}",
@@ -155,7 +155,7 @@ def _contrast(design: Design, term: Term) -> str:
 
 
 def require_covered(study: Study, hypothesis: Hypothesis) -> None:
-    if not study.has_normal_noise:
+    if not study.structure.has_linear_normal_errors:
         raise ModelError(
             f"Planning covers the gaussian and lognormal families, not {study.model.family}. "
             "For a rough plan, analyse each subject's mean in each condition as gaussian."

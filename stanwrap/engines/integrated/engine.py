@@ -1,6 +1,6 @@
 """The integrated Gaussian algebra as an Engine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -99,6 +99,18 @@ class IntegratedEngine:
         width = len(reduction.cell_level) * reduction.layout.n_shared**2
         batches = self._batches(reduction, positions, width)
         return np.vstack([leave_out.levels_given_others(given) for _, given in batches])
+
+    def coefficient_likelihood(self, values: Floats, names: Sequence[str]) -> tuple[Floats, Floats]:
+        """For each draw of the sds, the mean and covariance of these normal coefficients."""
+        layout, columns = self._layout, self.model.columns(names)
+        basis = self._reduction.basis[[layout.integrated_columns.index(c) for c in columns]]
+        means, covariances = [], []
+        for _, given in self._batches(self._reduction, self.positions(values), width=0):
+            weights, factor = given.shared_posterior
+            means.append(layout.prior_means[columns] - weights @ basis.T)
+            factor = basis[:, : given.n_integrated] @ factor
+            covariances.append(factor @ factor.mT)
+        return np.concatenate(means), np.concatenate(covariances)
 
     def _scores_by_dropping(self, positions: Floats, unit: Factor) -> Floats:
         """For a few subjects crossed with many items, where the items have to stay the block."""

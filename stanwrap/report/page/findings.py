@@ -8,6 +8,7 @@ import pandas as pd
 
 from stanwrap.dependent import estimates
 from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.contrasts import contrasts as contrasts_of_design
 from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
 from stanwrap.posterior.means import means_table
 from stanwrap.report.page.blocks import Text, attempt
@@ -38,8 +39,8 @@ class Findings:
         def contrasts(standardize: str | None) -> pd.DataFrame:
             return pd.concat(
                 {
-                    f.name: estimates.contrasts(
-                        study, posterior, f.name, prob, standardize=standardize
+                    f.name: contrasts_of_design(
+                        analysis, f.name, prob, standardize=standardize, tested=False
                     )
                     for f in study.design.factors
                 }
@@ -47,7 +48,9 @@ class Findings:
 
         means = means_table(posterior, estimates.means_by(study, posterior, None), prob)
         evidence = attempt("The Bayes factors", analysis.bayes_factors)
-        widths = WIDTHS if study.uses_g_priors else _WITHOUT_REFITS
+        widths = (
+            _WITHOUT_REFITS if study.own_priors and not study.family.has_normal_noise else WIDTHS
+        )
         return cls(
             analysis,
             prob,

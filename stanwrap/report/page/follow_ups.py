@@ -17,7 +17,7 @@ from stanwrap.report.plots.plan import plot_plan
 
 def sections(found: Findings, plan: pd.DataFrame | None) -> Sections:
     design, added = found.analysis.study.design, {}
-    if tuple(factor.name for factor in design.within) in design.subject.terms:
+    if design.within and design.has_trials:
         added["Individual differences"] = part("Each subject's effect", _individuals(found))
     if plan is not None:
         added["Planning the next study"] = list(_plan(plan))
@@ -48,7 +48,9 @@ def _individuals(found: Findings) -> Iterator[Block]:
 def _is_open_question(found: Findings) -> bool:
     """And one that is quick to plan for."""
     study, table = found.analysis.study, found.bayes_factors
-    if isinstance(table, Text) or not (study.design.is_paired and study.uses_g_priors):
+    if isinstance(table, Text) or not (
+        study.design.is_paired and study.structure.has_linear_normal_errors and not study.own_priors
+    ):
         return False
     is_plain = found.analysis.hypothesis.null is None
     return is_plain and sentences.side_of(table.iloc[0]) == sentences.INCONCLUSIVE

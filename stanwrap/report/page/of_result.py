@@ -8,9 +8,10 @@ import pandas as pd
 from markupsafe import Markup
 from scipy import special
 
-from stanwrap.dependent import estimates
 from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.contrasts import contrasts
 from stanwrap.dependent.design import Term, label
+from stanwrap.dependent.variation import effect_scale
 from stanwrap.report import wording
 from stanwrap.report.page import blocks, common, follow_ups, sentences
 from stanwrap.report.page.blocks import Block, Heading, Sections, Text, part, picture
@@ -39,7 +40,7 @@ def result_page(
     model.append(f"Priors. {' '.join(wording.priors_in_words(analysis))}")
     sections: Sections = {
         "Answer": [
-            *common.notices(study.model, analysis.problems),
+            *common.notices(study.model, list(analysis.problems)),
             *_answer(found),
             *common.misfits(checks),
             _headline_picture(found),
@@ -117,7 +118,7 @@ def _estimates(found: Findings) -> Iterator[Block]:
         caption = f"The same differences, divided by {sizes['denominator'].iloc[0]}."
         yield blocks.table(caption, "Difference", blocks.estimate_columns(sizes, prob))
     for first, second in itertools.combinations(names[:3], 2):
-        table = estimates.contrasts(study, found.analysis.posterior, first, prob, within=second)
+        table = contrasts(found.analysis, first, prob, within=second, tested=False)
         caption = f"Simple effects: differences by {first} at each level of {second}."
         yield blocks.table(caption, f"{second}: {first}", blocks.estimate_columns(table, prob))
 
@@ -131,7 +132,7 @@ def _evidence(found: Findings) -> Iterator[Block]:
         Markup(
             "{} says how many times more likely the data are with the effect than without it. "
             "From 1/3 to 3 it is inconclusive. {}"
-        ).format(BF10, wording.comparison_in_words(analysis.study))
+        ).format(BF10, wording.comparison_in_words(analysis))
     )
     words = table.apply(
         lambda row: wording.evidence_in_words(row["log_bf10"], row["error"], "").strip(), axis=1
@@ -207,7 +208,7 @@ def _sensitivity(found: Findings) -> Iterator[Block]:
         "A wider prior expects larger effects, and in the end favours the null."
         + f" The first {MOST_PANELS} effects are shown." * (len(effects) > MOST_PANELS),
     )
-    link = estimates.effect_scale(found.analysis.study.model)
+    link = effect_scale(found.analysis.study)
     for term in effects[:MOST_PANELS]:
         rows = table.loc[[label(term)]]
         roles = rows["width"].fillna(0).map({1: " (used)", 0: " (default)"}).fillna("")

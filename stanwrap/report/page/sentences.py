@@ -6,7 +6,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from stanwrap.dependent.design import Term, label
-from stanwrap.dependent.estimates import effect_scale
+from stanwrap.dependent.variation import effect_scale
 from stanwrap.inference.posterior import Posterior
 from stanwrap.report import wording
 from stanwrap.report.page.blocks import Text
@@ -132,7 +132,7 @@ def results_paragraph(found: Findings) -> Markup:
                 parts.append(
                     Markup("The {} test gave {}.").format(side + name, classical_test(row))
                 )
-    return Markup(" ").join([*parts, *cautions(analysis.posterior, analysis.problems)])
+    return Markup(" ").join([*parts, *cautions(analysis.posterior, list(analysis.problems))])
 
 
 def software(posterior: Posterior) -> str:
@@ -179,13 +179,13 @@ def _methods(found: Findings) -> list[str]:
         "intervals (HPDIs)."
     )
     if not isinstance(found.standardised, Text):
-        link = effect_scale(study.model)
+        link = effect_scale(study)
         sentences.append(
             Markup(
                 "Effect sizes (<i>d</i>) are in units of the total standard deviation{}."
             ).format(f", on the {link} scale" if link else "")
         )
-    return sentences + list(filter(None, [wording.comparison_in_words(study)]))
+    return sentences + list(filter(None, [wording.comparison_in_words(analysis)]))
 
 
 def family_name(family: str) -> str:

@@ -1,0 +1,129 @@
+"""Contrasts of a design's means, each with an estimate, an effect size and a Bayes factor."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from stanwrap.arrays import Floats
+from stanwrap.dependent import classical
+from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.estimates import as_weights, fit_for, means_by
+from stanwrap.dependent.evidence import effective_subjects
+from stanwrap.dependent.jzs import EffectSizePrior
+from stanwrap.dependent.request import Names
+from stanwrap.dependent.variation import Denominator, Variation, effect_scale
+from stanwrap.errors import ModelError
+from stanwrap.posterior.contrasts import Contrasts, Rope, Weights, contrasts_of, contrasts_table
+from stanwrap.posterior.intervals import hpdi
+from stanwrap.posterior.means import column_names
+
+MAX_TESTED = 500  # contrasts in one table; past it they get estimates alone
+
+
+def contrasts(
+    analysis: Analysis,
+    by: Names = None,
+    prob: float | None = None,
+    *,
+    within: Names = None,
+    weights: Weights = None,
+    rope: Rope = None,
+    standardize: str | None = None,
+    parameter: str | None = None,
+    sample: bool = False,
+    scale: float | None = None,
+    null: tuple[float, float] | None = None,
+    tested: bool = True,
+) -> pd.DataFrame:
+    """See `Result.contrasts`. Without `tested`, the estimates alone, which is quick."""
+    study, design = analysis.study, analysis.study.design
+    prob = analysis.prob if prob is None else prob
+    denominator = None if standardize is None else Denominator.named(standardize)
+    study.argument(parameter)
+    strata = column_names(study.model, within)
+    compared = column_names(study.model, [f.name for f in design.factors] if by is None else by)
+    columns = (*strata, *compared)
+    fit = fit_for(analysis.fits, columns, sample)
+    means = means_by(study, fit, columns, parameter=parameter, sample=sample)
+    of_conditions = as_weights(design, means)
+    if means.by or design.stated_against is None:
+        estimates = contrasts_of(means, strata, weights)
+        of_cells = contrasts_of(of_conditions, strata, weights).values if of_conditions else None
+    else:
+        level = means.values - design.stated_against
+        name = pd.Index([f"{design.outcome} - {design.stated_against:g}"], name="contrast")
+        estimates = Contrasts(name, level, means.scope, sparse.eye_array(1).tocsr(), False, ())
+        of_cells = np.ones((1, 1))
+
+    if denominator is None:
+        table = contrasts_table(fit, estimates, prob, rope)
+    elif of_cells is None:
+        raise ModelError("standardize is for contrasts between the design's own conditions.")
+    else:
+        sizes = _effect_sizes(analysis, of_cells, denominator, parameter)
+        table = contrasts_table(fit, replace(estimates, values=sizes), prob, rope)
+        link = effect_scale(study, parameter)
+        table["denominator"] = denominator.in_words + (f", on the {link} scale" if link else "")
+    if not tested or sample or of_cells is None or of_cells.shape[1] > MAX_TESTED:
+        return table
+    if denominator is None:
+        sizes = _effect_sizes(analysis, of_cells, Denominator.DIFFERENCES, parameter)
+        lower, upper = np.transpose([hpdi(column, prob) for column in sizes.T])
+        table = table.assign(d=sizes.mean(axis=0), d_lower=lower, d_upper=upper)
+    hypothesis = analysis.hypothesis
+    prior = replace(hypothesis, scale=scale or hypothesis.scale, null=null or hypothesis.null)
+    log_bf10 = _log_bayes_factors(analysis, of_cells, prior.prior(()), parameter)
+    with np.errstate(over="ignore"):
+        table = table.assign(bf10=np.exp(log_bf10), log_bf10=log_bf10)
+    if not estimates.is_pairwise:
+        return table
+    levels = math.prod(
+        f.size for f in design.factors if f.name in compared and f.name not in strata
+    )
+    table["posterior_odds"] = classical.pairwise_prior_odds(levels) * table["bf10"]
+    if parameter is None:
+        pairs = contrasts_of(replace(means, values=np.eye(len(means.cells))), strata)
+        table["p_holm"] = classical.contrast_tests(study.observed_design, means.by, pairs)["p_holm"]
+    return table
+
+
+def _effect_sizes(
+    analysis: Analysis, weights: Floats, denominator: Denominator, parameter: str | None
+) -> Floats:
+    """(draws, contrasts), from weights that are (conditions, contrasts)."""
+    study, fit, design = analysis.study, analysis.posterior, analysis.study.design
+    by = [factor.name for factor in design.between + design.within]
+    argument = study.argument(parameter)
+    means = means_by(study, fit, by, parameter=parameter, link_scale=argument is not None)
+    draws = (means.values - ((argument == study.headline and design.against) or 0.0)) @ weights
+    has_noise_sd = argument == study.structure.first and study.family.noise
+    if denominator is Denominator.DIFFERENCES and not has_noise_sd:
+        # A subject's observed score then has no formula, but n of them have the contrast's error.
+        n = np.array([effective_subjects(design, column[:, None]) for column in weights.T])
+        df, rng = max(design.error_df, 3), np.random.default_rng(fit.seed)
+        t = draws.mean(axis=0) / draws.std(axis=0)
+        spread = np.sqrt(rng.chisquare(df, (len(draws), 1)) / (df - 2))
+        return (t * spread + draws / draws.std(axis=0) - t) / np.sqrt(n)
+    variation = Variation.of(study, fit, argument) if argument else Variation.observed(study)
+    return draws / np.column_stack([variation.sd(denominator, column) for column in weights.T])
+
+
+def _log_bayes_factors(
+    analysis: Analysis, weights: Floats, prior: EffectSizePrior, parameter: str | None
+) -> Floats:
+    """Weights that do not add up to zero compare nothing, and have no Bayes factor."""
+    evidence, design = analysis.evidence, analysis.study.design
+    argument = analysis.study.argument(parameter)
+    if not design.factors:
+        return np.array([evidence.of_effect(design.level_term, argument).bayes_factor(prior).value])
+    return np.array(
+        [
+            evidence.of_contrast(column[:, None], argument).bayes_factor(prior).value
+            if abs(column.sum()) < 1e-9 * np.abs(column).sum()
+            else np.nan
+            for column in weights.T
+        ]
+    )

@@ -1,0 +1,165 @@
+"""JASP's Bayesian ANOVA: Rouder's g-priors (Rouder et al., 2012) on complete subjects' cell means.
+
+Each term's coefficients are normal with variance g sigma^2, and the grand mean and log sigma are
+flat. Subjects have a mean, and a slope for every within-subject term but the highest (van den Bergh
+et al., 2023). As every subject has every cell, those only widen the error of their own term t, by
+lambda_t = 1 + c_t g_t. With D = [1, fixed columns, y] and P_t the projection on that term,
+
+    D' V^-1 D = sum_t D' P_t D / lambda_t
+
+and one Cholesky factor integrates the coefficients and sigma. The g's are importance sampled.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from stanwrap.arrays import Floats, Ints, chunks
+from stanwrap.dependent import jzs
+from stanwrap.dependent.design import Design, Term, cell_count, crossings
+from stanwrap.dependent.error_term import StudentLikelihood
+from stanwrap.dependent.model_tables import LogEvidence, Terms, candidate_models
+from stanwrap.errors import DataError
+
+FIXED_SCALE = 0.5
+RANDOM_SCALE = 1.0
+COVARIATE_SCALE = math.sqrt(2) / 4
+
+
+@dataclass(frozen=True, eq=False)
+class CrossProducts:
+    """All that the Bayes factors need from the cell means."""
+
+    rows: int
+    strata: Floats  # D' P_t D for each within-subject term, the highest last
+    df: Floats  # the rank of each P_t
+    repeats: Floats  # c_t
+    columns: dict[Term, Ints]  # each term's in D
+    covariates: tuple[Term, ...]
+
+
+def t_test(design: Design) -> StudentLikelihood | None:
+    """Where JASP's user would run a t-test: against a value, of pairs, or of two groups."""
+    if design.covariates or len(design.effects) > 1 or cell_count(design.factors) > 2:
+        return None
+    is_complete = complete_subjects(design)
+    means = design.cell_means()[is_complete]
+    if not design.between:
+        scores = np.diff(means) if design.within else means - design.against
+        return StudentLikelihood.of_scores(scores[:, 0])
+    first, second = (means[design.subject_groups() == group, 0] for group in (0, 1))
+    n, df = 1 / (1 / len(first) + 1 / len(second)), len(means) - 2
+    variance = (len(first) * first.var() + len(second) * second.var()) / df
+    difference = np.array([second.mean() - first.mean()])
+    return StudentLikelihood(difference, np.array([[variance / n]]), df, n)
+
+
+def model_evidence(design: Design, scale: float, seed: int) -> LogEvidence:
+    from stanwrap.dependent import integrate  # slow to import
+
+    sums, models = cross_products(design), candidate_models(design)
+    n_random = len(sums.strata) - 1
+    start, evidence = np.zeros(n_random), {}
+    rngs = np.random.default_rng(seed).spawn(len(models))
+    # Seen only where there are many models, and only once they have taken a while.
+    shown = tqdm(models, "Weighing models", leave=False, delay=5, disable=len(models) < 10)
+    for terms, rng in zip(shown, rngs, strict=True):
+        effects = [term for term in terms if term not in sums.covariates]
+        scales = np.array(
+            [RANDOM_SCALE] * n_random
+            + [COVARIATE_SCALE] * (len(effects) < len(terms))
+            + [scale] * len(effects)
+        )
+
+        def log_density(log_g: Floats, terms: Terms = terms, scales: Floats = scales) -> Floats:
+            prior = jzs.log_variance_prior(log_g, scales).sum(axis=1)
+            return prior + log_likelihood(sums, terms, log_g)
+
+        if not len(scales):  # the null of a design without within factors
+            evidence[terms] = float(log_density(np.zeros((1, 0)))[0]), 0.0
+            continue
+        with threadpool_limits(1):  # the matrices are tiny, and threads only fight over them
+            guess = np.append(start, 2 * np.log(scales[n_random:]))
+            mode, curvature = integrate.find_mode(log_density, guess, n_random)
+            evidence[terms] = integrate.log_integral(log_density, mode, curvature, n_random, rng)
+        start = mode[:n_random]
+    return evidence
+
+
+def cross_products(design: Design) -> CrossProducts:
+    is_complete = complete_subjects(design)
+    blocks = [design.columns(term) for term in ((), *design.terms)]
+    ends = np.cumsum([block.shape[1] for block in blocks])
+    columns = [*(column for block in blocks for column in block.T), design.y]
+    d = np.stack([design.cell_means(column)[is_complete] for column in columns], axis=2)
+    centred = [*range(1, ends[len(design.covariates)]), -1]
+    d[..., centred] -= d[..., centred].mean(axis=(0, 1))
+    d[..., -1] /= d[..., -1].std()
+    terms = crossings([factor.name for factor in design.within])
+    scores = [(design.within_contrasts(t).T @ d).reshape(-1, len(columns)) for t in terms]
+    return CrossProducts(
+        rows=d[..., 0].size,
+        strata=np.array([part.T @ part for part in scores]),
+        df=np.array([len(part) for part in scores], float),
+        repeats=np.array([d.shape[1] / cell_count(design.factors_in(term)) for term in terms]),
+        columns={
+            term: np.arange(*span)
+            for term, span in zip(design.terms, itertools.pairwise(ends), strict=True)
+        },
+        covariates=design.covariate_terms,
+    )
+
+
+def log_likelihood(sums: CrossProducts, terms: Terms, log_g: Floats) -> Floats:
+    """log p(y | g) up to a constant that all models share, for each row of `log_g`.
+
+    Its columns are the random g's, one g for all covariates if `terms` has any, and one for each
+    other term.
+    """
+    n_random = len(sums.strata) - 1
+    kept = np.concatenate([[0], *(sums.columns[term] for term in terms), [-1]]).astype(np.intp)
+    strata = sums.strata[:, kept[:, None], kept]
+    precisions = _unit_precisions(sums, terms, kept)
+    ranks = np.count_nonzero(precisions.diagonal(axis1=1, axis2=2), axis=1)
+    result = np.empty(len(log_g))
+    for part in chunks(len(log_g), len(kept) ** 2):
+        random_g, fixed_g = np.hsplit(log_g[part], [n_random])
+        log_lambda = np.pad(np.logaddexp(0, random_g + np.log(sums.repeats[:-1])), ((0, 0), (0, 1)))
+        gram = np.tensordot(np.exp(-log_lambda), strata, 1)
+        gram += np.tensordot(np.exp(-fixed_g), precisions, 1)
+        gram *= 1 + 1e-12 * np.eye(len(kept))  # or rounding could leave a pivot below zero
+        log_pivots = np.log(np.linalg.cholesky(gram).diagonal(axis1=1, axis2=2))
+        result[part] = (
+            -(log_lambda @ sums.df + fixed_g @ ranks) / 2
+            - log_pivots[:, :-1].sum(axis=1)
+            - (sums.rows - 1) * log_pivots[:, -1]
+        )
+    return result + np.linalg.slogdet(precisions.sum(axis=0)[1:-1, 1:-1])[1] / 2
+
+
+def _unit_precisions(sums: CrossProducts, terms: Terms, kept: Ints) -> Floats:
+    """For each fixed g, the prior precision of the `kept` columns when that g is 1."""
+
+    def among(chosen: list[Term]) -> Floats:
+        return np.isin(kept, np.concatenate([sums.columns[term] for term in chosen])) * 1.0
+
+    precisions = [np.diag(among([term])) for term in terms if term not in sums.covariates]
+    if covariates := [term for term in terms if term in sums.covariates]:
+        gram = sums.strata.sum(axis=0)[np.ix_(kept, kept)] / sums.rows
+        precisions.insert(0, gram * np.outer(among(covariates), among(covariates)))  # Zellner's
+    return np.reshape(precisions, (-1, len(kept), len(kept)))
+
+
+def complete_subjects(design: Design) -> np.ndarray:
+    is_complete = design.counts().all(axis=1)
+    sizes = np.bincount(design.subject_groups()[is_complete], minlength=cell_count(design.between))
+    if not sizes.all() or sizes.sum() <= len(sizes):
+        raise DataError(
+            f'evidence="jasp" uses only subjects with data in every condition, and {sizes.sum()} '
+            f"of {design.subject.size:,} are too few. The default evidence uses all rows."
+        )
+    return is_complete

@@ -1,0 +1,95 @@
+"""Which models are compared, and the tables of Bayes factors for models and for effects."""
+
+import itertools
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stanwrap.dependent.design import Design, Term, label
+
+type Terms = tuple[Term, ...]
+type LogEvidence = Mapping[Terms, tuple[float, float]]  # log marginal likelihood and its error
+
+MAX_FACTORS_FOR_ALL_MODELS = 3  # 19 models; four factors would make 167, and five 7,580
+
+
+def candidate_models(design: Design) -> list[Terms]:
+    """The full model first. Covariates are in every model but the one that tests them."""
+    full, covariates = design.terms, design.covariate_terms
+    if len(design.factors) > MAX_FACTORS_FOR_ALL_MODELS:
+        return [full, *(_without(full, term) for term in full)]
+    marginal = [
+        (*covariates, *chosen)
+        for size in range(len(design.effects), -1, -1)
+        for chosen in itertools.combinations(design.effects, size)
+        if all(part in chosen for term in chosen for part in design.effects if {*part} < {*term})
+    ]
+    return marginal + [_without(full, term) for term in covariates]
+
+
+def inclusion_factors(design: Design, evidence: LogEvidence) -> dict[Term, tuple[float, float]]:
+    """Each effect's log Bayes factor across matched models: pairs that differ by it alone."""
+    factors = {}
+    for effect in (*design.effects, *design.covariate_terms):
+        having = [terms for terms in evidence if effect in terms]
+        matched = [terms for terms in having if _without(terms, effect) in evidence]
+        top, top_error = summed_evidence([evidence[terms] for terms in matched])
+        bottom, bottom_error = summed_evidence([evidence[_without(t, effect)] for t in matched])
+        factors[effect] = (top - bottom, float(np.hypot(top_error, bottom_error)))
+    return factors
+
+
+def product_evidence(design: Design, factors: Mapping[Term, tuple[float, float]]) -> LogEvidence:
+    """Effects that each have their own error term multiply their Bayes factors."""
+    reference, evidence = set(reference_model(design)), {}
+    for terms in candidate_models(design):
+        signs = np.array([(term in terms) - (term in reference) for term in factors])
+        values, errors = np.array(list(factors.values())).T
+        evidence[terms] = float(signs @ values), float(np.linalg.norm(errors[signs != 0]))
+    return evidence
+
+
+def reference_model(design: Design) -> Terms:
+    """The null, or the full model where there are too many to weigh them all."""
+    many = len(design.factors) > MAX_FACTORS_FOR_ALL_MODELS
+    return design.terms if many else design.covariate_terms
+
+
+def model_table(design: Design, evidence: LogEvidence) -> pd.DataFrame:
+    reference = reference_model(design)
+    base, base_error = evidence[reference]
+    rows = {
+        model_name(terms): (
+            value - base,
+            0.0 if terms == reference else float(np.hypot(error, base_error)),
+        )
+        for terms, (value, error) in evidence.items()
+    }
+    table = bayes_factor_table(rows, "model")
+    table["probability"] = special.softmax(table["log_bf10"].to_numpy())
+    table.attrs["against"] = model_name(reference)
+    return table.sort_values("log_bf10", ascending=False)
+
+
+def model_name(terms: Terms) -> str:
+    return " + ".join(map(label, terms)) or "null"
+
+
+def bayes_factor_table(rows: Mapping[str, tuple[float, float]], index: str) -> pd.DataFrame:
+    table = pd.DataFrame(
+        list(rows.values()), pd.Index(list(rows), name=index), ["log_bf10", "error"]
+    )
+    with np.errstate(over="ignore"):
+        table.insert(0, "bf10", np.exp(table["log_bf10"]))
+    return table
+
+
+def summed_evidence(models: list[tuple[float, float]]) -> tuple[float, float]:
+    values, errors = np.array(models).T
+    return float(special.logsumexp(values)), float(np.linalg.norm(special.softmax(values) * errors))
+
+
+def _without(terms: Terms, effect: Term) -> Terms:
+    return tuple(term for term in terms if term != effect)

@@ -1,0 +1,279 @@
+"""A Design as a Model: what varies between people, and how freely.
+
+With normal errors, a subject's rows enter through their cell means, whose covariance is learnt in
+each group and shrunk towards the one that an ANOVA assumes (model/covariance.py). That leaves no
+room for items, for covariates that change from trial to trial, or for other likelihoods. Those get
+a multilevel model that is as free as its size allows: slopes are correlated, each level of a factor
+has an sd of its own, and so has each group and each condition's noise.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stanwrap.arrays import Floats
+from stanwrap.dependent.design import Design, Factor, Grouping, Term, cell_count, crossings, label
+from stanwrap.dependent.measure import Measure
+from stanwrap.dependent.terms import regression_term
+from stanwrap.errors import DataError
+from stanwrap.language import regression
+from stanwrap.language.assemble import assemble
+from stanwrap.language.checks import checked
+from stanwrap.language.regression import GroupTerms, Regression
+from stanwrap.model import factor as indexes
+from stanwrap.model.covariance import Covariance
+from stanwrap.model.expression import Coding, Expression, Number, multiply
+from stanwrap.model.model import Kind, Model, Parameter
+from stanwrap.model.priors import Prior
+from stanwrap.tables.table import Table
+
+_MAX_CORRELATED = 8  # effects of one subject
+_MAX_EFFECTS_BY_GROUP = 16  # groups times effects, since every subject has a place for each
+_MAX_NOISE_CONDITIONS = 16
+_LOG_NOISE_RATIO = Prior("dnorm", (0.0, 1.0))  # between two conditions
+_LOG_DF = Prior("dunif", (0.0, 6.0))
+_LOG_SCALE_SD = 2.0  # so wide that five subjects outweigh it thirty times
+
+type Priors = Mapping[str, str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """All that a study's model is made from, but for the user's priors."""
+
+    table: Table
+    design: Design
+    measure: Measure
+    link: str | None
+    varied: tuple[str, ...]  # the arguments that the design moves
+    personal: tuple[str, ...]  # those that differ only by subject
+
+    @property
+    def first(self) -> str:
+        return self.measure.family.arguments[0].name
+
+    @property
+    def tests_mean(self) -> bool:
+        """Whether the headline is a mean that several of the family's parameters make up."""
+        is_simple = self.varied == (self.first,) and not self.measure.family.also_varied
+        return not (is_simple or self.measure.family.is_discrete)
+
+    @property
+    def has_linear_normal_errors(self) -> bool:
+        is_plain = self.link in (None, "identity") and not self.measure.outcome.further
+        return self.measure.family.has_normal_noise and is_plain and self.varied == (self.first,)
+
+    def model(self, priors: Priors = None) -> Model:
+        """A prior on sigma or on an sd is about the simple model, and so asks for that one."""
+        if priors and _has_variance_priors(
+            simple := self.simple_model(priors), self.simple_model()
+        ):
+            return simple
+        design = self.design
+        if self.has_linear_normal_errors and not design.item and not design.has_trial_covariates:
+            return self._cell_means_model(priors)
+        return self._free_model(priors)
+
+    def simple_model(self, priors: Priors = None) -> Model:
+        """Independent slopes, with one sd for each term, and one noise."""
+        groups = tuple(self._spherical(units) for units in self.design.groupings if units.terms)
+        return self._assemble(groups, priors)
+
+    def _cell_means_model(self, priors: Priors) -> Model:
+        design, model = self.design, self._assemble((), priors)
+        terms = crossings([factor.name for factor in design.within])
+        contrasts = [design.within_contrasts(term).T for term in terms]
+        sds = _term_sds(design, contrasts)
+        scales = [
+            Parameter(
+                f"scale({label(term) or 'Intercept'}|{design.subject.name})",
+                Prior("dlnorm", (math.log(sd), _LOG_SCALE_SD), lower=sd / 100),
+            )
+            for term, sd in zip(terms, sds, strict=True)
+        ]
+        log_df = Parameter(f"log_df({design.subject.name})", _LOG_DF)
+        covariance = Covariance(
+            subject=indexes.Factor.of(self.table.frame, design.subject.name),
+            between=_index(design.between),
+            within=_index(design.within),
+            contrasts=tuple(map(tuple, np.vstack(contrasts).tolist())),
+            scales=tuple(s.name for s, rows in zip(scales, contrasts, strict=True) for _ in rows),
+            log_df=log_df.name,
+            trials=_typical_counts(design),
+            noise_scale=_noise_sd(design),
+        )
+        coefficients = (p for p in model.parameters if p.kind is not Kind.ARGUMENT)
+        conditions = ":".join(factor.name for factor in design.within) or "1"
+        return checked(
+            replace(
+                model,
+                text=f"{model.text} + covariance({conditions} | {design.subject.name})",
+                parameters=(*coefficients, *scales, log_df),
+                covariance=covariance,
+            )
+        )
+
+    def _free_model(self, priors: Priors) -> Model:
+        design = self.design
+        groups = (*self._free_slopes(), *([self._spherical(design.item)] if design.item else []))
+        # Between two conditions of the same subjects, only the sum of the noise variances matters.
+        factors = design.between if cell_count(design.within) <= 2 else design.factors
+        if cell_count(factors) > _MAX_NOISE_CONDITIONS:
+            factors = design.between
+        noise = self.measure.family.noise
+        if len(noise) != 1 or noise[0] in self.varied or not factors:
+            return self._assemble(groups, priors)
+        by_condition = self._terms(crossings([factor.name for factor in factors]))
+        model = self._assemble(groups, priors, {noise[0]: Regression(by_condition)})
+        ratios = model.named(Kind.COEFFICIENT, argument=noise[0])
+        parameters = (
+            replace(p, prior=_LOG_NOISE_RATIO) if p.name in ratios else p for p in model.parameters
+        )
+        return replace(model, parameters=tuple(parameters))
+
+    def _free_slopes(self) -> list[GroupTerms]:
+        design, subject = self.design, self.design.subject
+        if not subject.terms:
+            return []
+        spherical = self._spherical(subject)
+        is_binary = all(factor.size == 2 for factor in design.within)
+        blocks = [replace(spherical, correlated=is_binary and _width(spherical) <= _MAX_CORRELATED)]
+        top = tuple(factor.name for factor in design.within)
+        if not is_binary and design.has_trials and cell_count(design.within) <= _MAX_CORRELATED:
+            # An effect for each cell, in place of the highest-order slope, treats all levels alike.
+            lower = self._terms(tuple(term for term in subject.terms if term != top))
+            cells = regression.Term(label(top), _indicators(design.within))
+            blocks = [replace(spherical, terms=lower), GroupTerms(spherical.factor, (cells,))]
+        count = cell_count(design.between) * sum(map(_width, blocks))
+        if not design.between or count > _MAX_EFFECTS_BY_GROUP:
+            return blocks
+        return [
+            replace(block, terms=tuple(_within_group(term, *group) for term in block.terms))
+            for group in _indicators(design.between).items()
+            for block in blocks
+        ]
+
+    def _spherical(self, units: Grouping) -> GroupTerms:
+        index = indexes.Factor.of(self.table.frame, units.name)
+        return GroupTerms(index, self._terms(units.terms), correlated=False, shared_sd=True)
+
+    def _terms(self, terms: tuple[Term, ...]) -> tuple[regression.Term, ...]:
+        return tuple(regression_term(self.design, term, self.table.frame) for term in terms)
+
+    def _assemble(
+        self,
+        groups: tuple[GroupTerms, ...],
+        priors: Priors,
+        others: Mapping[str, Regression] | None = None,
+    ) -> Model:
+        design = self.design
+        terms = tuple(term for term in design.terms if term != design.level_term)
+        of_subjects = tuple(g for g in groups if g.factor.columns == (design.subject.name,))
+        regressions = dict.fromkeys(self.varied, Regression(self._terms(((), *terms)), of_subjects))
+        means = (self._spherical(replace(design.subject, terms=((),))),)
+        regressions |= dict.fromkeys(
+            self.personal, Regression(self._terms(((),)), means if of_subjects else ())
+        )
+        # Items move one parameter. As most are only signal or only noise, that is the criterion.
+        of_items = (
+            next(n for n in reversed(self.measure.family.varied) if n in regressions)
+            if self.measure.signal
+            else self.first
+        )
+        with_items = (*regressions[of_items].groups, *(g for g in groups if g not in of_subjects))
+        regressions[of_items] = replace(regressions[of_items], groups=with_items)
+        main = regressions.pop(self.first)
+        if design.against is not None and not self.tests_mean:
+            level = self._terms((design.level_term,))
+            main = Regression((*level, *main.terms[1:]), main.groups, Number(design.against))
+        return assemble(
+            self._text(groups),
+            self.table,
+            self.measure.family,
+            self.measure.outcome,
+            main,
+            others=regressions | dict(others or {}),
+            trials=self.measure.trials,
+            signal=self.measure.signal,
+            link=self.link,
+            priors=priors,
+        )
+
+    def _text(self, groups: tuple[GroupTerms, ...]) -> str:
+        design = self.design
+        varying = (
+            f"({' + '.join('1' if t == regression.INTERCEPT else t.name for t in group.terms)} "
+            f"{'|' if group.correlated else '||'} {group.factor.name})"
+            for group in groups
+        )
+        fixed = " * ".join(factor.name for factor in design.factors) or "1"
+        left = design.outcome if self.varied == (self.first,) else " + ".join(self.varied)
+        return f"{left} ~ {' + '.join([fixed, *design.covariates, *varying])}"
+
+
+def _has_variance_priors(model: Model, default: Model) -> bool:
+    changed = [p for p in model.parameters if p.prior != default.priors.get(p.name)]
+    return any(p.kind is Kind.GROUP_SD or p.kind is Kind.ARGUMENT for p in changed)
+
+
+def _width(group: GroupTerms) -> int:
+    return sum(len(term.columns) for term in group.terms)
+
+
+def _index(factors: tuple[Factor, ...]) -> indexes.Factor:
+    cells = itertools.product(*(factor.levels for factor in factors))
+    return indexes.Factor(tuple(factor.name for factor in factors), tuple(cells))
+
+
+def _indicators(factors: tuple[Factor, ...]) -> dict[str, Expression]:
+    """For each cell of these factors, by a name such as `time[post]`: one in it, else zero."""
+    dummies = (
+        [
+            (f"{f.name}[{level}]", Coding(f.name, f.levels, tuple(weights)))
+            for level, weights in zip(f.levels, np.eye(f.size).tolist(), strict=True)
+        ]
+        for f in factors
+    )
+    return {
+        ":".join(name for name, _ in parts): multiply(*(dummy for _, dummy in parts))
+        for parts in itertools.product(*dummies)
+    }
+
+
+def _within_group(term: regression.Term, group: str, indicator: Expression) -> regression.Term:
+    columns = {f"{name}:{group}": multiply(x, indicator) for name, x in term.columns.items()}
+    return regression.Term(f"{term.name}:{group}", columns)
+
+
+def _term_sds(design: Design, contrasts: list[Floats]) -> Floats:
+    """The sd of subjects' scores on each term's contrasts: roughly, where cells are empty."""
+    means, groups = design.cell_means(), design.subject_groups()
+    for group in range(groups.max() + 1):
+        means[groups == group] -= np.nanmean(means[groups == group], axis=0)
+    residuals = np.where(np.isnan(means), np.nanmean(means, axis=1, keepdims=True), means)
+    sds = np.array([np.sqrt(np.mean((residuals @ rows.T) ** 2)) for rows in contrasts])
+    if max(sds[1:], default=sds[0]) <= design.rounding():
+        raise DataError(
+            f"'{design.outcome}' follows exactly from the design, as when every subject has the "
+            "same difference between conditions, so there is no noise to test an effect against. "
+            "Check that no column is a copy of the outcome or computed from it."
+        )
+    return np.maximum(sds, sds.max() / 1000)
+
+
+def _typical_counts(design: Design) -> tuple[float, ...]:
+    counts, groups = design.counts(), design.subject_groups()
+    filled = np.where(counts, counts, np.nan)
+    medians = [np.nanmedian(filled[groups == group], axis=0) for group in range(groups.max() + 1)]
+    return tuple(np.ravel(medians).tolist())
+
+
+def _noise_sd(design: Design) -> float | None:
+    """Of rows around their cell's mean. Rows that are entered twice leave it at a floor."""
+    if not (df := len(design.y) - np.count_nonzero(design.counts())):
+        return None
+    scatter = design.y - design.cell_means().ravel()[design.row_cells()]
+    return max(math.sqrt(scatter @ scatter / df), float(design.y.std()) / 1000)

@@ -1,0 +1,189 @@
+"""How much subjects, items and trials vary in each condition, and effect sizes in those units."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from stanwrap.arrays import Floats
+from stanwrap.dependent.design import Design, Grouping, cell_count, cells_of
+from stanwrap.dependent.study import Study
+from stanwrap.errors import ModelError, suggest
+from stanwrap.inference.posterior import Posterior
+from stanwrap.model.expression import Number, evaluate, linear_form
+from stanwrap.model.links import Linked
+from stanwrap.model.model import Model
+from stanwrap.model.predictors import value_of
+from stanwrap.model.prior_density import effect_distribution
+
+_LATENT_SDS = {"logit": math.pi / math.sqrt(3), "probit": 1.0}
+
+
+class Denominator(StrEnum):
+    """The values of `standardize=`."""
+
+    TOTAL = "total"
+    RESIDUAL = "residual"
+    DIFFERENCES = "differences"
+
+    @classmethod
+    def named(cls, name: object) -> "Denominator":
+        if not (isinstance(name, str) and name in cls):
+            raise ModelError(f"standardize names the denominator. {suggest(str(name), cls)}")
+        return cls(name)
+
+    @property
+    def in_words(self) -> str:
+        return {
+            self.TOTAL: "the sd of one observation, between and within subjects (Cohen's d)",
+            self.RESIDUAL: "the sd of the noise within a subject",
+            self.DIFFERENCES: "the sd across subjects of their own observed contrast (d_z)",
+        }[self]
+
+
+@dataclass(frozen=True, eq=False)
+class Variation:
+    """Draws of variances, on the scale on which effects add up. Arrays start (draws, groups)."""
+
+    design: Design
+    subjects: Floats  # (q, q): the covariance of a subject's true cell means
+    items: Floats  # (q,)
+    noise: Floats | None  # (q,): of one row; None where the family has no such sd
+
+    @classmethod
+    def of(cls, study: Study, posterior: Posterior, argument: str) -> Self:
+        design, model, values = study.design, posterior.model, posterior.values
+        shape = len(values), cell_count(design.between), cell_count(design.within)
+        if covariance := model.covariance:
+            noise = covariance.noise_variances(values, model.slices)
+            of_means = noise / np.reshape(covariance.trials, shape[1:])
+            true = covariance.matrices(values, model.slices) - _diagonal(of_means)
+            return cls(design, true, np.zeros(shape), noise)
+        rows = _condition_rows(design, model)
+        subjects = _covariance(posterior, design.subject, argument, rows, shape)
+        items = np.zeros(shape)
+        if design.item:
+            items = _covariance(posterior, design.item, argument, rows, shape).diagonal(0, 2, 3)
+        is_first = argument == study.structure.first
+        return cls(
+            design, subjects, items, _noise(study, posterior, rows, shape) if is_first else None
+        )
+
+    @classmethod
+    def observed(cls, study: Study) -> Self:
+        """One draw, from the rows themselves: for a mean that no single parameter describes."""
+        design = study.design
+        shape = 1, cell_count(design.between), cell_count(design.within)
+        condition = cells_of(design.between + design.within, len(design.y))
+        scatter = design.y - design.cell_means().ravel()[design.row_cells()]
+        total, noise = (
+            pd.Series(y).groupby(condition).var().to_numpy().reshape(shape)
+            for y in (design.y, scatter)
+        )
+        return cls(design, _diagonal(total - noise), np.zeros(shape), noise)
+
+    def score_sd(self, weights: Floats, observed: bool = True) -> Floats:
+        """Of subjects' own scores, in the units of a contrast with these weights on conditions."""
+        design = self.design
+        by_group = weights.reshape(cell_count(design.between), -1)
+        variance = np.sum(np.matvec(self.subjects, by_group) * by_group, axis=(1, 2))
+        if observed and self.noise is not None:
+            counts = design.counts()
+            share = np.mean(1 / counts[counts > 0])
+            variance = variance + np.sum(self.noise * by_group**2, axis=(1, 2)) * share
+        return np.sqrt(variance.clip(min=0) / np.sum(score_loadings(design, weights) ** 2))
+
+    def sd(self, denominator: Denominator, weights: Floats) -> Floats:
+        if denominator is Denominator.DIFFERENCES:
+            return self.score_sd(weights)
+        if self.noise is None:
+            raise ModelError(
+                'There is no single sd of one observation here. Use standardize="differences".'
+            )
+        shares = weights.reshape(self.noise.shape[1:]) ** 2 / np.sum(weights**2)
+        variances = self.noise
+        if denominator is Denominator.TOTAL:
+            variances = variances + self.subjects.diagonal(0, 2, 3) + self.items
+        elif self.design.counts().max() == 1:  # the noise is then what a subject's mean leaves
+            size = self.subjects.shape[-1]
+            spread = self.subjects.trace(0, 2, 3) - self.subjects.sum(axis=(2, 3)) / size * (
+                size > 1
+            )
+            variances = variances + spread[..., None] / max(size - 1, 1)
+        return np.sqrt(np.sum(variances * shares, axis=(1, 2)))
+
+
+def score_loadings(design: Design, weights: Floats) -> Floats:
+    """How much each group's mean score counts in a contrast, so that the larger side adds up to 1.
+
+    A within-subject contrast that is averaged over two groups has (1/2, 1/2), and a difference
+    between them (-1, 1).
+    """
+    by_group = weights.reshape(cell_count(design.between), -1)
+    loadings = np.linalg.svd(by_group, full_matrices=False)[0][:, 0]
+    return loadings / max(loadings.clip(min=0).sum(), -loadings.clip(max=0).sum())
+
+
+def effect_scale(study: Study, parameter: str | None = None) -> str:
+    """The scale on which effects add up and priors are stated; empty for the outcome's own."""
+    model, argument = study.model, study.argument(parameter)
+    if argument is None:
+        return ""
+    link = model.predictors[argument].link
+    if argument == study.structure.first:
+        link = "log" if study.family.is_log_scale else link
+        link = model.thresholds.link if model.thresholds else link
+    return "" if link == "identity" else link
+
+
+def _diagonal(variances: Floats) -> Floats:
+    return variances[..., None] * np.eye(variances.shape[-1])
+
+
+def _condition_rows(design: Design, model: Model) -> pd.DataFrame:
+    """A row for each condition, groups first, with the covariates at their means."""
+    factors = design.between + design.within
+    cells = list(itertools.product(*(factor.levels for factor in factors)))
+    rows = model.data.iloc[np.zeros(len(cells), np.intp)].reset_index(drop=True)
+    for name, covariate in design.covariates.items():
+        if not covariate.factor:
+            rows[name] = model.data[name].mean()
+    for place, factor in enumerate(factors):
+        rows[factor.name] = pd.Series([cell[place] for cell in cells], dtype=object)
+    return rows
+
+
+def _covariance(
+    posterior: Posterior, units: Grouping, argument: str, rows: pd.DataFrame, shape: tuple[int, ...]
+) -> Floats:
+    model, total = posterior.model, np.zeros((*shape, shape[-1]))
+    form = linear_form(model.predictors[argument].expression)
+    assert form is not None
+    for group in (g for g in model.groups if g.factor.columns == (units.name,)):
+        multipliers = (form.multipliers.get(effect.name, Number(0.0)) for effect in group.effects)
+        columns = np.array([np.broadcast_to(evaluate(m, rows), len(rows)) for m in multipliers])
+        factor = effect_distribution(model, group, posterior.values)[1]
+        loadings = (columns.T @ factor).reshape(*shape, -1)
+        total += loadings @ loadings.mT
+    return total
+
+
+def _noise(
+    study: Study, posterior: Posterior, rows: pd.DataFrame, shape: tuple[int, ...]
+) -> Floats | None:
+    """For a typical subject."""
+    model = posterior.model
+    if not study.family.noise:
+        sd = None if model.outcome.bounds else _LATENT_SDS.get(effect_scale(study))
+        return None if sd is None else np.full(shape, sd**2)
+    typical = posterior.values.copy()
+    typical[:, model.columns(e.name for group in model.groups for e in group.effects)] = 0
+    variance = np.zeros((shape[0], len(rows)))
+    for predictor in (model.predictors[name] for name in study.family.noise):
+        eta = value_of(model, predictor.expression, typical, rows)
+        variance += Linked(predictor.link, eta).value ** 2
+    return variance.reshape(shape)

@@ -1,0 +1,60 @@
+"""Single rows so far from the others that they could decide a test, such as a typing error.
+
+A row is wild if it lies 7 robust sds from what its condition and its subject lead one to expect.
+Times and counts are skewed, so where all values are positive it must be 5 such sds out on the log
+scale too. Only the few that also move the cell means count, since trials are averaged.
+"""
+
+import numpy as np
+import pandas as pd
+
+from stanwrap.arrays import Floats
+from stanwrap.dependent.design import Design, cells_of
+from stanwrap.dependent.study import Study
+from stanwrap.families.family import Support
+from stanwrap.tables.table import Mask
+
+_WILD, _WILD_IN_LOGS = 7.0, 5.0
+_MAX_SHARE = 0.01  # of the rows; more are the outcome's own tail
+_MIN_INFLUENCE = 0.1  # their squares over those of the error term
+_UPPER_QUARTILE = 1.15  # of a standard normal's absolute value
+_MIN_ROWS_FOR_SCALE = 8
+
+
+def find_wild_rows(study: Study) -> Mask:
+    design, y = study.design, study.design.y
+    if study.family.support not in (Support.REAL, Support.POSITIVE, Support.COUNT):
+        return np.zeros(len(y), bool)
+    residuals, scales = _robust_residuals(design, y)
+    is_wild = np.abs(residuals) > _WILD * scales
+    is_logged = study.family.has_normal_noise and study.family.is_log_scale
+    if is_wild.any() and y.min() >= 0 and not is_logged:
+        logs = np.log(y + (y[y > 0].min() if y.min() == 0 else 0))
+        log_residuals, log_scales = _robust_residuals(design, logs)
+        is_wild &= np.abs(log_residuals) > _WILD_IN_LOGS * log_scales
+    is_few = 0 < is_wild.sum() <= max(2, _MAX_SHARE * len(y))
+    return is_wild & (is_few and _is_influential(design, residuals * is_wild))
+
+
+def _robust_residuals(design: Design, y: Floats) -> tuple[Floats, Floats]:
+    """From the median of the condition and of the subject, and the sd of each row's like."""
+    condition = cells_of(design.factors, len(y))
+    deviations = y - pd.Series(y).groupby(condition).transform("median").to_numpy()
+    # A zero joins each subject's rows, so that of two rows the wild one is blamed.
+    subjects = np.append(design.subject.codes, np.arange(design.subject.size))
+    padded = pd.Series(np.append(deviations, np.zeros(design.subject.size)))
+    residuals = deviations - padded.groupby(subjects).median().to_numpy()[design.subject.codes]
+    sizes = pd.Series(np.abs(residuals)).mask(lambda size: size <= design.rounding())
+    by_condition = sizes.groupby(condition)
+    quartiles = by_condition.quantile(0.75).where(by_condition.count() >= _MIN_ROWS_FOR_SCALE)
+    pooled = sizes.quantile(0.75, interpolation="lower")
+    return residuals, np.fmax(quartiles.to_numpy()[condition], pooled) / _UPPER_QUARTILE
+
+
+def _is_influential(design: Design, excess: Floats) -> bool:
+    means = design.cell_means(design.y - excess)
+    means -= np.nanmean(means, axis=0)
+    if design.within:
+        means -= np.nanmean(means, axis=1, keepdims=True)
+    error = design.subject.size * np.nanmean(means**2)
+    return bool(np.nansum(design.cell_means(excess) ** 2) > _MIN_INFLUENCE * error)

@@ -1,0 +1,288 @@
+"""The matrix-variate t density as an Engine: stan_templates/multivariate.stan in NumPy."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from math import log, pi
+
+import numpy as np
+from scipy import sparse, special
+
+from stanwrap.arrays import Floats, chunks
+from stanwrap.engines.coordinates import Coordinates, typical
+from stanwrap.engines.multivariate.reduction import reduce_pattern
+from stanwrap.errors import ModelError
+from stanwrap.families import correlated
+from stanwrap.model.covariance import NOISE_PRIOR_DF
+from stanwrap.model.factor import Factor
+from stanwrap.model.model import Model
+from stanwrap.stan.render import render
+from stanwrap.stan.run import Program
+
+
+class MultivariateEngine:
+    """A position is the model's parameters, then the gaps."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._cells = cells = correlated.cell_means(model)
+        self._covariance = covariance = cells.covariance
+        self._contrasts = np.array(covariance.contrasts)
+        self._rows = [reduce_pattern(cells, pattern) for pattern in cells.patterns]
+        self._starts = np.cumsum([0, *(rows.height for rows in self._rows)])
+        heights = [rows.height for rows in self._rows]
+        groups = [pattern.group for pattern in cells.patterns]
+        self._group_heights = np.bincount(groups, heights, covariance.between.size).astype(int)
+        self._group_sizes = np.bincount(cells.group, minlength=covariance.between.size)
+
+        scales = [model.slices[name].start for name in covariance.scales]
+        self._contrast_scales = np.array(scales)
+        self._scales, self._scale_dims = np.unique(scales, return_counts=True)
+        self._log_df = model.slices[covariance.log_df].start
+        guess, uncertainty = self._first_guess()
+        self._anchor = guess[cells.columns]
+        self._coordinates = Coordinates(model, model.parameters, guess, uncertainty)
+        self._place_gaps(guess[self._contrast_scales])
+        self.size = self._coordinates.size + len(self._gap_places)
+
+    @cached_property
+    def program(self) -> Program:
+        cells, q = self._cells, self._covariance.within.size
+        blocks = [
+            sparse.vstack(
+                [
+                    sparse.csr_array(rows.x.reshape(len(rows.x) * q, len(cells.columns))),
+                    sparse.csr_array(((rows.height - len(rows.x)) * q, len(cells.columns))),
+                ]
+            )
+            for rows in self._rows
+        ]
+        x = sparse.csr_array(sparse.vstack(blocks))
+        data = self._coordinates.stan_data() | {
+            "n_position": self.size,
+            "q": q,
+            "contrasts": self._contrasts,
+            "contrast_scale": self._contrast_scales + 1,
+            "log_df": self._log_df + 1,
+            "n_scales": len(self._scales),
+            "scales": self._scales + 1,
+            "scale_dims": self._scale_dims,
+            "n_between": len(self._group_sizes),
+            "n_subjects": self._group_sizes,
+            "n_rows": self._group_heights,
+            "n_coefficients": len(cells.columns),
+            "coefficients": cells.columns + 1,
+            "anchor": self._anchor,
+            "y": self._residuals(self._anchor[None]).ravel(),
+            "n_entries": x.nnz,
+            "x_entries": x.data,
+            "x_columns": x.indices + 1,
+            "x_starts": x.indptr + 1,
+            "n_gaps": len(self._gap_places),
+            "gap_places": self._gap_places + 1,
+            "gap_spread": self._gap_spread,
+            "gap_precision": self._gap_precision,
+            "n_chis": len(self._chis),
+            "chis": self._chis + 1,
+            "chi_df": self._chi_df,
+            "constant": self._constant,
+        }
+        return Program(render("multivariate.stan"), data)
+
+    def log_density(self, positions: Floats) -> Floats:
+        return np.concatenate([self._log_density(positions[d]) for d in self._batches(positions)])
+
+    def values(self, positions: Floats, rng: np.random.Generator) -> Floats:
+        covariance, slices = self._covariance, self.model.slices
+        values = self._parameters(positions)[0]
+        noise_df, squares = self._cells.noise_posterior()
+        for draws in self._batches(positions):
+            df, scale = self._conditional(values[draws], self._gaps(positions[draws])[0])
+            noise = squares / rng.chisquare(noise_df, (len(df), *noise_df.shape))
+            covariance.store(values[draws], slices, covariance.draw(df, scale, rng), noise)
+        return values
+
+    def positions(self, values: Floats) -> Floats:
+        """A fit does not keep its gaps, so they are drawn again, the same way each time."""
+        head = self._coordinates.positions(values)
+        head[:, self._scales] /= self._scale_widths(head)
+        standard = self._draw_gaps(values) / self._gap_spread
+        standard[:, self._chis] = self._chi_positions(standard[:, self._chis])
+        return np.hstack([head, standard])
+
+    def row_log_predictive(self, values: Floats, rows: slice) -> Floats:
+        return correlated.rows_given_others(self.model, values, rows)
+
+    def unit_log_predictive(self, values: Floats, unit: Factor) -> Floats:
+        """Given the other subjects, with T integrated out, a subject's means are Student's t."""
+        cells, q = self._cells, self._covariance.within.size
+        if unit.columns != self._covariance.subject.columns:
+            raise ModelError(
+                f"This fit's rows are correlated within each '{self._covariance.subject.name}', "
+                "so that is the only unit that can be left out whole."
+            )
+        scores = cells.log_density_within_cells(self.model, values)
+        for draws in chunks(len(values), cells.y.size + len(self.model.labels)):
+            part = values[draws]
+            df, scale = self._conditional(part, self._draw_gaps(part))
+            scale = self._contrasts.T @ scale @ self._contrasts
+            matrices = self._covariance.matrices(part, self.model.slices)
+            for pattern in cells.patterns:
+                seen = pattern.observed
+                residuals = cells.residuals(part, pattern.subjects, seen)
+                if pattern.extra[seen].any():  # thin cells' noise is not conjugate
+                    density = correlated.normal_log_density(residuals, pattern.covariance(matrices))
+                else:
+                    block = scale[:, pattern.group, seen[:, None], seen]
+                    density = _left_out_t(residuals, block, df[:, pattern.group, None] - q)
+                scores[draws, pattern.subjects] += density
+        return scores
+
+    def coefficient_likelihood(self, values: Floats, names: Sequence[str]) -> tuple[Floats, Floats]:
+        """For each draw of T, the GLS estimate of these coefficients and its covariance."""
+        wanted = np.searchsorted(self._cells.columns, self.model.columns(names))
+        estimates, covariances = [], []
+        for draws in chunks(len(values), len(self._anchor) ** 2 + len(self.model.labels)):
+            matrices = self._covariance.matrices(values[draws], self.model.slices)
+            precision, gradient = self._normal_equations(matrices, self._anchor)
+            covariance = np.linalg.inv(precision)
+            estimates.append((self._anchor + np.matvec(covariance, gradient))[:, wanted])
+            covariances.append(covariance[:, wanted[:, None], wanted])
+        return np.concatenate(estimates), np.concatenate(covariances)
+
+    def _normal_equations(self, matrices: Floats, anchor: Floats) -> tuple[Floats, Floats]:
+        """X' V^-1 X and X' V^-1 (y - X anchor), for each draw of every T_g."""
+        total = np.zeros((len(matrices), len(anchor), len(anchor) + 1))
+        for rows in self._rows:
+            seen = rows.pattern.observed
+            precision = np.linalg.inv(rows.pattern.covariance(matrices))
+            for x, y in zip(rows.x[:, seen], rows.y[:, seen], strict=False):
+                total += x.T @ precision @ np.column_stack([x, y - x @ anchor])
+        return total[..., :-1], total[..., -1]
+
+    def _log_density(self, positions: Floats) -> Floats:
+        values, log_prior = self._parameters(positions)
+        gaps, log_gap_density = self._gaps(positions)
+        nu, diagonal = self._covariance.prior(values, self.model.slices)
+        df, scale = self._conditional(values, gaps)
+        halves = np.arange(diagonal.shape[1]) / 2
+        posterior = special.gammaln(df[..., None] / 2 - halves).sum(axis=2)
+        posterior -= df / 2 * np.linalg.slogdet(scale)[1]
+        prior = special.gammaln(nu[:, None] / 2 - halves) - nu[:, None] / 2 * np.log(diagonal)
+        likelihood = posterior.sum(axis=1) - df.shape[1] * prior.sum(axis=1)
+        return self._constant + log_prior + log_gap_density + likelihood
+
+    def _parameters(self, positions: Floats) -> tuple[Floats, Floats]:
+        """Rows of `values` without T, and the log prior with its Jacobians."""
+        head = positions[:, : self._coordinates.size].copy()
+        widths = self._scale_widths(head)
+        head[:, self._scales] *= widths
+        log_prior = self._coordinates.log_prior(head) + np.log(widths).sum(axis=1)
+        return self._coordinates.values(head), log_prior
+
+    def _scale_widths(self, positions: Floats) -> Floats:
+        """About the posterior sd of each log scale given nu. Dividing by it removes a funnel."""
+        nu = (
+            self._covariance.within.size - 1 + np.exp(6 * special.expit(positions[:, self._log_df]))
+        )
+        variance = 1 / (len(self._group_sizes) * nu[:, None]) + 1 / self._group_sizes.sum()
+        return np.sqrt(variance / (2 * self._scale_dims))
+
+    def _gaps(self, positions: Floats) -> tuple[Floats, Floats]:
+        """The gaps, and their log prior with its Jacobians, less what `_constant` holds."""
+        standard = positions[:, self._coordinates.size :].copy()
+        log_chis = standard[:, self._chis] / np.sqrt(2 * self._chi_df)
+        standard[:, self._chis] = np.sqrt(self._chi_df) * np.exp(log_chis)
+        gaps = standard * self._gap_spread
+        return gaps, log_chis @ self._chi_df - gaps**2 @ self._gap_precision / 2
+
+    def _chi_positions(self, chis: Floats) -> Floats:
+        return np.sqrt(2 * self._chi_df) * np.log(chis / np.sqrt(self._chi_df))
+
+    def _residuals(self, coefficients: Floats) -> Floats:
+        return np.concatenate([rows.residuals(coefficients) for rows in self._rows], axis=1)
+
+    def _conditional(self, values: Floats, gaps: Floats) -> tuple[Floats, Floats]:
+        """nu + n and Psi + R'R, for each draw and group, in the basis of the contrasts."""
+        residuals = self._residuals(values[:, self._cells.columns])
+        residuals.reshape(len(values), -1)[:, self._gap_places] -= gaps
+        parts = np.split(residuals @ self._contrasts.T, self._group_heights.cumsum()[:-1], axis=1)
+        nu, diagonal = self._covariance.prior(values, self.model.slices)
+        scale = np.stack([part.mT @ part for part in parts], axis=1)
+        scale += diagonal[:, None, :, None] * np.eye(diagonal.shape[1])
+        return nu[:, None] + self._group_sizes, scale
+
+    def _draw_gaps(self, values: Floats) -> Floats:
+        rng, parts = np.random.default_rng(0), []
+        for draws in self._batches(values):
+            coefficients = values[draws, self._cells.columns]
+            matrices = self._covariance.matrices(values[draws], self.model.slices)
+            gaps = [r.draw_gaps(coefficients, matrices, rng) for r in self._rows if len(r.gaps)]
+            parts.append(np.hstack([np.empty((len(matrices), 0)), *gaps]))
+        return np.vstack(parts)
+
+    def _batches(self, draws: Floats) -> Iterator[slice]:
+        q = self._covariance.within.size
+        return chunks(len(draws), 4 * q * (self._starts[-1] + q * len(self._group_sizes)))
+
+    def _first_guess(self) -> tuple[Floats, Floats]:
+        """Least squares under D, and the sds that its residuals show."""
+        model, columns = self.model, self._cells.columns
+        guess, uncertainty = np.ones((2, len(model.labels)))
+        for parameter in model.parameters:
+            place = model.slices[parameter.name]
+            guess[place], uncertainty[place] = typical(parameter.prior)
+        sds = guess[self._contrast_scales]
+        simple = self._contrasts.T * sds**2 @ self._contrasts
+        matrices = np.broadcast_to(simple, (1, len(self._group_sizes), *simple.shape))
+        [precision], [gradient] = self._normal_equations(matrices, guess[columns])
+        covariance = np.linalg.inv(precision + np.diag(uncertainty[columns] ** -2.0))
+        guess[columns] += covariance @ gradient
+        uncertainty[columns] = np.sqrt(covariance.diagonal())
+
+        [residuals] = self._residuals(guess[None, columns]) @ self._contrasts.T
+        filled = np.count_nonzero(self._cells.counts) / len(sds)
+        for scale in self._scales:
+            squares = np.sum(residuals[:, self._contrast_scales == scale] ** 2, axis=0).mean()
+            guess[scale] = uncertainty[scale] = max(np.sqrt(squares / filled), guess[scale] / 30)
+        return guess, uncertainty
+
+    def _place_gaps(self, sds: Floats) -> None:
+        """Where each gap is among the residuals, its prior, and about its posterior sd."""
+        q = self._covariance.within.size
+        simple_precision = self._contrasts.T / sds**2 @ self._contrasts
+        places, spreads, precisions, dfs = [], [], [], []
+        for start, rows in zip(self._starts, self._rows, strict=False):
+            row, cell, df = rows.gap_places()
+            gaps, prior_precision = rows.gaps, 1 / rows.pattern.extra[rows.gaps]
+            given = np.linalg.inv(simple_precision[np.ix_(gaps, gaps)] + np.diag(prior_precision))
+            places.append((start + row) * q + cell)
+            spreads.append(np.sqrt(given.diagonal())[np.searchsorted(gaps, cell)])
+            precisions.append(1 / rows.pattern.extra[cell])
+            dfs.append(df)
+        self._gap_places, self._gap_spread = np.concatenate(places), np.concatenate(spreads)
+        self._gap_precision, df = np.concatenate(precisions), np.concatenate(dfs)
+        self._chis = np.flatnonzero(df)
+        self._chi_df = df[self._chis]
+
+    @cached_property
+    def _constant(self) -> float:
+        cells, df = self._cells, self._chi_df
+        total = cells.log_constants().sum() - cells.counts.size * log(pi) / 2
+        total += sum(rows.log_constant() for rows in self._rows) + np.log(self._gap_spread).sum()
+        # A chi's density has chi^(df - 1), of which `_gaps` holds only the part that varies.
+        total += np.sum((df - 1) * np.log(self._gap_spread[self._chis] * df**0.5) - log(2) / 2)
+        if (scale := self._covariance.noise_scale) is not None:
+            noise_df, squares = cells.noise_posterior()
+            half = NOISE_PRIOR_DF / 2
+            total += np.sum(special.gammaln(noise_df / 2) - noise_df / 2 * np.log(squares / 2))
+            total += noise_df.size * (half * log(half * scale**2) - special.gammaln(half))
+        return float(total)
+
+
+def _left_out_t(residuals: Floats, scale: Floats, df: Floats) -> Floats:
+    """Each subject's multivariate t density, whose scale is `scale` less the subject's own part."""
+    size = residuals.shape[2]
+    leverage = np.sum(residuals @ np.linalg.inv(scale) * residuals, axis=2)
+    constant = special.gammaln((df + size) / 2) - special.gammaln(df / 2) - size * log(pi) / 2
+    log_kept = np.log(np.maximum(1 - leverage, np.finfo(float).eps))
+    return constant - np.linalg.slogdet(scale)[1][:, None] / 2 + (df + size - 1) / 2 * log_kept

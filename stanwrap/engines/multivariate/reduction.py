@@ -1,0 +1,97 @@
+"""Subjects' cell means, rotated into as few rows as give the same cross-products."""
+
+from dataclasses import dataclass
+from math import log, pi
+
+import numpy as np
+from scipy import linalg, special
+
+from stanwrap.arrays import Floats, Ints
+from stanwrap.families.correlated import CellMeans, GapPattern
+from stanwrap.model.covariance import bartlett_factor
+
+_MIN_TRIANGLE_DF = 5  # with fewer, the log of a Bartlett factor's diagonal is too skewed to help
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """One pattern's residuals are y - x @ coefficients - gaps; x covers only the first rows.
+
+    A gap's cell holds the mean of the subject's other cells, so that gaps move little with the
+    intercept. Rows that rotate to zero hold only gaps, and many such rows become one triangle, the
+    Cholesky factor of their cross-products, with `triangle_df` as the number that it stands for.
+    """
+
+    pattern: GapPattern
+    y: Floats  # (rows, q)
+    x: Floats  # (rows with a design, q, coefficients)
+    triangle_df: int
+
+    @property
+    def gaps(self) -> Ints:
+        return np.flatnonzero(self.pattern.extra)
+
+    @property
+    def height(self) -> int:
+        return len(self.y) + len(self.gaps) * bool(self.triangle_df)
+
+    def gap_places(self) -> tuple[Ints, Ints, Floats]:
+        """Each gap's row and cell, and the df of its chi if it is on the triangle's diagonal."""
+        row, column = np.divmod(np.arange(self.height * len(self.gaps)), max(len(self.gaps), 1))
+        step = row - len(self.y)
+        kept = column >= step
+        df = np.where(column == step, self.triangle_df - step, 0.0)
+        return row[kept], self.gaps[column[kept]], df[kept]
+
+    def log_constant(self) -> float:
+        """Of thin cells' normal priors, and the volume of the rotations that the triangle hides."""
+        thin = self.pattern.extra[np.isfinite(self.pattern.extra) & (self.pattern.extra > 0)]
+        df = self.triangle_df - np.arange(len(self.gaps) * bool(self.triangle_df))
+        volume = np.sum(log(2) + df / 2 * log(pi) - special.gammaln(df / 2))
+        return float(volume - len(self.pattern.subjects) * np.log(2 * pi * thin).sum() / 2)
+
+    def residuals(self, coefficients: Floats) -> Floats:
+        """Before the gaps are taken away: (draws, height, q)."""
+        residuals = np.zeros((len(coefficients), self.height, self.y.shape[1]))
+        residuals[:, : len(self.y)] = self.y
+        residuals[:, : len(self.x)] -= np.tensordot(coefficients, self.x, (1, 2))
+        return residuals
+
+    def draw_gaps(self, coefficients: Floats, matrices: Floats, rng: np.random.Generator) -> Floats:
+        """From their normal distribution given T, in the order of `gap_places`."""
+        gaps, size = self.gaps, len(self.gaps)
+        precision = np.linalg.inv(matrices[:, self.pattern.group])
+        covariance = np.linalg.inv(
+            precision[:, gaps[:, None], gaps] + np.diag(1 / self.pattern.extra[gaps])
+        )
+        standard = rng.standard_normal((len(matrices), self.height, size))
+        if self.triangle_df:
+            df = np.full(len(matrices), self.triangle_df)
+            standard[:, len(self.y) :] = bartlett_factor(df, size, rng).mT
+        draws = self.residuals(coefficients) @ precision[:, :, gaps] @ covariance
+        draws += standard @ np.linalg.cholesky(covariance).mT
+        row, cell, _ = self.gap_places()
+        return draws[:, row, np.searchsorted(gaps, cell)]
+
+
+def reduce_pattern(cells: CellMeans, pattern: GapPattern) -> Rows:
+    y, x = (_filled(part[pattern.subjects], pattern) for part in (cells.y, cells.x))
+    flat = x.reshape(len(x), -1)
+    varying = flat[:, np.ptp(flat, axis=0) > 0]
+    varying = (varying - varying.mean(axis=0)) / varying.std(axis=0)
+    basis = linalg.orth(np.column_stack([np.ones(len(x)), varying]), rcond=1e-10)
+    explained = basis.T @ y
+    _, lengths, directions = np.linalg.svd(y - basis @ explained, full_matrices=False)
+    spare = len(y) - basis.shape[1]
+    rest = (lengths[:, None] * directions)[: min(spare, len(pattern.observed))]
+    zeros, n_gaps = spare - len(rest), np.count_nonzero(pattern.extra)
+    is_triangle = n_gaps > 0 and zeros >= n_gaps + _MIN_TRIANGLE_DF
+    plain = np.zeros((zeros if n_gaps and not is_triangle else 0, y.shape[1]))
+    x = np.tensordot(basis.T, x, 1)
+    return Rows(pattern, np.vstack([explained, rest, plain]), x, zeros * is_triangle)
+
+
+def _filled(values: Floats, pattern: GapPattern) -> Floats:
+    filled = values.copy()
+    filled[:, np.isinf(pattern.extra)] = values[:, pattern.observed].mean(axis=1, keepdims=True)
+    return filled
