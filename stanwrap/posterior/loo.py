@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from stanwrap.arrays import Floats, Ints, chunks
 from stanwrap.engines.choose import engine_for

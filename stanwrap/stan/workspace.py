@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -89,7 +90,9 @@ def _check_space(folder: Path) -> None:
 
 @lru_cache(maxsize=64)
 def _model(executable: Path) -> "CmdStanModel":
-    from cmdstanpy import CmdStanModel
+    with warnings.catch_warnings():  # in a notebook, about progress bars that we never ask for
+        warnings.filterwarnings("ignore", "IProgress not found")
+        from cmdstanpy import CmdStanModel
 
     if sys.platform == "win32":
         if not executable.is_relative_to(READY_BUILT):  # its shared libraries are sought on PATH
