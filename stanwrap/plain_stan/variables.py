@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from stanwrap.families import FAMILIES
+from stanwrap.families.family import Given
 from stanwrap.model.expression import (
     Coding,
     Column,
@@ -58,11 +59,12 @@ class Variables:
         family = FAMILIES[model.family]
         self.outcome = self._declare_outcome()
         for role, expression in model.outcome.further.items():
-            self.given[role] = self._declare_given(role, expression)
+            self.given[role] = self._declare_given(role, expression, _COUNTS)
         for argument in family.arguments:
             expression = model.predictors[argument.name].expression
             if argument.given:
-                self.given[argument.name] = self._declare_given(argument.name, expression)
+                kind = _COUNTS if argument.given is Given.TRIALS else _VECTOR
+                self.given[argument.name] = self._declare_given(argument.name, expression, kind)
                 continue
             for leaf in leaves(expression):
                 if isinstance(leaf, Column | Coding) and leaf not in self._columns:
@@ -125,10 +127,10 @@ class Variables:
         remark = _key(expression) if isinstance(expression, Coding) else ""
         return self.declare(kind, outcome.name, partial(self._values, expression, kind), remark)
 
-    def _declare_given(self, role: str, expression: Expression) -> str:
+    def _declare_given(self, role: str, expression: Expression, kind: str) -> str:
         text = expression.name if isinstance(expression, Column | Coding) else role
         remark = _key(expression) if isinstance(expression, Coding) else ""
-        return self.declare(_COUNTS, text, partial(self._values, expression, _COUNTS), remark)
+        return self.declare(kind, text, partial(self._values, expression, kind), remark)
 
     def _declare_column(self, leaf: Column | Coding) -> str:
         values = partial(self._values, leaf, _VECTOR)

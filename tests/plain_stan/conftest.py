@@ -32,7 +32,7 @@ def study():
             "slider": np.clip(np.round(rng.normal(50, 45, count)), 0, 100),
             "errors": rng.poisson(2, count),
         }
-    )
+    ).eval("ms = 300 * time")
 
 
 @pytest.fixture(scope="session")

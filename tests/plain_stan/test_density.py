@@ -66,6 +66,18 @@ CASES = {
     "ordered_beta": ("slider ~ x; phi ~ old", {"family": "ordered_beta", "bounds": (0, 100)}),
     "poisson": ("errors ~ x + offset(log(n))", {"family": "poisson"}),
     "negative_binomial": ("errors ~ x", {"family": "negative_binomial"}),
+    "signal_detection": (
+        "correct | signal(old) ~ x + (1|p|subject); criterion ~ (1|p|subject)",
+        {"family": "signal_detection"},
+    ),
+    "counts of yes": ("hits | signal(old) + trials(n) ~ 1", {"family": "signal_detection"}),
+    "wiener": ("time | dec(correct) + cens(late) ~ x; bias ~ old", {"family": "wiener"}),
+    "no lapses, in ms": ("ms | dec(correct) ~ x; lapse = 0", {"family": "wiener"}),
+    **{
+        f"censored {name}": ("time | cens(late) ~ x", {"family": name})
+        for name, family in FAMILIES.items()
+        if family.log_survival and not family.response_chance
+    },
 }  # fmt: skip
 # With a learnt covariance: a formula, its within and between factors, and the rows to take.
 COVARIANCES = {
