@@ -32,7 +32,7 @@ def test_the_examples_run_and_show_their_real_output(page):
     needed = examples
     for shift in range(1 + OTHER_SEEDS):
         for example, output in zip(needed, outputs_of(needed, page, 100 * shift), strict=True):
-            runs[example.line].append(output)
+            runs[example.line].append(output.text)
         stale = [e for e in needed if e.shown and not agrees(text[e.shown], runs[e.line])]
         if not stale:
             return

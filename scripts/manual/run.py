@@ -1,13 +1,15 @@
 """Run a page's examples as a reader would: in order, in a folder with nothing but data/."""
 
 import io
+import os
 import re
 import shlex
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import chdir, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +21,31 @@ from stanwrap.cli.main import main
 from .page import ROOT, Command, Example, File
 
 _SEED = re.compile(r"(\bseed ?= ?|--seed )(\d+)")
+_WARNING = "StanwrapWarning:"
 
 
-def outputs_of(examples: Iterable[Example], page: Path, seed_shift: int = 0) -> Iterator[str]:
-    """What each example prints, warnings included. `seed_shift` is added to every seed."""
+@dataclass(frozen=True)
+class Output:
+    text: str  # what an example printed, warnings included
+    cpu_seconds: float
+
+
+def outputs_of(examples: Iterable[Example], page: Path, seed_shift: int = 0) -> list[Output]:
+    """`seed_shift` is added to every seed."""
     namespace: dict[str, Any] = {"__name__": "__main__"}
+    outputs = []
     plt.switch_backend("agg")
-    with tempfile.TemporaryDirectory() as temporary, chdir(temporary):
+    with (
+        tempfile.TemporaryDirectory() as temporary,
+        chdir(temporary),
+        warnings.catch_warnings(action="always", category=StanwrapWarning),
+    ):
+        warnings.showwarning = _show_warning
         folder = Path.cwd()
         shutil.copytree(ROOT / "data", "data")
         for example in examples:
             source = _SEED.sub(lambda seed: f"{seed[1]}{int(seed[2]) + seed_shift}", example.source)
+            started = _cpu_seconds()
             with redirect_stdout(io.StringIO()) as printed:
                 if isinstance(example, File):
                     Path(example.name).parent.mkdir(parents=True, exist_ok=True)
@@ -37,23 +53,24 @@ def outputs_of(examples: Iterable[Example], page: Path, seed_shift: int = 0) -> 
                 elif isinstance(example, Command):
                     _run_command(source)
                 else:
-                    _run_python("\n" * (example.line - 1) + source, page, namespace, example)
+                    exec(compile("\n" * (example.line - 1) + source, page, "exec"), namespace)
             plt.close("all")
-            yield printed.getvalue().replace(str(folder), ".")
+            text = printed.getvalue().replace(str(folder), ".")
+            outputs.append(Output(text, _cpu_seconds() - started))
+            is_hidden = _WARNING in text and not example.shown and not seed_shift
+            assert not is_hidden, f"{page}:{example.line} shows no output, but it warns:\n{text}"
+    return outputs
 
 
-def _run_python(source: str, page: Path, namespace: dict[str, Any], example: Example) -> None:
-    def show(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
-        if issubclass(category, StanwrapWarning):
-            print(f"StanwrapWarning: {message}")
-            shown.append(message)
+def _cpu_seconds() -> float:
+    return sum(os.times()[:4])
 
-    shown: list[Warning | str] = []
-    with warnings.catch_warnings(action="always", category=StanwrapWarning):
-        warnings.showwarning = show
-        exec(compile(source, page, "exec"), namespace)
-    if shown and not example.shown:
-        raise AssertionError(f"{page}:{example.line} shows no output, but it warns: {shown[0]}")
+
+def _show_warning(
+    message: Warning | str, category: type[Warning], *_: object, **__: object
+) -> None:
+    if issubclass(category, StanwrapWarning):
+        print(_WARNING, message)
 
 
 def _run_command(command: str) -> None:
@@ -63,7 +80,6 @@ def _run_command(command: str) -> None:
     with (
         redirect_stdout(io.StringIO()) as printed,
         redirect_stderr(io.StringIO()) as notices,
-        warnings.catch_warnings(action="always", category=StanwrapWarning),
     ):
         main(arguments)
     problems = re.findall(r"^stanwrap: (?:warning|error):.*\n", notices.getvalue(), re.MULTILINE)

@@ -48,7 +48,7 @@ stale
 
 
 def run(text, seed_shift=0):
-    return list(outputs_of(examples_in(text), Path("page.md"), seed_shift))
+    return [output.text for output in outputs_of(examples_in(text), Path("page.md"), seed_shift)]
 
 
 def test_a_refresh_replaces_the_outputs_and_nothing_else():
@@ -64,7 +64,9 @@ def test_seeds_are_shifted():
 
 
 def test_a_warning_may_not_go_unshown():
-    with pytest.raises(AssertionError, match="shows no output, but it warns: Look"):
+    with pytest.raises(
+        AssertionError, match="shows no output, but it warns:\nStanwrapWarning: Look"
+    ):
         run(PAGE.replace("```text\nstale\n```", ""))
 
 
