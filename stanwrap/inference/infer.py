@@ -13,6 +13,7 @@ from stanwrap import limits
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.engine import Engine
 from stanwrap.engines.joint import JointEngine
+from stanwrap.engines.multivariate.engine import MultivariateEngine
 from stanwrap.errors import ModelError, StanError, StanwrapError, suggest
 from stanwrap.inference import laplace
 from stanwrap.inference.bounds import draws_against_bounds
@@ -94,6 +95,8 @@ def _useful_mode(engine: Engine, seed: int) -> Mode | None:
         isinstance(engine, JointEngine) and engine.model.groups
     ):
         return None
+    if isinstance(engine, MultivariateEngine) and engine.has_gaps:
+        return None  # the mode fills the gaps so as to make the covariance singular
     try:
         mode = find_mode(engine, jacobian=True, seed=seed)
     except StanError:  # NUTS needs no mode, and will meet and report any fault of the machine

@@ -44,6 +44,10 @@ class MultivariateEngine:
         self._place_gaps(guess[self._contrast_scales])
         self.size = self._coordinates.size + len(self._gap_places)
 
+    @property
+    def has_gaps(self) -> bool:
+        return len(self._gap_places) > 0
+
     @cached_property
     def program(self) -> Program:
         cells, q = self._cells, self._covariance.within.size
