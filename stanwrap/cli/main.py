@@ -6,6 +6,8 @@ or None for success.
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import importlib.metadata
 import os
@@ -25,6 +27,8 @@ _COMMANDS = [
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is ours
+        _collect_garbage_seldom()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -42,6 +46,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has gone, as `head` does. Python would try the pipe again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+
+
+def _collect_garbage_seldom() -> None:
+    """Searching the imported libraries for garbage takes a fifth of a short run, and finds none."""
+    gc.freeze()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 class _Parser(argparse.ArgumentParser):
