@@ -113,3 +113,16 @@ def _generalised_pareto(excesses: Floats) -> tuple[Floats, Floats]:
     k = np.log1p(theta * excesses).mean(axis=1, keepdims=True)
     k[quartile <= excesses[:, :1]] = np.nan
     return (size * k + _PRIOR_DRAWS * _PRIOR_K) / (size + _PRIOR_DRAWS), k / theta
+
+
+def shrunken_cholesky(draws: Floats, efficiency: float) -> Floats:
+    """The Cholesky factor of the draws' covariance, for a normal proposal.
+
+    In many dimensions most sample correlations are noise, so they are shrunk by their share of it.
+    """
+    sds = draws.std(axis=0)
+    correlations = np.atleast_2d(np.corrcoef(draws.T))
+    identity = np.eye(len(sds))
+    noise = len(sds) * (len(sds) - 1) / (len(draws) * efficiency)
+    shrinkage = min(1.0, noise / max(np.sum((correlations - identity) ** 2), 1e-12))
+    return sds[:, None] * np.linalg.cholesky(correlations + shrinkage * (identity - correlations))

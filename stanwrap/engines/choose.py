@@ -5,7 +5,7 @@ from stanwrap.engines.engine import Engine
 from stanwrap.engines.integrated.engine import IntegratedEngine
 from stanwrap.engines.integrated.layout import NotIntegrable
 from stanwrap.engines.joint import JointEngine
-from stanwrap.engines.joint.settle import settled_engine
+from stanwrap.engines.joint.centring import centred_engine
 from stanwrap.engines.multivariate.engine import MultivariateEngine
 from stanwrap.model.model import Model
 
@@ -17,4 +17,4 @@ def engine_for(model: Model, draws: Floats | None = None) -> Engine:
     try:
         return IntegratedEngine(model)
     except NotIntegrable:
-        return settled_engine(model) if draws is None else JointEngine(model, draws.mean(axis=0))
+        return centred_engine(model) if draws is None else JointEngine(model, draws.mean(axis=0))

@@ -64,6 +64,7 @@ class Argument:
     is_location: bool = False  # adding a number to it and to the outcome changes nothing
     noise_power: float = 0.0  # a row's information on the first argument goes as this one^-power
     is_below_outcome: bool = False  # a row's density is zero unless its outcome is larger
+    is_onset: bool = False  # a row's density has a corner where this passes its outcome
 
     @property
     def is_data(self) -> bool:

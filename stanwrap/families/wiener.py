@@ -214,6 +214,7 @@ WIENER = Family(
             aliases=("tau",),
             default_prior=lambda y, scale: Prior("dlnorm", (log(_typical_ndt(y)), 0.6), lower=0.0),
             spread=0.3,
+            is_onset=True,
         ),
         Argument(
             "bias",

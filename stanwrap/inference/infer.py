@@ -12,14 +12,15 @@ import numpy as np
 from stanwrap import limits
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.engine import Engine
-from stanwrap.engines.joint import JointEngine
+from stanwrap.engines.joint import JointEngine, compression
+from stanwrap.engines.joint.centring import engine_around
 from stanwrap.engines.multivariate.engine import MultivariateEngine
 from stanwrap.errors import ModelError, StanError, StanwrapError, suggest
 from stanwrap.inference import laplace
 from stanwrap.inference.bounds import draws_against_bounds
 from stanwrap.inference.identification import redundancies, require_noise
 from stanwrap.inference.mode import MAX_HESSIAN_SIZE, Mode, find_mode
-from stanwrap.inference.nuts import sample_nuts
+from stanwrap.inference.nuts import Pilot, run_pilot, sample_nuts
 from stanwrap.inference.posterior import Posterior, Sample
 from stanwrap.inference.quap import require_joint_mode, sample_quap
 from stanwrap.model.model import Model
@@ -46,8 +47,9 @@ def infer(
     problems = redundancies(model)
     if method == "quap":
         require_joint_mode(model)
-        engine: Engine = JointEngine(model)
-        sample = sample_quap(engine, int(draws), seed)
+        engine: Engine
+        engine = on_true_rows = JointEngine(model)
+        sample = sample_quap(on_true_rows, int(draws), seed)
     else:
         engine = engine_for(model)
         sample = sample_posterior(engine, method, int(draws), seed)
@@ -79,8 +81,36 @@ def checked_seed(seed: int | None) -> int:
 
 
 def sample_posterior(engine: Engine, method: str, draws: int, seed: int) -> Sample:
+    """Where nodes stand in for rows, the draws are checked against the true likelihood.
+
+    If that fails, Stan runs again with nodes that suit those draws, and at last on the true rows.
+    """
+    if not isinstance(engine, JointEngine):
+        return _sample(engine, None, method, draws, seed)
+    model, pilot = engine.model, None
+    if model.groups and method != "laplace":
+        pilot = run_pilot(engine, seed)
+        engine = engine_around(model, pilot.values, engine.cells)
+    for is_last_try in (False, True):
+        if engine.cells is engine.cells.exact:
+            break
+        sample = _sample(engine, pilot, method, draws, seed)
+        with np.errstate(invalid="ignore"):  # a draw under which a true row is impossible
+            error = float(engine.compression_errors(sample.values).std())
+        if error < compression.MAX_ERROR:
+            return replace(sample, checks=sample.checks | {"compression_error": error})
+        if is_last_try:
+            engine = JointEngine(model, sample.values.mean(axis=0), engine.cells.exact)
+        else:
+            engine = engine_around(model, sample.values, engine.cells)
+    return _sample(engine, pilot, method, draws, seed)
+
+
+def _sample(engine: Engine, pilot: Pilot | None, method: str, draws: int, seed: int) -> Sample:
     if method == "laplace":
         return _insist_on_laplace(engine, draws, seed)
+    if pilot:  # with group effects among the parameters, the mode is far from where the mass is
+        return sample_nuts(engine, pilot, draws, seed)
     groups = engine.model.groups
     try_laplace = method == "auto" and all(g.factor.size >= laplace.FEW_LEVELS for g in groups)
     mode = _useful_mode(engine, seed)
@@ -90,10 +120,7 @@ def sample_posterior(engine: Engine, method: str, draws: int, seed: int) -> Samp
 
 
 def _useful_mode(engine: Engine, seed: int) -> Mode | None:
-    # With group effects among the parameters, the mode is far from where the mass is.
-    if engine.size > _MAX_SIZE_FOR_MODE or (
-        isinstance(engine, JointEngine) and engine.model.groups
-    ):
+    if engine.size > _MAX_SIZE_FOR_MODE:
         return None
     if isinstance(engine, MultivariateEngine) and engine.has_gaps:
         return None  # the mode fills the gaps so as to make the covariance singular

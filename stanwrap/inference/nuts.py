@@ -1,6 +1,10 @@
-"""Stan's NUTS, run again with more care for as long as its checks fail."""
+"""Stan's NUTS, run again with more care for as long as its checks fail.
 
-from dataclasses import dataclass
+Stan's own warm-up spends hundreds of iterations on a metric. Here that comes from the curvature at
+a mode or from a short pilot run, and the warm-up has only a step size to find.
+"""
+
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
@@ -8,6 +12,7 @@ import numpy as np
 from stanwrap import convergence
 from stanwrap.arrays import Floats
 from stanwrap.engines.engine import Engine
+from stanwrap.inference.laplace import FEW_LEVELS
 from stanwrap.inference.mode import Mode, is_possible, possible_start
 from stanwrap.inference.posterior import Sample
 from stanwrap.model.model import Model
@@ -16,8 +21,15 @@ from stanwrap.stan import run
 CHAINS = 4
 _MAX_R_HAT = 1.01
 _MIN_ESS = 400
+# Where one level's effect alone is this slow it has several modes, and a longer run does not help.
+_MAX_EFFECT_R_HAT, _MIN_EFFECT_ESS = 1.05, 100
 _MAX_DENSE_SIZE = 60  # past this many parameters a dense metric costs more than it saves
 _REPAIRS = 3
+_PILOT_WARMUP, _PILOT_DRAWS = 50, 50
+_PILOT_NOISE = 0.3  # about two standard errors of a log variance
+_MANY_LEVELS = 30  # with which an sd's posterior is tame enough for long steps
+_LARGE_SIZE = 500  # parameters, past which the length of a trajectory is worth limiting
+_LONG_ENOUGH = 2.0  # in posterior sds
 
 
 @dataclass(frozen=True)
@@ -29,34 +41,91 @@ class _Settings:
     thin: int = 1
 
 
-def sample_nuts(engine: Engine, mode: Mode | None, draws: int, seed: int) -> Sample:
-    """With a mode, its covariance is the metric and a short warm-up only finds a step size."""
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    values: Floats  # chain after chain
+    step_size: float
+    has_diverged: bool
+
+
+def run_pilot(engine: Engine, seed: int) -> Pilot:
+    """A short run, for an engine whose positions are already near standard normal."""
+    rng = np.random.default_rng([seed, 2])
+    chains = run.sample(
+        engine.program,
+        _starts_and_metric(engine, None, rng, seed)[0],
+        warmup=_PILOT_WARMUP,
+        draws=_PILOT_DRAWS,
+        seed=int(rng.integers(2**31)),
+        max_depth=5 if engine.size > _LARGE_SIZE else 7,
+        adapt_metric=False,
+    )
+    values = engine.values(chains.positions.reshape(-1, engine.size), rng)
+    return Pilot(values, float(chains.stats["step_size"].mean()), chains.stats["diverging"].any())
+
+
+def sample_nuts(engine: Engine, guide: Mode | Pilot | None, draws: int, seed: int) -> Sample:
     rng = np.random.default_rng(seed)
-    settings = _Settings(150, 0.9, False) if mode else _Settings(300, 0.9, True)
+    settings = _first_settings(engine, guide)
     for repair in range(_REPAIRS + 1):
-        sample = _run(engine, mode, settings, ceil(draws / CHAINS), rng)
-        if not sample.problems or (repair > 1 and not sample.checks["divergences"]):
+        sample = _run(engine, guide, settings, ceil(draws / CHAINS), rng)
+        checks = sample.checks
+        has_mixed = checks["r_hat"] <= _MAX_R_HAT and checks["ess"] >= _MIN_ESS
+        if not checks["divergences"] and (has_mixed or repair > 1):
             break
-        if sample.checks["divergences"]:
+        if checks["divergences"]:
             delta = 1 - (1 - settings.adapt_delta) / 5
             settings = _Settings(500, delta, True, 12, settings.thin)
+        elif isinstance(guide, Pilot) and not repair:
+            settings = replace(settings, max_depth=10, thin=2)
         else:
             settings = _Settings(500, settings.adapt_delta, True, 11, settings.thin * 2)
     return sample
 
 
+def _first_settings(engine: Engine, guide: Mode | Pilot | None) -> _Settings:
+    if not isinstance(guide, Pilot):
+        return _Settings(150, 0.9, False) if guide else _Settings(300, 0.9, True)
+    levels = min(group.factor.size for group in engine.model.groups)
+    if guide.has_diverged or levels < FEW_LEVELS:
+        return _Settings(100, 0.95, False)
+    if levels < _MANY_LEVELS:
+        return _Settings(100, 0.9, False)
+    # A normal posterior is crossed in a time of pi. Just short of that, NUTS would double it.
+    depth = ceil(np.log2(_LONG_ENOUGH / guide.step_size + 1)) if engine.size > _LARGE_SIZE else 10
+    return _Settings(50, 0.8, False, min(depth, 10))
+
+
+def _starts_and_metric(
+    engine: Engine, guide: Mode | Pilot | None, rng: np.random.Generator, seed: int
+) -> tuple[Floats, Floats | None]:
+    noise = rng.standard_normal((CHAINS, engine.size))
+    if isinstance(guide, Mode):
+        centre, factor = guide.position, guide.covariance_factor
+        starts, covariance = centre + np.clip(noise @ factor.T, -2, 2), factor @ factor.T
+        metric = covariance if engine.size <= _MAX_DENSE_SIZE else np.diag(covariance)
+    elif isinstance(guide, Pilot):
+        positions = np.nan_to_num(engine.positions(guide.values), posinf=0.0, neginf=0.0)
+        centre, starts = possible_start(engine, seed), positions[_PILOT_DRAWS - 1 :: _PILOT_DRAWS]
+        # The engine expects variances of one. Move from that by the share that is not noise.
+        logs = np.log(np.clip(positions.var(axis=0), 1e-4, 1e4))
+        metric = np.exp(logs**3 / (logs**2 + _PILOT_NOISE**2))
+    else:
+        centre = possible_start(engine, seed)
+        starts, metric = centre + noise / 2, None
+    starts[~is_possible(engine, starts)] = centre
+    return starts, metric
+
+
 def _run(
-    engine: Engine, mode: Mode | None, settings: _Settings, each: int, rng: np.random.Generator
+    engine: Engine,
+    guide: Mode | Pilot | None,
+    settings: _Settings,
+    each: int,
+    rng: np.random.Generator,
 ) -> Sample:
     seed = int(rng.integers(2**31))
-    noise = rng.standard_normal((CHAINS, engine.size))
-    centre = mode.position if mode else possible_start(engine, seed)
-    starts = centre + (np.clip(noise @ mode.covariance_factor.T, -2, 2) if mode else noise / 2)
-    starts[~is_possible(engine, starts)] = centre
-    metric = None
-    if mode:
-        covariance = mode.covariance_factor @ mode.covariance_factor.T
-        metric = covariance if engine.size <= _MAX_DENSE_SIZE else np.diag(covariance)
+    starts, metric = _starts_and_metric(engine, guide, rng, seed)
     # Few draws cannot show that the chains agree, so more are checked than kept.
     thin = max(settings.thin, ceil(500 / each))
     chains = run.sample(
@@ -79,13 +148,8 @@ def _run(
 def _check(
     model: Model, values: Floats, stats: dict[str, Floats]
 ) -> tuple[dict[str, float], tuple[str, ...]]:
-    columns = _columns_to_check(model, values)
-    chains = values[:, columns].reshape(CHAINS, -1, len(columns))
-    with np.errstate(all="ignore"):  # a chain that never moved
-        r_hats = np.nan_to_num(convergence.r_hat(chains), nan=np.inf, posinf=np.inf)
-        sizes = np.nan_to_num(
-            np.minimum(convergence.bulk_ess(chains), convergence.tail_ess(chains))
-        )
+    columns, of_effects = _columns_to_check(model, values)
+    r_hats, sizes = _convergence(values[:, columns])
     divergences = int(stats["diverging"].sum())
     problems = []
     if divergences:
@@ -107,12 +171,35 @@ def _check(
             "or tighten the priors."
         )
     checks = {"r_hat": float(r_hats.max()), "ess": float(sizes.min()), "divergences": divergences}
+    if of_effects:
+        r_hats, sizes = _convergence(values[:, of_effects])
+        checks |= {"effect_r_hat": float(r_hats.max()), "effect_ess": float(sizes.min())}
+        if not problems and (r_hats.max() > _MAX_EFFECT_R_HAT or sizes.min() < _MIN_EFFECT_ESS):
+            worst = int(sizes.argmin())
+            problems.append(
+                f"The chains moved slowly through {model.labels[of_effects[worst]]} (R-hat = "
+                f"{r_hats[worst]:.2f}), so that one estimate is rough: its rows may allow two "
+                "readings. The estimates for the population passed their checks."
+            )
     return checks, tuple(problems)
 
 
-def _columns_to_check(model: Model, values: Floats) -> list[int]:
-    """Every unindexed parameter, and of the rest, which may be thousands, the slowest few."""
+@np.errstate(all="ignore")  # a chain that never moved
+def _convergence(values: Floats) -> tuple[Floats, Floats]:
+    """Each column's R-hat, and the lower of its bulk and tail ESS."""
+    chains = values.reshape(CHAINS, -1, values.shape[1])
+    r_hats = np.nan_to_num(convergence.r_hat(chains), nan=np.inf, posinf=np.inf)
+    sizes = np.minimum(convergence.bulk_ess(chains), convergence.tail_ess(chains))
+    return r_hats, np.nan_to_num(sizes)
+
+
+def _columns_to_check(model: Model, values: Floats) -> tuple[list[int], list[int]]:
+    """Of the parameters, and of the group effects. Of thousands, only the slowest few."""
     unindexed = model.columns(name for name, f in model.factors.items() if not f.columns)
+    effects = model.columns(effect.name for group in model.groups for effect in group.effects)
     stretches = np.array([part.mean(axis=0) for part in np.array_split(values, 5 * CHAINS)])
     between_share = stretches.var(axis=0) / np.maximum(values.var(axis=0), np.finfo(float).tiny)
-    return sorted({*unindexed, *map(int, np.argsort(between_share)[-3:])})
+    order = np.argsort(between_share)
+    is_effect = np.isin(order, effects)
+    parameters = sorted({*unindexed, *order[~is_effect][-3:].tolist()})
+    return (parameters, order[is_effect][-3:].tolist()) if parameters else (effects[-3:], [])

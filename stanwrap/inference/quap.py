@@ -6,8 +6,8 @@ import numpy as np
 
 from stanwrap import limits
 from stanwrap.arrays import Floats, chunks
-from stanwrap.engines.engine import Engine
-from stanwrap.engines.joint.settle import settled_engine
+from stanwrap.engines.joint import JointEngine
+from stanwrap.engines.joint.centring import centred
 from stanwrap.errors import ModelError
 from stanwrap.families.likelihood import log_likelihood
 from stanwrap.importance import importance_weights
@@ -41,11 +41,11 @@ def require_joint_mode(model: Model) -> None:
     limits.check(len(model.labels), MAX_HESSIAN_SIZE, "parameters for quap", _ADVICE)
 
 
-def sample_quap(engine: Engine, draws: int, seed: int) -> Sample:
+def sample_quap(engine: JointEngine, draws: int, seed: int) -> Sample:
     model, rng = engine.model, np.random.default_rng(seed)
     mode = find_mode(engine, jacobian=False, seed=seed)
     if not mode.is_maximum:  # the first guess at the scale may have been far out
-        engine = settled_engine(model)
+        engine = centred(engine)
         mode = find_mode(engine, jacobian=False, seed=seed)
     at_mode = engine.values(mode.position[None], rng)[0]
     # Where the gradient is zero, the curvature changes scale by the Jacobian alone.

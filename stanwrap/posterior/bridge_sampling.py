@@ -8,6 +8,7 @@ from scipy import linalg, special
 from stanwrap import convergence
 from stanwrap.arrays import Floats
 from stanwrap.engines.choose import engine_for
+from stanwrap.importance import shrunken_cholesky
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.prior_density import require_proper
 from stanwrap.model.priors import normal_log_density
@@ -75,7 +76,7 @@ def marginal_likelihood(posterior: Posterior) -> MarginalLikelihood:
     shaping, held_out = (
         half.reshape(-1, engine.size) for half in np.array_split(chains, 2, axis=1)
     )
-    centre, cholesky = shaping.mean(axis=0), _shrunken_cholesky(shaping, efficiency(posterior))
+    centre, cholesky = shaping.mean(axis=0), shrunken_cholesky(shaping, efficiency(posterior))
 
     def log_ratio(positions: Floats) -> Floats:
         standard = linalg.solve_triangular(cholesky, (positions - centre).T, lower=True)
@@ -106,16 +107,6 @@ def marginal_likelihood(posterior: Posterior) -> MarginalLikelihood:
     return MarginalLikelihood(
         float(estimate + log_jacobians(posterior.model).sum()), float(np.sqrt(variance))
     )
-
-
-def _shrunken_cholesky(positions: Floats, efficiency: float) -> Floats:
-    """In many dimensions most sample correlations are noise: shrink them by their share of it."""
-    sds = positions.std(axis=0)
-    correlations = np.atleast_2d(np.corrcoef(positions.T))
-    identity = np.eye(len(sds))
-    noise = len(sds) * (len(sds) - 1) / (len(positions) * efficiency)
-    shrinkage = min(1.0, noise / max(np.sum((correlations - identity) ** 2), 1e-12))
-    return sds[:, None] * np.linalg.cholesky(correlations + shrinkage * (identity - correlations))
 
 
 def _relative_variance(log_terms: Floats) -> float:

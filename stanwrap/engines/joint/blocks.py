@@ -13,7 +13,9 @@ from stanwrap.model.model import Model
 
 # A block's work grows as the cube of its size. Only correlated effects have to stay together.
 _MAX_BLOCK_SIZE = 6
-_NESTED = 0.15  # the share of an outer level's precision that its inner levels can explain away
+# A block depends on an outer one if its levels explain away this share of that one's information.
+_NESTED = 0.15
+_NESTED_WITHIN_LEVELS = 0.04  # where a level meets one other, and the dependence costs little
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +89,8 @@ def level_precisions(
             regression = block.as_sparse(covariance, size) @ joining
             explained = (joining * regression).sum(axis=0)[outer.columns]
             share = explained / np.maximum(scale[outer.columns] ** 2, np.finfo(float).tiny)
-            if share.mean(axis=1).max() > _NESTED:
+            is_cheap = joining.nnz <= block.columns.size * len(outer.members)
+            if share.mean(axis=1).max() > (_NESTED_WITHIN_LEVELS if is_cheap else _NESTED):
                 nesting = nesting + joining
         inner = sparse.diags_array(block.mask(size)) @ nesting
         if inner.nnz:

@@ -8,7 +8,8 @@ A cell has one response, where a choice goes with a time. Censored rows are in c
 one for each time, which come last.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,12 +61,36 @@ class ArgumentDesign:
         return (summing @ self.matrix)[self.row]
 
 
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Outcomes with weights: true rows, or nodes that stand in for them."""
+
+    y: Floats
+    weight: Floats
+    cell: Ints
+
+    def __getitem__(self, index: np.ndarray) -> "Rows":
+        return Rows(self.y[index], self.weight[index], self.cell[index])
+
+    @staticmethod
+    def joined(parts: Sequence["Rows"]) -> "Rows":
+        """In order of their cells."""
+        rows = Rows(
+            *(
+                np.concatenate(columns)
+                for columns in zip(*(vars(p).values() for p in parts), strict=True)
+            )
+        )
+        return rows[np.argsort(rows.cell, kind="stable")]
+
+
 class Cells:
     def __init__(
         self, unknowns: Unknowns, rows: Ints | None = None, apart: Ints | None = None
     ) -> None:
         """Of these `rows`, or of all. Rows that differ in `apart` are never merged."""
         self.unknowns = unknowns
+        self._exact: Cells | None = None
         self.model = model = unknowns.model
         self.family = FAMILIES[model.family]
         rows = np.arange(len(model.data)) if rows is None else rows
@@ -92,6 +117,17 @@ class Cells:
         self.weight = np.bincount(merged, minlength=len(first)).astype(float)
         self.cell = cell_of_row[first]
         self.count = np.bincount(cell_of_row, minlength=self.size).astype(float)
+
+    @property
+    def exact(self) -> "Cells":
+        """With the true rows."""
+        return self._exact or self
+
+    def with_rows(self, rows: Rows) -> "Cells":
+        """The same cells, with these rows standing in for the true ones."""
+        cells = copy(self)
+        cells._exact, cells.y, cells.weight, cells.cell = self.exact, rows.y, rows.weight, rows.cell
+        return cells
 
     def arguments(self, natural: Floats, cells: Ints) -> dict[str, Linked]:
         arguments = {

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from stanwrap.arrays import Floats, chunks
+from stanwrap.engines.joint import compression
 from stanwrap.engines.joint.blocks import blocks_of
 from stanwrap.engines.joint.cells import Cells
 from stanwrap.engines.joint.group_quadrature import unit_log_predictive
@@ -23,34 +24,39 @@ class JointEngine:
     """There is one position for each label. Without Jacobians, the target is the joint density of
     the values themselves, up to a constant, so its maximum is the mode that quap wants."""
 
-    def __init__(self, model: Model, near: Floats | None = None) -> None:
-        """`near` is a row of values around which to set Stan's scale; by default, a rough guess."""
+    def __init__(
+        self, model: Model, near: Floats | None = None, cells: Cells | None = None
+    ) -> None:
+        """`near` is a row of values around which to set Stan's scale; by default, a rough guess.
+
+        `cells` are the model's, and by default hold its true rows.
+        """
         self.model = model
         self.size = len(model.labels)
-        self._unknowns = Unknowns(model)
-        self._cells = Cells(self._unknowns)
+        self.cells = cells or Cells(Unknowns(model))
+        self._unknowns = self.cells.unknowns
         self._blocks = blocks_of(model)
         with np.errstate(all="ignore"):
             if near is None:
-                point = initial_point(self._cells)
+                point = initial_point(self.cells.exact)
             else:
                 [point] = self._unknowns.free(self._unknowns.without_means(near[None]))
-        self._preconditioner = preconditioner_at(point, self._cells, self._blocks)
-        self._reparameterization = Reparameterization(
+        self._preconditioner = preconditioner_at(point, self.cells, self._blocks)
+        self.reparameterization = Reparameterization(
             self._unknowns, self._blocks, self._preconditioner
         )
 
     @cached_property
     def program(self) -> Program:
-        return program_of(self._cells, self._reparameterization)
+        return program_of(self.cells, self.reparameterization)
 
     @np.errstate(all="ignore")
     def log_density(self, positions: Floats) -> Floats:
         density = np.empty(len(positions))
         for draws in self._chunks(positions):
-            free, total = self._reparameterization.free(positions[draws])
+            free, total = self.reparameterization.free(positions[draws])
             natural, factor = self._unknowns.natural(free), self._unknowns.effect_cholesky(free)
-            total += self._unknowns.log_prior(free, natural) + self._cells.log_likelihood(natural)
+            total += self._unknowns.log_prior(free, natural) + self.cells.log_likelihood(natural)
             density[draws] = total + sum(block.log_density(free, factor) for block in self._blocks)
         return np.where(np.isnan(density), -np.inf, density)
 
@@ -58,7 +64,7 @@ class JointEngine:
     def values(self, positions: Floats, rng: np.random.Generator) -> Floats:
         values = np.empty(positions.shape)
         for draws in self._chunks(positions):
-            free, _ = self._reparameterization.free(positions[draws])
+            free, _ = self.reparameterization.free(positions[draws])
             values[draws] = self._unknowns.with_means(self._unknowns.natural(free))
         return values
 
@@ -67,14 +73,18 @@ class JointEngine:
         positions = np.empty(values.shape)
         for draws in self._chunks(values):
             free = self._unknowns.free(self._unknowns.without_means(values[draws]))
-            positions[draws] = self._reparameterization.positions(free)
+            positions[draws] = self.reparameterization.positions(free)
         return positions
 
     def row_log_predictive(self, values: Floats, rows: slice) -> Floats:
         return row_log_likelihood(self.model, values, rows)
 
     def unit_log_predictive(self, values: Floats, unit: Factor) -> Floats:
-        return unit_log_predictive(self._cells, self._preconditioner, values, unit)
+        return unit_log_predictive(self.cells.exact, self._preconditioner, values, unit)
+
+    def compression_errors(self, values: Floats) -> Floats:
+        """The true log-likelihood less this engine's, at a few of these draws."""
+        return compression.errors(self.cells, values)
 
     def _chunks(self, array: Floats) -> Iterator[slice]:
         of_blocks = sum(block.columns.size * len(block.members) for block in self._blocks)

@@ -17,7 +17,8 @@ from stanwrap.model.links import LINKS, Linked
 from stanwrap.model.predictors import THRESHOLDS
 
 _STEP = 1e-5
-_SIMULATED_ROWS = (20_000, 400_000)  # fewest and most, at 8 a cell
+_SIMULATED_ROWS = (20_000, 400_000)  # fewest and most
+_ROWS_PER_CELL, _ROWS_PER_UNKNOWN = 8, 130  # with fewer, the noise halves NUTS's step size
 
 
 class Information:
@@ -68,7 +69,8 @@ class Information:
     def _simulated_weights(self, natural: Floats) -> sparse.sparray:
         """The information is the covariance of the score, over outcomes drawn from the model."""
         cells = self.cells
-        repeats = ceil(np.clip(8 * cells.size, *_SIMULATED_ROWS) / cells.size)
+        wanted = max(_ROWS_PER_CELL * cells.size, _ROWS_PER_UNKNOWN * cells.unknowns.size)
+        repeats = ceil(np.clip(wanted, *_SIMULATED_ROWS) / cells.size)
         cell = np.tile(np.arange(cells.size), repeats)
         arguments, rng = cells.arguments(natural[None], cell), np.random.default_rng(0)
         y = cells.family.simulate(arguments, cells.model.outcome, (1, len(cell)), rng)[0]

@@ -23,7 +23,7 @@ import numpy as np
 from scipy import sparse, special
 
 from stanwrap import batched_linalg as linalg
-from stanwrap.arrays import Floats
+from stanwrap.arrays import Floats, Ints
 from stanwrap.engines.joint.blocks import EffectBlock, level_precisions
 from stanwrap.engines.joint.preconditioner import Preconditioner
 from stanwrap.engines.joint.unknowns import Unknowns
@@ -73,9 +73,7 @@ class Reparameterization:
     def free(self, positions: Floats) -> tuple[Floats, Floats]:
         """The free unknowns, and the log Jacobian."""
         shared, z, of_effects = self._split(positions)
-        free = np.tile(self.point, (len(positions), 1))
-        warped, log_jacobian = self.sd_transform.apply(self.centre + self.spread * shared)
-        free[:, self.shared] = self.offset + warped
+        free, log_jacobian = self._shared_free(shared)
         width = self._width(free)
         moved = self._moved(free, z * width)
         free[:, self.coefficients] += moved[:, : len(self.coefficients)]
@@ -106,6 +104,24 @@ class Reparameterization:
             standard = linalg.times(cholesky.swapaxes(0, 1), block.deviations(free)) - mean
             of_effects[:, span] = np.moveaxis(standard, 0, -1).reshape(len(free), -1)
         return positions
+
+    @property
+    def effect_places(self) -> list[Ints]:
+        """Where each effect's levels are in `position`."""
+        place = np.zeros(self.unknowns.size, dtype=np.intp)
+        place[self.deviations] = np.arange(len(place) - len(self.deviations), len(place))
+        return [place[columns] for block in self.blocks for columns in block.columns]
+
+    def combinations(self, weights: Floats, shared: Floats) -> tuple[Floats, Floats]:
+        """Given the shared positions, `weights @ coefficients` is linear in the coefficients'.
+
+        Gives its intercept (draws, combinations) and slopes (draws, combinations, coefficients).
+        """
+        free, _ = self._shared_free(shared)
+        count = len(self.coefficients)
+        moved = self._moved(free, np.zeros((len(free), count)))[:, :count]
+        slopes = (weights @ self._coefficient_map) * self._width(free)[:, None]
+        return (self.point[self.coefficients] + moved) @ weights.T, slopes
 
     def stan_data(self) -> dict[str, Any]:
         theta, blocks = self.unknowns.theta, self.blocks
@@ -230,6 +246,13 @@ class Reparameterization:
 
     def _split(self, positions: Floats) -> list[Floats]:
         return np.split(positions, np.cumsum([len(self.shared), len(self.coefficients)]), axis=1)
+
+    def _shared_free(self, shared: Floats) -> tuple[Floats, Floats]:
+        """The guess with theta and the correlations moved, and the warp's log Jacobian."""
+        free = np.tile(self.point, (len(shared), 1))
+        warped, log_jacobian = self.sd_transform.apply(self.centre + self.spread * shared)
+        free[:, self.shared] = self.offset + warped
+        return free, log_jacobian
 
     def _width(self, free: Floats) -> Floats:
         width = np.ones((len(free), len(self.coefficients)))

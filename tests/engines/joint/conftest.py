@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import special
 
-from stanwrap.engines.joint.settle import settled_engine
+from stanwrap.engines.joint.centring import centred_engine
 from stanwrap.language.build import build_model
 
 
@@ -41,6 +41,6 @@ def study():
 @pytest.fixture(scope="session")
 def engine_of(study):
     def build(text, data=study, **options):
-        return settled_engine(build_model(text.replace(";", "\n"), data, **options))
+        return centred_engine(build_model(text.replace(";", "\n"), data, **options))
 
     return build
