@@ -259,7 +259,7 @@ def _wild_rows_message(outcome: str, wild: WildRows, withheld: dict[Term, Effect
     )
     return (
         f"No verdict is given, because it rests on {'one wild row' if one else 'a few wild rows'}: "
-        f"{outcome} is {listing(f'{value:.10g}' for value in wild.values)} in {wild.where}. BF10 "
+        f"{outcome} is {listing(f'{value:g}' for value in wild.values)} in {wild.where}. BF10 "
         f"changes: {answers}. Correct the data, leave out such values with where, or use "
         'family="student_t".'
     )

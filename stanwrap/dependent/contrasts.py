@@ -10,11 +10,11 @@ from scipy import sparse
 from stanwrap.arrays import Floats
 from stanwrap.dependent import classical
 from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.effect_sizes import Denominator, effect_sizes
 from stanwrap.dependent.estimates import as_weights, fit_for, means_by
-from stanwrap.dependent.evidence import effective_subjects
 from stanwrap.dependent.jzs import EffectSizePrior
 from stanwrap.dependent.request import Names
-from stanwrap.dependent.variation import Denominator, Variation, effect_scale
+from stanwrap.dependent.variation import effect_scale
 from stanwrap.errors import ModelError
 from stanwrap.posterior.contrasts import Contrasts, Rope, Weights, contrasts_of, contrasts_table
 from stanwrap.posterior.intervals import hpdi
@@ -63,14 +63,14 @@ def contrasts(
     elif of_cells is None:
         raise ModelError("standardize is for contrasts between the design's own conditions.")
     else:
-        sizes = _effect_sizes(analysis, of_cells, denominator, parameter)
+        sizes = effect_sizes(analysis, of_cells, denominator, parameter)
         table = contrasts_table(fit, replace(estimates, values=sizes), prob, rope)
         link = effect_scale(study, parameter)
         table["denominator"] = denominator.in_words + (f", on the {link} scale" if link else "")
     if not tested or sample or of_cells is None or of_cells.shape[1] > MAX_TESTED:
         return table
     if denominator is None:
-        sizes = _effect_sizes(analysis, of_cells, Denominator.DIFFERENCES, parameter)
+        sizes = effect_sizes(analysis, of_cells, Denominator.DIFFERENCES, parameter)
         lower, upper = np.transpose([hpdi(column, prob) for column in sizes.T])
         table = table.assign(d=sizes.mean(axis=0), d_lower=lower, d_upper=upper)
     hypothesis = analysis.hypothesis
@@ -88,27 +88,6 @@ def contrasts(
         pairs = contrasts_of(replace(means, values=np.eye(len(means.cells))), strata)
         table["p_holm"] = classical.contrast_tests(study.observed_design, means.by, pairs)["p_holm"]
     return table
-
-
-def _effect_sizes(
-    analysis: Analysis, weights: Floats, denominator: Denominator, parameter: str | None
-) -> Floats:
-    """(draws, contrasts), from weights that are (conditions, contrasts)."""
-    study, fit, design = analysis.study, analysis.posterior, analysis.study.design
-    by = [factor.name for factor in design.between + design.within]
-    argument = study.argument(parameter)
-    means = means_by(study, fit, by, parameter=parameter, link_scale=argument is not None)
-    draws = (means.values - ((argument == study.headline and design.against) or 0.0)) @ weights
-    has_noise_sd = argument == study.structure.first and study.family.noise
-    if denominator is Denominator.DIFFERENCES and not has_noise_sd:
-        # A subject's observed score then has no formula, but n of them have the contrast's error.
-        n = np.array([effective_subjects(design, column[:, None]) for column in weights.T])
-        df, rng = max(design.error_df, 3), np.random.default_rng(fit.seed)
-        t = draws.mean(axis=0) / draws.std(axis=0)
-        spread = np.sqrt(rng.chisquare(df, (len(draws), 1)) / (df - 2))
-        return (t * spread + draws / draws.std(axis=0) - t) / np.sqrt(n)
-    variation = Variation.of(study, fit, argument) if argument else Variation.observed(study)
-    return draws / np.column_stack([variation.sd(denominator, column) for column in weights.T])
 
 
 def _log_bayes_factors(

@@ -19,7 +19,7 @@ import numpy as np
 from stanwrap.arrays import Floats, Ints
 from stanwrap.dependent import jzs
 from stanwrap.dependent.density_ratio import DensityRatio
-from stanwrap.dependent.design import Design, Term, label
+from stanwrap.dependent.design import Design, Term, cell_count, label
 from stanwrap.dependent.error_term import StudentLikelihood
 from stanwrap.dependent.estimates import means_by
 from stanwrap.dependent.fits import Fits
@@ -27,7 +27,6 @@ from stanwrap.dependent.hypothesis import EffectPrior, Hypothesis, StatedPrior
 from stanwrap.dependent.jasp import COVARIATE_SCALE
 from stanwrap.dependent.study import Study
 from stanwrap.dependent.terms import cell_coding, coefficient_names
-from stanwrap.dependent.variation import score_loadings
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.integrated.engine import IntegratedEngine
 from stanwrap.engines.multivariate.engine import MultivariateEngine
@@ -189,6 +188,17 @@ class Evidence:
         count = max(_MAX_COVARIANCE_ENTRIES // len(names) ** 2, _MIN_DRAWS)
         values = fit.values[:: math.ceil(len(fit.values) / count)]
         return names, *engine.coefficient_likelihood(values, names)
+
+
+def score_loadings(design: Design, weights: Floats) -> Floats:
+    """How much each group's mean score counts in a contrast, so that the larger side adds up to 1.
+
+    A within-subject contrast that is averaged over two groups has (1/2, 1/2), and a difference
+    between them (-1, 1).
+    """
+    by_group = weights.reshape(cell_count(design.between), -1)
+    loadings = np.linalg.svd(by_group, full_matrices=False)[0][:, 0]
+    return loadings / max(loadings.clip(min=0).sum(), -loadings.clip(max=0).sum())
 
 
 def effective_subjects(design: Design, weights: Floats) -> float:

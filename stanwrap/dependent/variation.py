@@ -1,9 +1,8 @@
-"""How much subjects, items and trials vary in each condition, and effect sizes in those units."""
+"""How much subjects, items and trials vary in each condition."""
 
 import itertools
 import math
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Self
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 from stanwrap.arrays import Floats
 from stanwrap.dependent.design import Design, Grouping, cell_count, cells_of
 from stanwrap.dependent.study import Study
-from stanwrap.errors import ModelError, suggest
+from stanwrap.errors import ModelError
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import Number, evaluate, linear_form
 from stanwrap.model.links import Linked
@@ -21,28 +20,6 @@ from stanwrap.model.predictors import value_of
 from stanwrap.model.prior_density import effect_distribution
 
 _LATENT_SDS = {"logit": math.pi / math.sqrt(3), "probit": 1.0}
-
-
-class Denominator(StrEnum):
-    """The values of `standardize=`."""
-
-    TOTAL = "total"
-    RESIDUAL = "residual"
-    DIFFERENCES = "differences"
-
-    @classmethod
-    def named(cls, name: object) -> "Denominator":
-        if not (isinstance(name, str) and name in cls):
-            raise ModelError(f"standardize names the denominator. {suggest(str(name), cls)}")
-        return cls(name)
-
-    @property
-    def in_words(self) -> str:
-        return {
-            self.TOTAL: "the sd of one observation, between and within subjects (Cohen's d)",
-            self.RESIDUAL: "the sd of the noise within a subject",
-            self.DIFFERENCES: "the sd across subjects of their own observed contrast (d_z)",
-        }[self]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,46 +63,24 @@ class Variation:
         )
         return cls(design, _diagonal(total - noise), np.zeros(shape), noise)
 
-    def score_sd(self, weights: Floats, observed: bool = True) -> Floats:
-        """Of subjects' own scores, in the units of a contrast with these weights on conditions."""
-        design = self.design
-        by_group = weights.reshape(cell_count(design.between), -1)
-        variance = np.sum(np.matvec(self.subjects, by_group) * by_group, axis=(1, 2))
-        if observed and self.noise is not None:
-            counts = design.counts()
-            share = np.mean(1 / counts[counts > 0])
-            variance = variance + np.sum(self.noise * by_group**2, axis=(1, 2)) * share
-        return np.sqrt(variance.clip(min=0) / np.sum(score_loadings(design, weights) ** 2))
+    def total_sd(self, weights: Floats) -> Floats:
+        """Of one row, in the conditions that a contrast with these weights compares."""
+        return self._pooled(self.subjects.diagonal(0, 2, 3) + self.items, weights)
 
-    def sd(self, denominator: Denominator, weights: Floats) -> Floats:
-        if denominator is Denominator.DIFFERENCES:
-            return self.score_sd(weights)
+    def residual_sd(self, weights: Floats) -> Floats:
+        """With one row in a cell, the noise is all that a subject's own mean leaves."""
+        size = self.subjects.shape[-1]
+        spread = self.subjects.trace(0, 2, 3) - self.subjects.sum(axis=(2, 3)) / size * (size > 1)
+        is_single = self.design.counts().max() == 1
+        return self._pooled(spread[..., None] / max(size - 1, 1) * is_single, weights)
+
+    def _pooled(self, beyond_noise: Floats, weights: Floats) -> Floats:
         if self.noise is None:
             raise ModelError(
                 'There is no single sd of one observation here. Use standardize="differences".'
             )
         shares = weights.reshape(self.noise.shape[1:]) ** 2 / np.sum(weights**2)
-        variances = self.noise
-        if denominator is Denominator.TOTAL:
-            variances = variances + self.subjects.diagonal(0, 2, 3) + self.items
-        elif self.design.counts().max() == 1:  # the noise is then what a subject's mean leaves
-            size = self.subjects.shape[-1]
-            spread = self.subjects.trace(0, 2, 3) - self.subjects.sum(axis=(2, 3)) / size * (
-                size > 1
-            )
-            variances = variances + spread[..., None] / max(size - 1, 1)
-        return np.sqrt(np.sum(variances * shares, axis=(1, 2)))
-
-
-def score_loadings(design: Design, weights: Floats) -> Floats:
-    """How much each group's mean score counts in a contrast, so that the larger side adds up to 1.
-
-    A within-subject contrast that is averaged over two groups has (1/2, 1/2), and a difference
-    between them (-1, 1).
-    """
-    by_group = weights.reshape(cell_count(design.between), -1)
-    loadings = np.linalg.svd(by_group, full_matrices=False)[0][:, 0]
-    return loadings / max(loadings.clip(min=0).sum(), -loadings.clip(max=0).sum())
+        return np.sqrt(np.sum((self.noise + beyond_noise) * shares, axis=(1, 2)))
 
 
 def effect_scale(study: Study, parameter: str | None = None) -> str:

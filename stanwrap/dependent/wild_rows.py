@@ -1,8 +1,9 @@
 """Single rows so far from the others that they could decide a test, such as a typing error.
 
 A row is wild if it lies 7 robust sds from what its condition and its subject lead one to expect.
-Times and counts are skewed, so where all values are positive it must be 5 such sds out on the log
-scale too. Only the few that also move the cell means count, since trials are averaged.
+Times and counts have long tails of their own. So it must also be 4 times as far out as all but a
+few rows and, where no value is negative, 5 robust sds out on the log scale. Trials are averaged, so
+such rows count only if they move the cell means.
 """
 
 import numpy as np
@@ -15,7 +16,8 @@ from stanwrap.families.family import Support
 from stanwrap.tables.table import Mask
 
 _WILD, _WILD_IN_LOGS = 7.0, 5.0
-_MAX_SHARE = 0.01  # of the rows; more are the outcome's own tail
+_GAP = 4.0
+_FEW, _FEW_SHARE = 3, 0.01  # rows; more are the outcome's own tail
 _MIN_INFLUENCE = 0.1  # their squares over those of the error term
 _UPPER_QUARTILE = 1.15  # of a standard normal's absolute value
 _MIN_ROWS_FOR_SCALE = 8
@@ -26,14 +28,14 @@ def find_wild_rows(study: Study) -> Mask:
     if study.family.support not in (Support.REAL, Support.POSITIVE, Support.COUNT):
         return np.zeros(len(y), bool)
     residuals, scales = _robust_residuals(design, y)
-    is_wild = np.abs(residuals) > _WILD * scales
+    distances, few = np.abs(residuals) / scales, max(_FEW, int(_FEW_SHARE * len(y)))
+    is_wild = distances > max(_WILD, _GAP * np.sort(distances)[:-few].max(initial=0))
     is_logged = study.family.has_normal_noise and study.family.is_log_scale
     if is_wild.any() and y.min() >= 0 and not is_logged:
         logs = np.log(y + (y[y > 0].min() if y.min() == 0 else 0))
         log_residuals, log_scales = _robust_residuals(design, logs)
         is_wild &= np.abs(log_residuals) > _WILD_IN_LOGS * log_scales
-    is_few = 0 < is_wild.sum() <= max(2, _MAX_SHARE * len(y))
-    return is_wild & (is_few and _is_influential(design, residuals * is_wild))
+    return is_wild & (is_wild.any() and _is_influential(design, residuals * is_wild))
 
 
 def _robust_residuals(design: Design, y: Floats) -> tuple[Floats, Floats]:
