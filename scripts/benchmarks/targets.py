@@ -1,8 +1,9 @@
 """The speed and memory targets that need no peer. Run it with nothing else running.
 
-    uv run scripts/benchmarks/targets.py [--cold] [CASE ...]
+    uv run scripts/benchmarks/targets.py [--cold] [--earlier-python PATH] [CASE ...]
 
-Each case runs twice, in fresh processes: once to compile, and once against the clock.
+Each case runs twice, in fresh processes: once to compile, and once against the clock. PATH is the
+Python of an environment that has an earlier stanwrap, which then runs the designs too.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 STARTED = time.perf_counter()
 
@@ -25,6 +27,8 @@ import pandas as pd  # noqa: E402
 
 import stanwrap as sw  # noqa: E402
 from stanwrap.resources import EXAMPLE_DATA  # noqa: E402
+
+DATA = Path(__file__).parents[2] / "data"
 
 type Timings = Iterator[tuple[str, float]]
 
@@ -44,15 +48,17 @@ def lecture_models() -> Iterator[tuple[str, pd.DataFrame, int]]:
         yield "\n".join(model["model"]), data[model["data"]], draws
 
 
-def synthetic(subjects: int, trials: int, factors: int = 1) -> pd.DataFrame:
-    """`trials` in each cell of two-level factors. If there are several, a tenth are lost."""
+def synthetic(
+    subjects: int, trials: int, factors: int = 1, size: int = 2, kept: float = 0.9
+) -> pd.DataFrame:
+    """`trials` in each cell of factors with `size` levels. If there are several, some are lost."""
     rng = np.random.default_rng(1)
     names = ["subject", *"abc"[:factors], "trial"]
-    levels = [range(subjects), *[[0, 1]] * factors, range(trials)]
+    levels = [range(subjects), *[range(size)] * factors, range(trials)]
     data = pd.MultiIndex.from_product(levels, names=names).to_frame(index=False)
-    own = rng.normal([600, 40], [80, 25], (subjects, 2))[data["subject"]]
-    data["rt"] = own[:, 0] + own[:, 1] * data["a"] + rng.normal(0, 100, len(data))
-    return data.sample(frac=0.9, random_state=1) if trials > 1 else data
+    level, slope = rng.normal([600, 40], [80, 25], (subjects, 2))[data["subject"]].T
+    data["rt"] = level + slope * data["a"] / (size - 1) + rng.normal(0, 100, len(data))
+    return data.sample(frac=kept, random_state=1) if trials > 1 else data
 
 
 def stroop() -> pd.DataFrame:
@@ -107,10 +113,17 @@ def crossed() -> Timings:
         yield f"25 subjects x 600 items, 7,000 rows, `{groups}`", seconds(work)
 
 
-def design(title: str, data: pd.DataFrame, outcome: str, subject: str, *within: str) -> Timings:
+def design(title: str, data: Callable[[], pd.DataFrame], **roles: Any) -> Timings:
+    table, roles = data(), {"outcome": "rt", "subject": "subject", "seed": 1} | roles
     warm_up()
-    test = partial(sw.dependent_test, outcome=outcome, subject=subject, within=within, seed=1)
-    yield f"dependent_test, printed: {title}", seconds(lambda: str(test(data)))
+    yield (
+        f"dependent_test, printed: {title}",
+        seconds(lambda: str(sw.dependent_test(table, **roles))),
+    )
+
+
+def example(name: str, **roles: Any) -> Timings:
+    return design(name, lambda: pd.read_csv(DATA / f"{name}.csv"), **roles)
 
 
 def planning(title: str, trials: int, studies: int) -> Timings:
@@ -119,6 +132,51 @@ def planning(title: str, trials: int, studies: int) -> Timings:
     yield f"Planning: {studies:,} {title}, and as many under the null", seconds(work)
 
 
+VISITS = ["bdi.2m", "bdi.3m", "bdi.5m", "bdi.8m"]
+DESIGNS: dict[str, Callable[[], Timings]] = {
+    "puzzles": partial(example, "puzzles", outcome="RT", subject="ID", within=["shape", "color"]),
+    "stroop-design": partial(
+        design, "Stroop", stroop, subject="pno", within=["congruency", "condition"]
+    ),
+    "2x2x2": partial(
+        design,
+        "2 x 2 x 2, 240 people, one row a cell",
+        partial(synthetic, 240, 1, 3),
+        within=[*"abc"],
+    ),
+    "unbalanced": partial(
+        design,
+        "the same with 10 trials, a fifth lost",
+        partial(synthetic, 240, 10, 3, kept=0.8),
+        within=[*"abc"],
+    ),
+    "24-conditions": partial(
+        design,
+        "30 people, 24 conditions, 3 trials",
+        partial(synthetic, 30, 3, size=24, kept=1),
+        within="a",
+    ),
+    "obk": partial(
+        example,
+        "obk_long",
+        outcome="value",
+        subject="id",
+        within=["phase", "hour"],
+        between="treatment",
+    ),
+    "btheb": partial(
+        example,
+        "btheb",
+        subject=None,
+        within="visit",
+        cells=VISITS,
+        between="treatment",
+        covariates="bdi.pre",
+    ),
+    "sleepstudy": partial(
+        example, "sleepstudy", outcome="Reaction", subject="Subject", within="Days"
+    ),
+}
 CASES: dict[str, Callable[[], Timings]] = {
     "quap": quap,
     "default": default,
@@ -128,9 +186,7 @@ CASES: dict[str, Callable[[], Timings]] = {
     "more-subjects": partial(scaling, 1000, 50),
     "million": partial(scaling, 10_000, 56),
     "crossed": crossed,
-    "puzzles": lambda: design("puzzles", sw.example("puzzles"), "RT", "ID", "shape", "color"),
-    "stroop-design": lambda: design("Stroop", stroop(), "rt", "pno", "congruency", "condition"),
-    "2x2x2": lambda: design("2 x 2 x 2, 240 people", synthetic(240, 1, 3), "rt", "subject", *"abc"),
+    **DESIGNS,
     "plan-paired": partial(planning, "paired studies", 1, 10_000),
     "plan-trials": partial(planning, "studies of 40 x 2 x 50", 50, 1000),
 }
@@ -154,6 +210,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", choices=CASES, metavar="CASE", help="default: all")
     parser.add_argument("--cold", action="store_true", help="also install Stan and run the lecture")
+    parser.add_argument("--earlier-python", metavar="PATH")
     parser.add_argument("--here", action="store_true", help="run once, in this process")
     options = parser.parse_args()
     if options.here:
@@ -167,6 +224,10 @@ def main() -> None:
         command = [sys.executable, __file__, "--here", name]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         subprocess.run(command, check=True)
+        if options.earlier_python and name in DESIGNS:
+            earlier = [options.earlier_python, *command[1:]]
+            row = subprocess.run(earlier, check=True, stdout=subprocess.PIPE, text=True).stdout
+            print("| ... the earlier version |", row.split("|", 2)[2].strip(), flush=True)
     if options.cold:
         from_nothing()
 

@@ -46,6 +46,6 @@ def test_a_wild_row_that_changes_no_verdict_withholds_none():
 
 
 @pytest.mark.parametrize(("subjects", "trials"), [(30, 50), (20, 10), (40, 1)])
-def test_ordinary_skewed_times_are_not_wild(subjects, trials):
-    studies = (prepare(times(subjects, trials, seed), **ROLES).study for seed in range(20))
-    assert not any(find_wild_rows(study).any() for study in studies)
+def test_ordinary_skewed_times_raise_no_alarm(subjects, trials):
+    analyses = [prepare(times(subjects, trials, seed), **ROLES) for seed in range(20)]
+    assert not any("withheld" in analysis.bayes_factors() for analysis in analyses)
