@@ -18,4 +18,6 @@ sampled coefficients and the outcome. Their weighted cross-products
 are those of an ordinary regression, which one Cholesky factor integrates. Nothing is subtracted on
 the way, so large outcomes do not cancel. Subjects with the same R_j are one *pattern* and share
 V_j, and S is linear in the entries of V_j^-1, so the whole sum is one table times one vector.
+
+This is the marginal likelihood of a linear mixed model (Bates et al., 2015, section 3).
 """

@@ -22,16 +22,18 @@ class Conditional:
         self.known_weights = np.hstack([reduction.anchor - theta[:, layout.theta_in_mu], ones])
 
         sds, start = layout.sd(theta), 0
-        components, self._block_roots, crossed = [ones, self.variances], [], []
+        components, self._block_factors, crossed = [ones, self.variances], [], []
         for group, correlation in zip(layout.model.groups, correlations, strict=True):
-            own = sds[:, start : (start := start + len(group.effects))]
-            root = own[:, :, None] * correlation
+            group_sds = sds[:, start : (start := start + len(group.effects))]
+            cholesky = group_sds[:, :, None] * correlation
             if group.factor != layout.block:
-                crossed.append((root, group.factor.size))
+                crossed.append((cholesky, group.factor.size))
                 continue
-            self._block_roots.append(root)
+            self._block_factors.append(cholesky)
             components.append(
-                (root @ root.mT).reshape(self.draws, -1) if group.correlation else own**2
+                (cholesky @ cholesky.mT).reshape(self.draws, -1)
+                if group.correlation
+                else group_sds**2
             )
 
         shape = self.draws, len(reduction.pairs[0]), len(reduction.r)
@@ -43,16 +45,16 @@ class Conditional:
         self.products = (weights @ reduction.product_table.T)[:, reduction.unpack]
 
         self._crossed_log_volume, start = np.zeros(self.draws), len(layout.fixed_sds)
-        for root, levels in crossed:
-            inverse = np.linalg.inv(root)
-            own = start + np.arange(root.shape[1] * levels).reshape(-1, levels)
-            self.products[:, own[:, None], own[None]] += (inverse.mT @ inverse)[..., None]
-            self._crossed_log_volume -= levels * np.log(np.diagonal(root, 0, 1, 2)).sum(axis=1)
-            start += own.size
+        for cholesky, levels in crossed:
+            inverse = np.linalg.inv(cholesky)
+            places = start + np.arange(cholesky.shape[1] * levels).reshape(-1, levels)
+            self.products[:, places[:, None], places[None]] += (inverse.mT @ inverse)[..., None]
+            self._crossed_log_volume -= levels * np.log(np.diagonal(cholesky, 0, 1, 2)).sum(axis=1)
+            start += places.size
 
     def log_likelihood(self) -> Floats:
         reduction = self.reduction
-        scales = np.log(self.variances) @ reduction.freedom
+        scales = np.log(self.variances) @ reduction.residual_df
         scales += self.log_determinants @ reduction.pattern_sizes
         total = reduction.constant + self._crossed_log_volume - scales / 2
         return np.where(self.is_valid, total + self.integrate(self.products), -np.inf)
@@ -74,22 +76,22 @@ class Conditional:
 
     @cached_property
     def shared_posterior(self) -> tuple[Floats, Floats]:
-        """The mean weights on all shared columns, and a root of the integrated ones' covariance."""
+        """The mean weights on all shared columns, and a factor of the integrated ones' spread."""
         factor, p = self._factor(self.products), self.n_integrated
-        root = np.linalg.inv(factor[:, :p, :p]).mT
-        return np.hstack([-np.matvec(root, factor[:, p, :p]), self.known_weights]), root
+        cholesky = np.linalg.inv(factor[:, :p, :p]).mT
+        return np.hstack([-np.matvec(cholesky, factor[:, p, :p]), self.known_weights]), cholesky
 
     @cached_property
-    def block_root(self) -> Floats:
-        """A root of the covariance of one level's effects: (draw, effect, effect)."""
+    def block_cholesky(self) -> Floats:
+        """The Cholesky factor of the covariance of one level's effects: (draw, effect, effect)."""
         parameters = self.reduction.layout.block_parameters
         fixed = np.diag([parameter.prior.arguments[1] for parameter in parameters])
         size = self.reduction.z.shape[1]
-        root, start = np.zeros((self.draws, size, size)), 0
-        for part in (*self._block_roots, fixed):
-            own = slice(start, start := start + part.shape[-1])
-            root[:, own, own] = part
-        return root
+        cholesky, start = np.zeros((self.draws, size, size)), 0
+        for part in (*self._block_factors, fixed):
+            places = slice(start, start := start + part.shape[-1])
+            cholesky[:, places, places] = part
+        return cholesky
 
     @cached_property
     def slot_variances(self) -> Floats:
@@ -100,29 +102,29 @@ class Conditional:
     @cached_property
     def gains(self) -> Floats:
         """Sigma R' V^-1, which takes slots' residuals to effects: (effect, slot, draw, pattern)."""
-        covariance = self.block_root @ self.block_root.mT
+        covariance = self.block_cholesky @ self.block_cholesky.mT
         with_slots = np.einsum("skl,gal->kasg", covariance, self.reduction.r, optimize=True)
         return np.einsum("kasg,absg->kbsg", np.ascontiguousarray(with_slots), self.precisions)
 
     def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Integrated shared coefficients (draw, column) and block effects (effect, draw, level)."""
         reduction, p = self.reduction, self.n_integrated
-        weights, root = self.shared_posterior
+        weights, cholesky = self.shared_posterior
         weights = weights.copy()
-        weights[:, :p] += np.matvec(root, rng.standard_normal((self.draws, p)))
+        weights[:, :p] += np.matvec(cholesky, rng.standard_normal((self.draws, p)))
 
         # Matheron's rule: draw effects and data from the prior, then correct by what was observed.
         pattern, levels = reduction.pattern, len(reduction.pattern)
         noise = rng.standard_normal((self.draws, reduction.z.shape[1], levels))
-        effects = np.ascontiguousarray((self.block_root @ noise).transpose(1, 0, 2))
-        surprise = weights @ reduction.b.transpose(1, 2, 0)
-        surprise -= np.einsum(
+        effects = np.ascontiguousarray((self.block_cholesky @ noise).transpose(1, 0, 2))
+        residuals = weights @ reduction.b.transpose(1, 2, 0)
+        residuals -= np.einsum(
             "akj,ksj->asj", reduction.r[pattern].transpose(1, 2, 0).copy(), effects
         )
-        surprise -= np.sqrt(self.slot_variances)[:, :, pattern] * rng.standard_normal(
-            surprise.shape
+        residuals -= np.sqrt(self.slot_variances)[:, :, pattern] * rng.standard_normal(
+            residuals.shape
         )
-        effects += np.einsum("kasj,asj->ksj", self.gains[..., pattern], surprise)
+        effects += np.einsum("kasj,asj->ksj", self.gains[..., pattern], residuals)
         return -weights @ reduction.basis[:p].T, effects
 
 

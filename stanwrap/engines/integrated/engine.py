@@ -40,7 +40,7 @@ class IntegratedEngine:
             "sigma_offset": layout.sigma.offset,
             "sigma_design": layout.sigma.matrix.ravel(order="F"),
             "sigma_is_logged": int(layout.sigma_link == "log"),
-            "freedom": reduction.freedom,
+            "freedom": reduction.residual_df,
             "sd_offset": layout.sd.offset,
             "sd_design": layout.sd.matrix.ravel(order="F"),
             "n_warped": len(self._warp.columns),
@@ -65,8 +65,8 @@ class IntegratedEngine:
         return Program(render("integrated.stan"), data)
 
     def log_density(self, positions: Floats) -> Floats:
-        warped, log_slope = self._warp.apply(positions)
-        log_prior = self._coordinates.log_prior(warped) + log_slope
+        warped, log_jacobian = self._warp.apply(positions)
+        log_prior = self._coordinates.log_prior(warped) + log_jacobian
         return log_prior + self._log_likelihood(self._reduction, positions)
 
     def values(self, positions: Floats, rng: np.random.Generator) -> Floats:
@@ -74,11 +74,11 @@ class IntegratedEngine:
         values = self._coordinates.values(self._warp.apply(positions)[0])
         width = self._reduction.r[0].size * layout.block.size + len(self.model.labels)
         for draws, given in self._batches(self._reduction, positions, width):
-            own = values[draws]
-            own[:, layout.integrated_columns], effects = given.draw(rng)
+            batch = values[draws]
+            batch[:, layout.integrated_columns], effects = given.draw(rng)
             for name, effect in zip(layout.block_names, effects, strict=True):
-                own[:, self.model.slices[name]] = effect
-            own[:] = layout.prior_means + own @ layout.add_means.T
+                batch[:, self.model.slices[name]] = effect
+            batch[:] = layout.prior_means + batch @ layout.add_means.T
         return values
 
     def positions(self, values: Floats) -> Floats:
@@ -95,7 +95,7 @@ class IntegratedEngine:
             is_block = unit == self._layout.block
             reduction = self._reduction if is_block else Reduction(Layout(self.model, block=unit))
         except NotIntegrable:
-            return self._scores_by_dropping(positions, unit)
+            return self._log_predictive_by_dropping(positions, unit)
         width = len(reduction.cell_level) * reduction.layout.n_shared**2
         batches = self._batches(reduction, positions, width)
         return np.vstack([leave_out.levels_given_others(given) for _, given in batches])
@@ -112,7 +112,7 @@ class IntegratedEngine:
             covariances.append(factor @ factor.mT)
         return np.concatenate(means), np.concatenate(covariances)
 
-    def _scores_by_dropping(self, positions: Floats, unit: Factor) -> Floats:
+    def _log_predictive_by_dropping(self, positions: Floats, unit: Factor) -> Floats:
         """For a few subjects crossed with many items, where the items have to stay the block."""
         level = unit.codes(self.model.data)
         without = [
@@ -129,8 +129,8 @@ class IntegratedEngine:
         self, reduction: Reduction, positions: Floats, width: int
     ) -> Iterator[tuple[slice, Conditional]]:
         """`width` is how many more numbers per draw the caller will need."""
-        own_width = len(reduction.r) * reduction.n_slots**2 + reduction.layout.n_shared**2
-        for draws in chunks(len(positions), 4 * own_width + width):
+        base_width = len(reduction.r) * reduction.n_slots**2 + reduction.layout.n_shared**2
+        for draws in chunks(len(positions), 4 * base_width + width):
             warped, _ = self._warp.apply(positions[draws])
             theta = self._coordinates.theta(warped)
             correlations = self._coordinates.correlation_factors(warped)

@@ -10,15 +10,16 @@ import pandas as pd
 from scipy import sparse
 
 from stanwrap.arrays import Floats, Ints
+from stanwrap.families import FAMILIES
 from stanwrap.model.expression import Expression, evaluate, linear_form, references
 from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.model import Model, Parameter
 from stanwrap.model.predictors import design
 
 # Past these sizes a gradient costs more than sampling everything does.
-_MOST_SIGMAS = 64
-_MOST_SHARED_COLUMNS = 400
-_MOST_SHARED_CELLS = 150_000_000
+_MAX_SIGMAS = 64
+_MAX_SHARED_COLUMNS = 400
+_MAX_SHARED_CELLS = 150_000_000
 
 
 class NotIntegrable(Exception):
@@ -40,18 +41,16 @@ class Layout:
     """The model in terms of *deviations*: each normal unknown minus its prior mean."""
 
     def __init__(self, model: Model, block: Factor | None = None) -> None:
-        self.model = model
-        if (
-            model.family not in ("gaussian", "lognormal")
-            or model.predictors["mu"].link != "identity"
-            or model.outcome.censored is not None
-        ):
+        self.model, family = model, FAMILIES[model.family]
+        if not family.has_normal_noise or model.outcome.censored is not None:
             raise NotIntegrable
-        self.y = np.log(model.y) if model.family == "lognormal" else model.y
-        self.log_jacobians = -self.y if model.family == "lognormal" else np.zeros(len(self.y))
+        mu, sigma = (model.predictors[name] for name in (family.arguments[0].name, *family.noise))
+        if mu.link != "identity":
+            raise NotIntegrable
+        self.y, self.log_jacobians = family.for_stan(model.y, model.outcome)
 
         effects = [effect for group in model.groups for effect in group.effects]
-        in_sigma = references(model.predictors["sigma"].expression)
+        in_sigma = references(sigma.expression)
         if in_sigma & {effect.name for effect in effects}:
             raise NotIntegrable
         in_scales = in_sigma.union(*(references(effect.sd) for effect in effects))
@@ -72,17 +71,17 @@ class Layout:
         self.integrated_columns = model.columns([*(p.name for p in fixed), *crossed])
 
         self.prior_means, self.add_means = self._means(normal)
-        offset, matrix = self._linear(model.predictors["mu"].expression, model.data)
+        offset, matrix = self._linear(mu.expression, model.data)
         self.offset = offset + matrix @ self.prior_means
         self.matrix = sparse.csc_array(matrix @ self.add_means)
         self.theta_in_mu = np.flatnonzero(np.diff(self.matrix.indptr)[self.theta_columns])
         self.n_shared = len(self.integrated_columns) + len(self.theta_in_mu) + 1
-        too_many_cells = self.n_shared * len(self.y) > _MOST_SHARED_CELLS
-        if max(self.n_shared, len(self.theta_columns)) > _MOST_SHARED_COLUMNS or too_many_cells:
+        too_many_cells = self.n_shared * len(self.y) > _MAX_SHARED_CELLS
+        if max(self.n_shared, len(self.theta_columns)) > _MAX_SHARED_COLUMNS or too_many_cells:
             raise NotIntegrable
 
-        self.sigma_link = model.predictors["sigma"].link
-        self.sigma_class, self.sigma = self._sigma_classes()
+        self.sigma_link = sigma.link
+        self.sigma_class, self.sigma = self._sigma_classes(sigma.expression)
         sds = [self._in_theta(*self._linear(e.sd, model.data.iloc[:1])) for e in effects]
         stacked = np.reshape(sds, (len(effects), len(self.theta_columns) + 1))
         self.sd = Affine(stacked[:, 0], stacked[:, 1:])
@@ -122,22 +121,22 @@ class Layout:
             form = linear_form(effect.mean)
             if form is None:
                 raise NotIntegrable
-            own = model.columns([effect.name])
-            means[own] = evaluate(form.offset, model.data)
+            places = model.columns([effect.name])
+            means[places] = evaluate(form.offset, model.data)
             for name, multiplier in form.multipliers.items():
                 column, weight = model.slices[name].start, evaluate(multiplier, model.data)
-                means[own] += weight * means[column]
-                entries = np.full(len(own), weight), (own, [column] * len(own))
+                means[places] += weight * means[column]
+                entries = np.full(len(places), weight), (places, [column] * len(places))
                 matrix = matrix + sparse.csr_array(entries, shape=matrix.shape)
         return means, matrix
 
-    def _sigma_classes(self) -> tuple[Ints, Affine]:
+    def _sigma_classes(self, sigma: Expression) -> tuple[Ints, Affine]:
         """Rows whose sigma is the same function of theta form one class."""
-        offset, matrix = self._linear(self.model.predictors["sigma"].expression, self.model.data)
+        offset, matrix = self._linear(sigma, self.model.data)
         # Distinct rows have distinct projections on irrational weights, and sorting those is quick.
         key = offset + matrix @ np.cos(np.arange(1.0, matrix.shape[1] + 1))
         _, first, sigma_class = np.unique(key, return_index=True, return_inverse=True)
-        if len(first) > _MOST_SIGMAS:
+        if len(first) > _MAX_SIGMAS:
             raise NotIntegrable
         distinct = self._in_theta(offset[first], matrix[first])
         return sigma_class, Affine(distinct[:, 0], distinct[:, 1:])

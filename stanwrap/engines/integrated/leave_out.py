@@ -25,21 +25,21 @@ def rows_given_others(given: Conditional, rows: slice) -> Floats:
 
     through_slots = np.einsum("nk,kasn->asn", z, given.gains[..., pattern])
     adjusted = x - np.einsum("asn,nap->snp", through_slots, reduction.b[level], optimize=True)
-    weights, root = given.shared_posterior
+    weights, cholesky = given.shared_posterior
     residual = (
         np.matvec(adjusted, weights)[:, same_as] + reduction.shared[rows, -1] - x[same_as, -1]
     )
 
     unexplained = z - np.einsum("asn,nak->snk", through_slots, reduction.r[pattern], optimize=True)
     fit_variance = (
-        np.square(unexplained @ given.block_root).sum(axis=2)
+        np.square(unexplained @ given.block_cholesky).sum(axis=2)
         + (through_slots**2 * given.slot_variances[:, :, pattern]).sum(axis=0)
-        + np.square(adjusted[:, :, : given.n_integrated] @ root).sum(axis=2)
+        + np.square(adjusted[:, :, : given.n_integrated] @ cholesky).sum(axis=2)
     )
     variance = given.variances[:, reduction.sigma_class[rows]]
     kept = np.maximum(1 - fit_variance[:, same_as] / variance, np.finfo(float).eps)
-    scores = normal_log_density(residual / kept, 0, np.sqrt(variance / kept))
-    return scores + reduction.log_jacobians[rows]
+    log_predictive = normal_log_density(residual / kept, 0, np.sqrt(variance / kept))
+    return log_predictive + reduction.log_jacobians[rows]
 
 
 def levels_given_others(given: Conditional) -> Floats:
@@ -51,14 +51,14 @@ def levels_given_others(given: Conditional) -> Floats:
     )
     variances = given.variances[:, reduction.cell_class].T
     within = reduction.cell_products[:, None] / variances[:, :, None, None]
-    own = (by_level @ within.reshape(cells, -1)).reshape(levels, *within.shape[1:])
+    level_products = (by_level @ within.reshape(cells, -1)).reshape(levels, *within.shape[1:])
     precisions = given.precisions[..., reduction.pattern].transpose(3, 2, 0, 1)
-    own += reduction.b.mT[:, None] @ (precisions @ reduction.b[:, None])
+    level_products += reduction.b.mT[:, None] @ (precisions @ reduction.b[:, None])
 
-    scales = by_level @ (reduction.cell_freedom[:, None] * np.log(variances))
+    scales = by_level @ (reduction.cell_df[:, None] * np.log(variances))
     scales += given.log_determinants[:, reduction.pattern].T
     constants = np.bincount(
         reduction.level, reduction.log_jacobians - np.log(2 * np.pi) / 2, levels
     )
-    gain = given.integrate(given.products) - given.integrate(given.products - own)
+    gain = given.integrate(given.products) - given.integrate(given.products - level_products)
     return (constants[:, None] - scales / 2 + gain).T

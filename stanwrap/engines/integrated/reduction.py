@@ -10,7 +10,7 @@ from stanwrap.engines.coordinates import typical
 from stanwrap.engines.integrated.layout import Layout, NotIntegrable
 from stanwrap.model.projection import project_within
 
-_MOST_TABLE_CELLS = 5_000_000  # past this a gradient costs more than sampling everything does
+_MAX_TABLE_CELLS = 5_000_000  # past this a gradient costs more than sampling everything does
 
 
 class Reduction:
@@ -29,15 +29,15 @@ class Reduction:
         split = project_within(cell, np.hstack([self.z, shared]), q)
         self._cell_sizes = split.sizes
         self.cell_level, self.cell_class = np.divmod(split.cells, self.n_sigmas)
-        self.cell_freedom = split.sizes - split.has_row.sum(axis=1)
-        self.freedom = np.bincount(self.cell_class, self.cell_freedom, self.n_sigmas)
+        self.cell_df = split.sizes - split.has_row.sum(axis=1)
+        self.residual_df = np.bincount(self.cell_class, self.cell_df, self.n_sigmas)
 
         # Levels with fewer rows than others are padded with empty ones of variance one.
         owner = np.nonzero(split.has_row)[0]
         level = self.cell_level[owner]
         slot = np.arange(len(level)) - np.searchsorted(level, level)
         self.n_slots = int(slot.max(initial=-1)) + 1
-        if layout.block.size * self.n_slots * (q + layout.n_shared) > 10 * _MOST_TABLE_CELLS:
+        if layout.block.size * self.n_slots * (q + layout.n_shared) > 10 * _MAX_TABLE_CELLS:
             raise NotIntegrable
         slots = np.zeros((layout.block.size, self.n_slots, q + layout.n_shared))
         slots[level, slot] = split.triangles[split.has_row]
@@ -53,7 +53,7 @@ class Reduction:
         self.r, self.slot_class = slots[first, :, :q], slot_class[first]
         self.pairs = np.tril_indices(self.n_slots)
         widest = max(layout.n_shared * (layout.n_shared + 1) // 2, q * q + self.n_sigmas)
-        if len(first) * len(self.pairs[0]) * widest > _MOST_TABLE_CELLS:
+        if len(first) * len(self.pairs[0]) * widest > _MAX_TABLE_CELLS:
             raise NotIntegrable
 
         self._choose_basis(split.residuals, slots[:, :, q:])
@@ -82,8 +82,8 @@ class Reduction:
         noise = np.broadcast_to(
             self.spread * np.eye(self.n_slots), (*scaled.shape[:2], self.n_slots)
         )
-        root = np.linalg.qr(np.concatenate([scaled, noise], axis=2).mT, mode="r").mT
-        between = np.linalg.solve(root[self.pattern], b[:, :, kept]).reshape(-1, len(kept))
+        cholesky = np.linalg.qr(np.concatenate([scaled, noise], axis=2).mT, mode="r").mT
+        between = np.linalg.solve(cholesky[self.pattern], b[:, :, kept]).reshape(-1, len(kept))
         rows = np.vstack([residuals[:, kept] / self.spread, between, prior_rows])
         triangle = np.linalg.qr(rows, mode="r")[: len(widths)]
 
@@ -101,8 +101,8 @@ class Reduction:
     @cached_property
     def noise(self) -> float:
         """A first guess at sigma."""
-        squares, freedom = np.sum(self._residuals[:, -1] ** 2), self.freedom.sum()
-        guess = np.sqrt(squares / freedom) if freedom > self.layout.n_shared else self.spread
+        squares, df = np.sum(self._residuals[:, -1] ** 2), self.residual_df.sum()
+        guess = np.sqrt(squares / df) if df > self.layout.n_shared else self.spread
         return float(max(guess, 1e-9 * self.spread))
 
     @cached_property
@@ -129,8 +129,8 @@ class Reduction:
         columns = [known, *(is_diagonal & (slot_class == c) for c in range(self.n_sigmas))]
         start = 0
         for group in (g for g in layout.model.groups if g.factor == layout.block):
-            own = range(start, start := start + len(group.effects))
-            entries = [(k, j) for k in own for j in own if group.correlation or k == j]
+            effects = range(start, start := start + len(group.effects))
+            entries = [(k, j) for k in effects for j in effects if group.correlation or k == j]
             columns += [left[:, :, k] * right[:, :, j] for k, j in entries]
         return np.stack(columns, axis=-1).reshape(-1, len(columns))
 

@@ -142,7 +142,7 @@ def test_a_left_out_unit_that_cannot_be_the_block(data, monkeypatch):
     values = engine.values(np.zeros((1, engine.size)), np.random.default_rng(0))
     items = Factor.of(engine.model.data, "I")
     expected = engine.unit_log_predictive(values, items)
-    monkeypatch.setattr(layout, "_MOST_SHARED_COLUMNS", 0)
+    monkeypatch.setattr(layout, "_MAX_SHARED_COLUMNS", 0)
     assert engine.unit_log_predictive(values, items) == pytest.approx(expected, abs=1e-7)
 
 
