@@ -30,9 +30,11 @@ SUMMARIES: dict[str, Callable[[Floats], float]] = {
     "min": np.min,
     "max": np.max,
 }
-_CENTRING = ("center", "scale", "standardize")
+CENTRING = ("center", "scale", "standardize")
 TRUTH_VALUES = ("TRUE", "True", "T", "FALSE", "False", "F")
-KNOWN_FUNCTIONS = (*_ELEMENTWISE, *SUMMARIES, *_CENTRING, "I", "pow")
+KNOWN_FUNCTIONS = (*_ELEMENTWISE, *SUMMARIES, *CENTRING, "I", "pow")
+AS_FACTOR = ("factor", "as.factor", "C")
+TERM_FUNCTIONS = (*AS_FACTOR, "poly", "offset")
 
 
 class Arithmetic:
@@ -83,22 +85,31 @@ class Arithmetic:
         return above if below == Number(1.0) else Call("divide", (above, below))
 
     def _call(self, node: Node) -> Expression:
+        if node.text in TERM_FUNCTIONS:
+            raise node.error(
+                f"{node.text}() makes a term of a formula, so it cannot be used in arithmetic or "
+                "in equations. Write powers as x^2, and in equations give each level a parameter: "
+                "b[Condition]."
+            )
         if node.text not in KNOWN_FUNCTIONS:
             raise unknown(node, "function", KNOWN_FUNCTIONS)
         if node.text == "pow":
             bound = bind(node, ("x", "y"))
             return Call("pow", (self.translate(bound["x"]), self.translate(bound["y"])))
-        bound = bind(node, ("x",), optional=("scale",) if node.text == "scale" else ())
-        inside = self.translate(bound["x"])
+        inside = self.translate(argument_of(node)["x"])
         if node.text == "I":
             return inside
         if node.text in _ELEMENTWISE:
             return Call(_ELEMENTWISE[node.text], (inside,))
         if references(inside) or isinstance(inside, Number):
             raise node.error(f"{node.text}() works on columns of the data only.")
-        values = self.values(inside)
         if node.text in SUMMARIES:
-            return Number(float(SUMMARIES[node.text](values)))
+            return Number(float(SUMMARIES[node.text](self.values(inside))))
+        return self.centred(inside, node)
+
+    def centred(self, inside: Expression, node: Node) -> Expression:
+        """`inside`, as the call to center() or scale() in `node` says."""
+        bound, values = argument_of(node), self.values(inside)
         centred = add(inside, Number(-float(values.mean())))
         if node.text == "center" or ("scale" in bound and not is_true(bound["scale"])):
             return centred
@@ -127,6 +138,11 @@ class Arithmetic:
             )
             raise DataError(str(node.error(message)))
         return expression
+
+
+def argument_of(call: Node) -> dict[str, Node]:
+    """Of a function of one value, x."""
+    return bind(call, ("x",), optional=("scale",) if call.text == "scale" else ())
 
 
 def _negated(expression: Expression) -> Expression:

@@ -17,6 +17,9 @@ from stanwrap.syntax.tree import Statement
 from stanwrap.tables.columns import find_column
 from stanwrap.tables.table import Data, as_table
 
+# These tell ulam where in its Stan program a line goes. Here that follows from the line itself.
+_BLOCK_MARKS = (["gq", ">"], ["save", ">"], ["transpars", ">"])
+
 
 def build_model(
     text: str | Sequence[str],
@@ -58,6 +61,8 @@ def _with_sampled(model: Model, stated: str | Sequence[str]) -> Model:
 
 
 def _parsed(words: list[Word]) -> Statement:
+    if [word.text for word in words[:2]] in _BLOCK_MARKS and words[2:]:
+        words = words[2:]
     statement = parse_statement(words)
     for node in (*statement.left.walk(), *statement.right.walk()):
         if node.is_test:

@@ -7,8 +7,10 @@ from stanwrap.families import FAMILIES
 from stanwrap.families.family import Family, Spelling
 from stanwrap.language.arithmetic import SUMMARIES
 from stanwrap.language.outcome import LeftSide
-from stanwrap.language.priors import STAN_NAMES, Overrides, distribution_of
+from stanwrap.language.priors import STAN_NAMES, Overrides, distribution_of, unknown_distribution
 from stanwrap.language.rows import column_of
+from stanwrap.language.vectors import as_scalars
+from stanwrap.model.model import Correlation
 from stanwrap.syntax.tree import Node, Statement, unknown
 from stanwrap.tables.cells import fold
 from stanwrap.tables.table import Table
@@ -27,6 +29,8 @@ class Declarations:
     likelihood: Statement
     priors: dict[str, Declaration]
     definitions: dict[str, Declaration]
+    vectors: dict[str, tuple[str, ...]]  # the names of their elements, which have the priors
+    correlations: dict[tuple[str, ...], Correlation]  # by the names of the effects
 
 
 def spellings() -> dict[str, tuple[Family, Spelling]]:
@@ -38,15 +42,16 @@ def family_of(call: Node) -> tuple[Family, Spelling]:
         raise call.error("A likelihood is needed here, such as dnorm(mu, sigma).")
     known = spellings()
     if (name := STAN_NAMES.get(call.text, call.text)) not in known:
-        raise unknown(call, "likelihood", list(known))
+        raise unknown_distribution(call, "likelihood", list(known))
     return known[name]
 
 
 def sort_statements(statements: list[Statement], table: Table, given: Overrides) -> Declarations:
-    likelihood = _likelihood(statements, table)
+    scalars = as_scalars(statements, given)
+    likelihood = _likelihood(scalars.statements, table)
     priors: dict[str, Declaration] = {}
     definitions: dict[str, Declaration] = {}
-    for statement in statements:
+    for statement in scalars.statements:
         if statement is likelihood:
             continue
         for declaration in _declared(statement, given):
@@ -54,7 +59,7 @@ def sort_statements(statements: list[Statement], table: Table, given: Overrides)
             if target.text in priors or target.text in definitions:
                 raise target.error(f"'{target.text}' already has a prior or a definition.")
             (priors if statement.operator == "~" else definitions)[target.text] = declaration
-    return Declarations(likelihood, priors, definitions)
+    return Declarations(likelihood, priors, definitions, scalars.vectors, scalars.correlations)
 
 
 def _likelihood(statements: list[Statement], table: Table) -> Statement:

@@ -17,7 +17,7 @@ type Variables = tuple[Node, ...]  # one term: columns or calls, such as `log(x)
 type _Terms = dict[int, None]  # a set that keeps its order
 
 _INTERCEPT = 0
-_MOST_PRODUCTS = 500 * limits.POPULATION_PARAMETERS  # of terms, most of which may be repeats
+_MAX_PRODUCTS = 500 * limits.POPULATION_PARAMETERS  # of terms, most of which may be repeats
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class _Expander:
         self._bars: list[Bar] = []
         self._offsets: list[Node] = []
         self._products = 0
+        self._zeros: list[Node] = []  # every 0 or -1 so far
 
     def whole(self, right: Node) -> Expansion:
         terms = self._listed(self._sum(right, {_INTERCEPT: None}, outermost=True))
@@ -78,9 +79,19 @@ class _Expander:
             self._offsets.append(bind(node, ("x",))["x"])
         elif node.kind == "number" and float(node.text) == 0:
             self._sum(Node("number", "1", node.place), terms, not adding)
+        elif node.kind == "number" and float(node.text) == 1 and not adding:
+            terms.pop(_INTERCEPT, None)
+            self._zeros.append(node)
         else:
+            start = len(self._zeros)
             for term in self._terms(node):
                 terms.setdefault(term) if adding else terms.pop(term, None)
+            if self._zeros[start:] and not adding:
+                raise self._zeros[start].error(
+                    "To keep or drop the intercept, write + 1 or - 1 last."
+                )
+            if self._zeros[start:]:  # in R a 0 drops the intercept, wherever it stands
+                terms.pop(_INTERCEPT, None)
             check_population_size(len(terms))
         return terms
 
@@ -118,6 +129,9 @@ class _Expander:
         for operator, part in zip(node.operators, node.children[1:], strict=True):
             right = self._terms(part)
             if operator == ":":
+                if _INTERCEPT in terms or _INTERCEPT in right:
+                    # R reads (1 + a):x as a:x, and other programs as x + a:x.
+                    raise node.error("A 1 has two readings here. Write out the terms, as x + a:x.")
                 terms = self._cross(terms, right)
             elif operator == "*":
                 terms = terms | right | self._cross(terms, right)
@@ -142,7 +156,7 @@ class _Expander:
 
     def _cross(self, left: _Terms, right: _Terms) -> _Terms:
         self._products += len(left) * len(right)
-        limits.check(self._products, _MOST_PRODUCTS, "products of terms", "Use fewer interactions.")
+        limits.check(self._products, _MAX_PRODUCTS, "products of terms", "Use fewer interactions.")
         terms = dict.fromkeys(a | b for a in left for b in right)
         check_population_size(len(terms))
         return terms

@@ -1,13 +1,13 @@
 """Priors as the user writes them, in equations or as values of `priors=`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from math import inf, isfinite
 
 import numpy as np
 
-from stanwrap.errors import ModelError, suggest
+from stanwrap.errors import ModelError, StanwrapError, suggest
 from stanwrap.language.arithmetic import constant
 from stanwrap.model.priors import DISTRIBUTIONS, FLAT, Prior
 from stanwrap.syntax.grammar import parse_expression, split_statements
@@ -16,7 +16,25 @@ from stanwrap.syntax.tree import Node, bind, unknown
 type Priors = Mapping[str, str | Prior] | None
 
 STAN_NAMES = {distribution.stan: name for name, distribution in DISTRIBUTIONS.items()}
-_LKJ_NAMES = ("dlkjcorr", "lkj_corr", "lkj")
+LKJ_NAMES = ("dlkjcorr", "lkj_corr", "lkj")
+MULTI_NORMALS = {
+    "multi_normal": ("Mu", "Rho", "sigma"),
+    "dmvnorm2": ("Mu", "sigma", "Rho"),
+    "dmvnormNC": ("sigma", "Rho"),
+}
+# Rethinking's forms by the mean, each with its arguments and the usual form that it stands for.
+_BY_MEAN: dict[str, tuple[tuple[str, str], Callable[[float, float], Prior]]] = {
+    "dbeta2": (("prob", "theta"), lambda p, theta: Prior("dbeta", (p * theta, (1 - p) * theta))),
+    "dgamma2": (("mu", "scale"), lambda mu, scale: Prior("dgamma", (mu / scale, 1 / scale))),
+}
+# Real distributions of R, rethinking and Stan. Where we lack one, it is no misspelling of ours.
+_OTHER_DISTRIBUTIONS = (
+    *("dbern", "dbinom", "dpois", "dgampois", "dnbinom", "dbetabinom", "dzipois", "dzibinom"),
+    *("dzagamma2", "dgeom", "dcategorical", "dmultinom", "ddirichlet", "dmvnorm", "dinvwishart"),
+    *("dinvgamma", "dchisq", "dlogis", "dweibull", "dpareto", "dt", "inv_gamma", "skew_normal"),
+    *("beta_binomial", "beta_proportion", "multi_student_t", "multi_normal_cholesky"),
+    *("lkj_corr_cholesky", "std_normal"),
+)
 _ALIASES = {
     "dnorm": {"mu": "mean", "sigma": "sd"},
     "dexp": {"lambda": "rate"},
@@ -32,22 +50,31 @@ def distribution_of(call: Node) -> str:
     if call.kind != "call":
         raise call.error("A distribution is needed here, such as dnorm(0, 10).")
     name = STAN_NAMES.get(call.text, call.text)
-    if name.startswith(("dmvnorm", "multi_normal")):
-        raise call.error("For correlated effects use a formula, with a term like (Days|Subject).")
+    if name in (*MULTI_NORMALS, *LKJ_NAMES):
+        raise call.error(f"{name} is for correlated effects, and not for a single parameter.")
     if "half" in name.lower():
         raise call.error(
             "Write the whole distribution, as in sigma ~ dnorm(0, 10). It is cut at zero for a "
             "parameter that cannot be negative."
         )
-    if name not in (*DISTRIBUTIONS, FLAT):
-        raise unknown(call, "prior distribution", [*DISTRIBUTIONS, FLAT])
+    if name not in (known := (*DISTRIBUTIONS, *_BY_MEAN, FLAT)):
+        raise unknown_distribution(call, "prior distribution", known)
     return name
+
+
+def unknown_distribution(call: Node, role: str, known: Sequence[str]) -> StanwrapError:
+    real = (*_OTHER_DISTRIBUTIONS, *DISTRIBUTIONS, *STAN_NAMES, *_BY_MEAN, *MULTI_NORMALS)
+    if call.text not in real:
+        return unknown(call, role, known)
+    return call.error(f"{call.text} is not available as a {role}. Choose from: {', '.join(known)}.")
 
 
 def prior_arguments(call: Node) -> dict[str, Node]:
     """In the distribution's own order."""
     name = distribution_of(call)
-    order = () if name == FLAT else DISTRIBUTIONS[name].arguments
+    order: tuple[str, ...] = DISTRIBUTIONS[name].arguments if name in DISTRIBUTIONS else ()
+    if name in _BY_MEAN:
+        order = _BY_MEAN[name][0]
     bound = bind(call, order, _ALIASES.get(name))
     return {argument: bound[argument] for argument in order}
 
@@ -56,8 +83,13 @@ def make_prior(call: Node, values: Mapping[str, float]) -> Prior:
     """`values` are those of `prior_arguments`."""
     name, values = distribution_of(call), dict(values)
     for argument, node in prior_arguments(call).items():
-        if argument in DISTRIBUTIONS[name].positive and values[argument] <= 0:
+        is_positive = name in _BY_MEAN or argument in DISTRIBUTIONS[name].positive
+        if is_positive and values[argument] <= 0:
             raise node.error(f"The {argument} of {name} must be above zero.")
+        if argument == "prob" and values[argument] >= 1:
+            raise node.error(f"The prob of {name} is its mean, and must be below 1.")
+    if name in _BY_MEAN:
+        return _BY_MEAN[name][1](*values.values())
     if name == "dunif" and not 0 < values["max"] - values["min"] < inf:
         raise call.error("The min of dunif must be below its max.")
     if name == "dgamma" and any(a.kind == "keyword" and a.text == "scale" for a in call.children):
@@ -88,7 +120,7 @@ def fixed_prior(call: Node, name: str, lower: float = -inf, upper: float = inf) 
 
 
 def lkj_shape(call: Node) -> float:
-    if not call.is_call(*_LKJ_NAMES):
+    if not call.is_call(*LKJ_NAMES):
         raise call.error("Correlations take an LKJ prior, such as dlkjcorr(2).")
     eta = constant(bind(call, ("eta",))["eta"])
     if eta <= 0:

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf
 
 import numpy as np
 
 from stanwrap.errors import suggest
 from stanwrap.families.family import Argument, Given
-from stanwrap.language.arithmetic import Arithmetic
+from stanwrap.language.arithmetic import Arithmetic, constant
+from stanwrap.language.coding import dummy
 from stanwrap.language.declarations import (
     INVERSE_LINKS,
     Declaration,
@@ -26,12 +28,13 @@ from stanwrap.language.priors import (
 from stanwrap.language.rows import Rows, column_of, plain_column
 from stanwrap.model.expression import (
     Call,
-    Column,
     Expression,
     Number,
     Reference,
-    leaves,
+    add,
+    columns_in,
     linear_form,
+    multiply,
     references,
 )
 from stanwrap.model.factor import NO_INDEX, Factor
@@ -47,6 +50,7 @@ class Scope:
     def __init__(self, declared: Declarations, left: LeftSide, table: Table) -> None:
         self._priors, self._definitions = declared.priors, declared.definitions
         self._declared = declared.priors | declared.definitions
+        self._vectors, self._correlations = declared.vectors, declared.correlations
         self.rows = Rows(table, [*left.required, *self._columns(declared.likelihood, table)])
         self._arithmetic = Arithmetic(self._resolve, self.rows)
         self._open: list[str] = []  # definitions now being written out
@@ -57,6 +61,8 @@ class Scope:
     def _columns(self, likelihood: Statement, table: Table) -> Iterator[Node]:
         trees = [likelihood.right, *(d.right for d in self._declared.values())]
         for node in (node for tree in trees for node in tree.walk()):
+            if node.kind in ("name", "index") and node.text in self._vectors:
+                continue  # `walk` comes to any columns in its index
             if node.kind == "index" and node.text not in self._declared:
                 raise node.error(f"'{node}' has no prior. Add one, such as `{node} ~ dnorm(0, 1)`.")
             if node.kind == "index":
@@ -78,6 +84,8 @@ class Scope:
 
     def _resolve(self, node: Node) -> Expression:
         name = node.text
+        if name in self._vectors:
+            return self._element(node)
         if name not in self._declared:
             return self.rows.number(node)
         target = self._declared[name].target
@@ -96,6 +104,31 @@ class Scope:
         expression = self._arithmetic.translate(self._definitions[name].right)
         self._open.pop()
         return expression
+
+    def _element(self, node: Node) -> Expression:
+        """Of a vector. The last index says which: by its number, or by the level of a column."""
+        names = self._vectors[node.text]
+        *index, which = node.children or (node,)
+        target = self._priors[names[0]].target
+        if not node.children or len(index) != len(target.children):
+            example = ", ".join([*map(str, target.children), "1"])
+            raise node.error(f"'{node.text}' is a vector. Name an element: {node.text}[{example}].")
+        element = Node(target.kind, "", node.place, tuple(index))
+        check_index(element)
+        if which.kind != "name":
+            if (number := constant(which)) not in range(1, len(names) + 1):
+                raise which.error(f"The elements of '{node.text}' are 1 to {len(names)}.")
+            return self._resolve(replace(element, text=names[int(number) - 1]))
+        factor = self.rows.factor([which], ids=False)
+        if factor.size != len(names):
+            raise which.error(
+                f"'{which}' has {factor.size} levels, but '{node.text}' has {len(names)} elements."
+            )
+        terms = (
+            multiply(self._resolve(replace(element, text=name)), dummy(factor, place))
+            for place, name in enumerate(names)
+        )
+        return add(*terms)
 
     def _index_of(self, node: Node) -> list[str]:
         return [column_of(self.rows.table, index) for index in node.children]
@@ -156,25 +189,26 @@ class Scope:
             name: {a: self._arithmetic.translate(n) for a, n in prior_arguments(d.right).items()}
             for name, d in self._priors.items()
         }
+        correlated = {name: names for names in self._correlations for name in names}
         fixed = {
-            name: {a: value.value for a, value in own.items() if isinstance(value, Number)}
-            for name, own in arguments.items()
-            if all(isinstance(value, Number) for value in own.values())
+            name: {a: value.value for a, value in of_prior.items() if isinstance(value, Number)}
+            for name, of_prior in arguments.items()
+            if all(isinstance(v, Number) for v in of_prior.values()) and name not in correlated
         }
         hyperparameters = {n for n in fixed if not self._priors[n].target.children}
         effects = {
-            name: self._effect(self._priors[name], own, hyperparameters - {self._cutpoints})
-            for name, own in arguments.items()
+            name: self._effect(self._priors[name], of_prior, hyperparameters - {self._cutpoints})
+            for name, of_prior in arguments.items()
             if name not in fixed
         }
         derived = self._derived()
 
-        parameters, groups = [], defaultdict(list)
+        parameters, members = [], defaultdict(list)
         for name, declaration in self._priors.items():
             target, call = declaration.target, declaration.right
             factor = self._factor(target)
             if name in effects:
-                groups[factor].append(effects[name])
+                members[factor, correlated.get(name, ())].append(effects[name])
             else:
                 prior = cut(make_prior(call, fixed[name]), *self._ranges[name], name, call)
                 parameters.append(Parameter(name, prior, factor))
@@ -182,7 +216,11 @@ class Scope:
                 self.rows.table = self.rows.table.noting(
                     f"'{name}' has a prior, so it is a parameter: the column '{name}' is not used."
                 )
-        return tuple(parameters), tuple(Group(f, tuple(e)) for f, e in groups.items()), derived
+        groups = (
+            Group(factor, tuple(of_group), self._correlations.get(names))
+            for (factor, names), of_group in members.items()
+        )
+        return tuple(parameters), tuple(groups), derived
 
     def _factor(self, target: Node) -> Factor:
         return self.rows.factor(target.children, ids=True) if target.children else NO_INDEX
@@ -202,7 +240,7 @@ class Scope:
                 "normal prior with parameters. Put it inside a link: `log(sigma) <- s[Subject]`."
             )
         mean, sd, nodes = arguments["mean"], arguments["sd"], prior_arguments(call)
-        if _has_columns(mean) or not references(mean) <= hyperparameters or not linear_form(mean):
+        if columns_in(mean) or not references(mean) <= hyperparameters or not linear_form(mean):
             raise nodes["mean"].error(
                 "This mean must be a sum of parameters that have fixed priors and no index. "
                 "Move anything else into the linear model, and use a mean of 0 here."
@@ -231,7 +269,7 @@ class Scope:
             is_single = not any(
                 self._priors[name].target.children or name == self._cutpoints for name in names
             )
-            if _has_columns(expression) or not is_single:
+            if columns_in(expression) or not is_single:
                 raise target.error(
                     f"'{target}' is defined, but the likelihood does not use it. Only a function "
                     "of parameters without an index can be defined just to be reported."
@@ -239,7 +277,3 @@ class Scope:
             if names:
                 derived.append(Derived(target.text, expression))
         return tuple(derived)
-
-
-def _has_columns(expression: Expression) -> bool:
-    return any(isinstance(leaf, Column) for leaf in leaves(expression))

@@ -52,6 +52,7 @@ def test_likelihood_is_the_one_written(data):
         "\n".join(LINES).replace(" + ", " +\n").replace(", ", ",\n"),
         "\n".join(LINES).replace(" + ", "\n + ").replace("<-", "="),
         ["y ~ dnorm(sd = sigma, a[id] + b*(x - 3))", *LINES[2:]],
+        [LINES[0], f"save> vector[N]:{LINES[1]}", LINES[2], f"real:{LINES[3]}", LINES[4]],
         [*LINES[:1], "mu <- a[ID] + t", "t <- b*u", "u <- x - 6/2", *LINES[2:]],
         [*LINES[:3], "b ~ dnorm(sd = w^2 + 1, mean = -1^2)", "w <- sqrt(9)", LINES[4]],
     ],
@@ -82,12 +83,14 @@ def test_nonlinear_equations_pass_through(data, value_at):
         ("dstudent(4, 1, 3)", stats.t(4, 1, 3)),
         ("dexp(1/4)", stats.expon(scale=4)),
         ("dlnorm(log(2), 1e-1)", stats.lognorm(0.1, scale=2)),
+        ("dgamma2(6, 2)", stats.gamma(3, scale=2)),
+        ("dbeta2(theta = 10, 0.3)", stats.beta(3, 7)),
         ("normal(1, 2)", stats.norm(1, 2)),
     ],
 )
 def test_priors_follow_the_conventions_of_r(data, written, reference):
     prior = build_model(f"y ~ dnorm(a, 1); a ~ {written}", data).priors["a"]
-    assert prior.log_density(np.array(1.7)) == pytest.approx(reference.logpdf(1.7))
+    assert prior.log_density(np.array(0.7)) == pytest.approx(reference.logpdf(0.7))
 
 
 def test_a_parameter_takes_the_range_of_its_role(data):
@@ -146,8 +149,18 @@ def test_thresholds(data):
     assert build_model(text, data, bounds=(0, 100)).thresholds.levels == ("lower", "upper")
 
 
-def test_a_spare_definition_is_reported(data):
-    (delta,) = build_model(f"y ~ dnorm(a*x + b*z, 1); delta <- a - b; {AB}", data).derived
+@pytest.mark.parametrize("trials", ["W + L", "N"])
+def test_the_outcome_may_count_towards_its_trials(trials):
+    lines = ["p ~ dunif(0, 1)", f"W ~ dbinom({trials}, p)", *["N <- W + L"] * (trials == "N")]
+    model = build_model(lines, {"W": [6], "L": [3]})
+    assert log_likelihood(model, np.array([[0.5]])) == pytest.approx(stats.binom.logpmf(6, 9, 0.5))
+
+
+@pytest.mark.parametrize(
+    "line", ["delta <- a - b", "gq> delta <- a - b", "gq> real:delta <<- a - b"]
+)
+def test_a_spare_definition_is_reported(data, line):
+    (delta,) = build_model(f"y ~ dnorm(a*x + b*z, 1)\n{line}\n{AB}", data).derived
     assert delta.name == "delta"
     assert evaluate(delta.expression, data, {"a": 5.0, "b": 2.0}.get) == 3
 
@@ -228,7 +241,11 @@ def test_an_error_quotes_its_line(data):
         (2, "a[id] ~ dcauchy(b, 1)", "Only dnorm can have parameters"),
         (2, "a[id] ~ dnorm(b*x, 1)", "This mean must be"),
         (2, "a[id] ~ dnorm(0, exp(b))", "This sd must be"),
-        (2, "a[id] ~ dmvnorm2(0, 1)", r"\(Days\|Subject\)"),
+        (3, "b ~ dbeta2(2, 10)", "must be below 1"),
+        (3, "b ~ dinvgamma(1, 1)", "not available as a prior distribution. Choose"),
+        (0, "y ~ dzipois(mu, sigma)", "not available as a likelihood. Choose"),
+        (0, "y ~ dgamma2(mu, sigma)", "not available as a likelihood. Choose"),
+        (1, "mu <- a[id] + b*poly(x, 2)", "Write powers as"),
         (3, "b ~ dnorm(0, 0)", "sd of dnorm must be above zero"),
         (3, "b ~ dunif(2, 1)", "must be below its max"),
         (3, "b ~ dnorm(0, 1e999)", "not a finite number"),

@@ -31,15 +31,42 @@ def columns_of(model, rows=None):
         ("(x + z + f)^2 - x:z", "Intercept x z f[up] x:f[up] z:f[up]"),
         ("f + f:g", "Intercept f[up] f[lo]:g[q] f[lo]:g[r] f[up]:g[q] f[up]:g[r]"),
         ("factor(run) + log(z) + I(x^2)", "Intercept run[2] log(z) I(x^2)"),
+        ("(0 + f):x", "f[lo]:x f[up]:x"),
+        ("(f - 1)*g", "f[lo] f[up] g[q] g[r] f[up]:g[q] f[up]:g[r]"),
+        ("z + x*(z*(-1 + n))", "z x n z:n z:x x:n z:x:n"),
+        ("(x + z - 1)^2 + 1", "Intercept x z x:z"),
+        ("x + ((0 + z):x|id)", "Intercept x sd(x:z|id)"),
+        ("flag*x", "Intercept flag x flag:x"),
+        ("0 + flag + f", "flag[False] flag[True] f[up]"),
+        ("x:flag", "Intercept x:flag[False] x:flag[True]"),
         ("C(run) +\n X", "Intercept run[2] x"),
     ],
 )
 def test_terms_follow_the_rules_of_r(data, right, labels):
-    assert coefficients(build_model(f"y ~ {right}", data)) == labels.split()
+    model = build_model(f"y ~ {right}", data.assign(flag=data["run"] == 2))
+    assert coefficients(model) == labels.split()
+
+
+def test_true_and_false_without_an_intercept_are_two_means(data):
+    flags = pd.Series([True, False, None, *(data["run"][3:] == 2)])
+    model = build_model("y ~ 0 + flag", data.assign(flag=flags))
+    means = np.linalg.lstsq(columns_of(model), model.y)[0]
+    np.testing.assert_allclose(means, data.groupby(flags)["y"].mean())
+
+
+def test_a_polynomial_can_be_scaled(data):
+    model = build_model("y ~ scale(poly(x, 2, raw=TRUE))", data)
+    assert coefficients(model)[2] == "scale(poly(x, 2, raw=TRUE))[2]"
+    squares = data["x"] ** 2
+    np.testing.assert_allclose(columns_of(model)[:, 2], (squares - squares.mean()) / squares.std())
 
 
 @pytest.mark.parametrize(
-    "right", ["f*g*x", "0 + f:g", "f:g", "f/g", "f:x + f:g", "x + g:x + f:z", "0 + x:g + f"]
+    "right",
+    [
+        *("f*g*x", "0 + f:g", "f:g", "f/g", "f:x + f:g", "x + g:x + f:z", "0 + x:g + f"),
+        *("f + g:id", "g + f:g:id", "x + x:f:g", "f:g + f:id + g:id", "f:g + f:g:id:x"),
+    ],
 )
 def test_columns_span_what_full_dummy_coding_spans(data, right):
     model = build_model(f"y ~ {right}", data)
@@ -54,6 +81,7 @@ def test_columns_span_what_full_dummy_coding_spans(data, right):
     full, ours = np.hstack(blocks), columns_of(model)
     rank = np.linalg.matrix_rank
     assert ours.shape[1] == rank(ours) == rank(full) == rank(np.hstack([full, ours]))
+    assert not model.table.notes
 
 
 def test_new_rows_are_coded_like_the_old(data):
@@ -169,6 +197,10 @@ def test_an_empty_cell_costs_one_interaction_column(data, cell):
         ("y ~ I(1/hit)", "is infinite in row"),
         ("y ~ x + 1|id", "needs brackets"),
         ("y ~ (x|p||id)", "two around a name"),
+        ("y ~ (1 + z):x", "two readings"),
+        ("y ~ x - (z - 1)", "keep or drop the intercept"),
+        ("y ~ log(poly(z, 2))", r"poly\(\) makes a term"),
+        ("y ~ I(2*factor(run))", r"factor\(\) makes a term"),
         ("y ~ x z", "Is an operator or a comma missing"),
         ("y ~ x +", "not complete"),
         ("y ~ x^2", r"write I\(x\^2\)"),
