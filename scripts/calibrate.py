@@ -19,10 +19,11 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from stanwrap.families import FAMILIES
+from stanwrap.families.family import Support
 from stanwrap.families.likelihood import simulate_outcome
 from stanwrap.inference.infer import infer
 from stanwrap.language.build import build_model
+from stanwrap.language.outcome import find_family
 from stanwrap.model.model import Model
 from stanwrap.model.predictors import arguments_of
 from stanwrap.model.prior_density import draw_prior
@@ -113,15 +114,10 @@ def template(name: str) -> Model:
     data["signal"] = data["response"] = data["Item"] // 2 % 2
     data["late"] = 0
     rng = np.random.default_rng(0)
-    is_discrete = case.family is not None and FAMILIES[case.family].is_discrete
-    categories = 4 if case.family == "ordinal" else 2
-    data["y"] = (
-        rng.permutation(row % categories + (categories > 2))
-        if is_discrete
-        else rng.random(len(row))
-    )
-    bounds = (0, 1) if case.family == "ordered_beta" else None
-    return build_model(case.text, data, family=case.family, priors=case.priors, bounds=bounds)
+    family = find_family(case.family or "gaussian")
+    categories = 1 + row % 4 if family.support is Support.ORDERED else row % 2
+    data["y"] = rng.permutation(categories) if family.is_discrete else rng.random(len(row))
+    return build_model(case.text, data, family=case.family, priors=case.priors)
 
 
 def one_study(name: str, seed: int) -> tuple[pd.Series, str, bool]:

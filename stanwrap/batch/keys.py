@@ -13,7 +13,7 @@ from stanwrap.stan import run
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = (
     *("stanwrap", "cmdstanpy", "arviz-stats", "numpy", "scipy", "pandas", "xarray"),
-    *("formulae", "matplotlib"),
+    *("lark", "matplotlib"),
 )
 _SOURCE_SUFFIXES = (".py", ".stan", ".html", ".css", ".md")
 

@@ -18,7 +18,7 @@ from stanwrap.language.checks import (
     check_population_size,
     checked,
 )
-from stanwrap.language.geometry import Geometry, measure
+from stanwrap.language.design_matrix import DesignMatrix, measure
 from stanwrap.language.outcome import choose_link, known_expressions
 from stanwrap.language.priors import Overrides, Priors, fixed_prior, lkj_shape, range_in_words
 from stanwrap.language.regression import INTERCEPT, GroupTerms, Regression, Term
@@ -172,10 +172,10 @@ class _Parts:
         """A key for a whole class of parameters, unless a column has taken that name."""
         return () if key in self._terms else (key,)
 
-    def _measure(self, terms: tuple[Term, ...]) -> Geometry:
-        geometry = measure(terms, self.table.frame)
-        self.table = self.table.noting(*geometry.notes)
-        return geometry
+    def _measure(self, terms: tuple[Term, ...]) -> DesignMatrix:
+        matrix = measure(terms, self.table.frame)
+        self.table = self.table.noting(*matrix.notes)
+        return matrix
 
     def argument(
         self, argument: Argument, regression: Regression | None, y: Floats, scale: Scale
@@ -200,34 +200,36 @@ class _Parts:
         """The linear predictor, and how much wider thresholds must be if they are its intercept."""
         check_population_size(sum(len(term.columns) for term in regression.terms))
         terms = regression.terms if intercept else (INTERCEPT, *regression.terms)
-        geometry = self._measure(terms)
+        matrix = self._measure(terms)
         self._terms.update(term.name for term in terms)
         centre = scale.centre - float(np.mean(evaluate(regression.offset, self.table.frame)))
-        spread = PRIOR_WIDTH * hypot(scale.spread, centre * geometry.level_miss)
+        spread = PRIOR_WIDTH * hypot(scale.spread, centre * matrix.ones_error)
         summands = []
         means: dict[str, float] = {}
-        if intercept and geometry.has_intercept:
-            reference, means = self._intercept(Prior("dnorm", (centre, spread)), prefix, geometry)
+        if intercept and matrix.has_intercept:
+            reference, means = self._intercept(Prior("dnorm", (centre, spread)), prefix, matrix)
             summands.append(reference)
-        for column in geometry.regressors:
+        for column in matrix.regressors:
             name = self._label(prefix, column.label)
-            default = Prior("dnorm", (centre * column.level + 0.0, spread * column.reach))
+            default = Prior(
+                "dnorm", (centre * column.ones_weight + 0.0, spread * column.inverse_sd)
+            )
             slope = self._parameter(default, column.term, name, self._label(prefix, column.term))
             summands.append(multiply(slope, add(column.expression, Number(-means.get(name, 0.0)))))
         for group in regression.groups:
             summands += self._group(group, scale.spread, prefix)
-        stretch = 1.0 if intercept else hypot(geometry.intercept_reach, centre / PRIOR_WIDTH)
+        stretch = 1.0 if intercept else hypot(matrix.intercept_width, centre / PRIOR_WIDTH)
         return add(*summands, regression.offset), stretch
 
     def _intercept(
-        self, default: Prior, prefix: str, geometry: Geometry
+        self, default: Prior, prefix: str, matrix: DesignMatrix
     ) -> tuple[Expression, dict[str, float]]:
         """With the means to centre on: the default prior is for the outcome at those means."""
         name = prefix + INTERCEPT.name
         means = {
             self._label(prefix, column.label): column.mean
-            for column in geometry.regressors
-            if abs(column.mean * column.reach) > 1e-12
+            for column in matrix.regressors
+            if abs(column.mean * column.inverse_sd) > 1e-12
         }
         if self.overrides.find(name) or not means:
             return self._parameter(default, INTERCEPT.name, name), {}
@@ -241,25 +243,25 @@ class _Parts:
         by, count = group.factor.name, sum(len(term.columns) for term in group.terms)
         check_effects_per_level(count, by)
         check_parameters(count * group.factor.size)
-        geometry = self._measure(group.terms)
+        matrix = self._measure(group.terms)
         columns = [
             (
                 c.term,
                 self._label(prefix, c.term),
                 self._label(prefix, c.label),
                 c.expression,
-                c.reach,
+                c.inverse_sd,
             )
-            for c in geometry.regressors
+            for c in matrix.regressors
         ]
-        if geometry.has_intercept:
+        if matrix.has_intercept:
             name = prefix + INTERCEPT.name
-            columns.insert(0, (INTERCEPT.name, name, name, Number(1.0), geometry.intercept_reach))
+            columns.insert(0, (INTERCEPT.name, name, name, Number(1.0), matrix.intercept_width))
         taken = {effect.name for earlier in self._effects.values() for effect in earlier.members}
         key = group.factor, len(self._effects) if group.id is None else group.id
         effects = self._effects.setdefault(key, _Effects(group.correlated))
         summands, sds = [], {}
-        for plain_term, term, label, expression, reach in columns:
+        for plain_term, term, label, expression, inverse_sd in columns:
             if (name := f"{label}|{by}") in taken:
                 raise ModelError(
                     f"'{label}' varies by '{by}' in two group terms. Each term has an intercept "
@@ -267,7 +269,7 @@ class _Parts:
                 )
             sd = f"sd({term if group.shared_sd else label}|{by})"
             if sd not in sds:
-                default = Prior("dstudent", (SD_PRIOR_DF, 0, spread * reach), lower=0.0)
+                default = Prior("dstudent", (SD_PRIOR_DF, 0, spread * inverse_sd), lower=0.0)
                 sds[sd] = self._parameter(
                     default, plain_term, sd, f"sd({term}|{by})", *self._class(f"{prefix}sd")
                 )

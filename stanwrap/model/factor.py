@@ -20,10 +20,10 @@ class Factor:
     @classmethod
     def of(cls, data: pd.DataFrame, *columns: str) -> Self:
         levels = [levels_of(data[column]) for column in columns]
-        codes = [codes_of(data[c], own) for c, own in zip(columns, levels, strict=True)]
+        codes = [codes_of(data[c], of_column) for c, of_column in zip(columns, levels, strict=True)]
         seen = pd.MultiIndex.from_arrays(codes).unique().sort_values()
         combinations = (
-            tuple(own[code] for own, code in zip(levels, row, strict=True))
+            tuple(of_column[code] for of_column, code in zip(levels, row, strict=True))
             for row in seen
             if min(row) >= 0
         )
@@ -46,10 +46,10 @@ class Factor:
         if not self.columns:
             return np.zeros(len(data), dtype=np.intp)
         rows, known = [], []
-        for column, own in zip(self.columns, zip(*self.combinations, strict=True), strict=True):
-            position = {level: code for code, level in enumerate(dict.fromkeys(own))}
+        for column, levels in zip(self.columns, zip(*self.combinations, strict=True), strict=True):
+            position = {level: code for code, level in enumerate(dict.fromkeys(levels))}
             rows.append(codes_of(data[column], tuple(position)))
-            known.append([position[level] for level in own])
+            known.append([position[level] for level in levels])
         if len(self.columns) == 1:
             return rows[0]
         return pd.MultiIndex.from_arrays(known).get_indexer(pd.MultiIndex.from_arrays(rows))

@@ -114,3 +114,48 @@ def test_a_multilevel_learning_curve_is_recovered():
     for label, truth in {"span": 400, "rate": 0.2, "sigma": 40, "floor[3]": floor[3]}.items():
         assert abs(summary.loc[label, "mean"] - truth) < 3 * summary.loc[label, "sd"] < truth / 4
     assert not fit.problems
+
+
+def test_signal_detection_agrees_with_each_persons_own_estimates():
+    """The references are means over people of z(hits) - z(false alarms), with standard errors."""
+    trials = sw.example("speed_acc").query("not censor")
+    with pytest.warns(sw.StanwrapWarning, match="'word'"):
+        fit = sw.fit("response | signal(stim_cat) ~ condition + (condition|id)", trials, seed=1)
+    means = fit.summary()["mean"]
+    assert means["Intercept"] == pytest.approx(3.257, abs=0.15)
+    assert means["condition[speed]"] == pytest.approx(-1.103, abs=0.095)
+    assert means["criterion_Intercept"] == pytest.approx(0.181, abs=0.05)
+    assert means["criterion_condition[speed]"] == pytest.approx(-0.008, abs=0.036)
+    assert not fit.problems
+
+
+def test_censored_times_have_scipys_estimates():
+    times = np.random.default_rng(1).lognormal(-0.3, 0.5, 400)
+    data = {"rt": np.minimum(times, 1), "late": times >= 1}
+    fit = sw.fit("rt | cens(late) ~ 1", data, family="lognormal", seed=1)
+    censored = stats.CensoredData.right_censored(data["rt"], data["late"])
+    sigma, _, median = stats.lognorm.fit(censored, floc=0)
+    assert fit.summary()["mean"].to_dict() == pytest.approx(
+        {"Intercept": np.log(median), "sigma": sigma}, abs=0.005
+    )
+
+
+def test_a_diffusion_fit_shrugs_off_a_fast_guess_and_ignores_the_unit(tmp_path):
+    trials = sw.example("speed_acc").astype({"id": int, "block": int, "response": str})
+    trials = trials.query("not censor and id == 3 and block <= 4")
+    trials["correct"] = trials["response"] == trials["stim_cat"].astype(str)
+    text = "rt | dec(correct) ~ condition; boundary ~ condition"
+    fit = sw.fit(text, trials, seed=1)
+    spoilt = trials.assign(rt=[30, *1000 * trials["rt"][1:]])
+    summary, other = fit.summary(), sw.fit(text, spoilt, seed=1).summary()
+    other.loc["ndt"] /= 1000
+    assert (abs(other["mean"] - summary["mean"]) / summary["sd"]).drop("lapse").max() < 0.3
+
+    observed = trials.groupby("condition")["rt"].mean()
+    assert list(fit.means("condition")["mean"]) == pytest.approx(list(observed), abs=0.04)
+    fit.save(tmp_path / "fit.nc")
+    simulated = sw.load(tmp_path / "fit.nc").simulate(draws=200)
+    assert simulated.mean() == pytest.approx(fit.predict()["mean"].mean(), abs=0.005)
+    assert simulated["response"].mean() == pytest.approx(trials["correct"].mean(), abs=0.04)
+    simpler = sw.fit("rt | dec(correct) ~ condition", trials, seed=1, name="one boundary")
+    assert sw.compare(fit, simpler).index[-1] == "one boundary"

@@ -1,7 +1,7 @@
-"""What a regression's columns are like in the data: which are redundant, and how far each varies.
+"""A regression's design matrix, by its QR decomposition: redundant columns, and partial sds.
 
 A coefficient's default prior is in units of the outcome's spread over its column's. The spread
-that counts is what the other columns leave of it. For unrelated columns that is the sd. But in
+that counts is the partial sd, which the other columns leave. If they are unrelated it is the sd. In
 `year*group`, the column `year:group` has an sd near 1,000 and says only as much as `year` varies,
 and a prior by its sd would force its coefficient to zero.
 """
@@ -28,24 +28,24 @@ class Regressor:
     label: str
     expression: Expression
     mean: float
-    reach: float  # the coefficient that moves the outcome by one, given the other columns
-    level: float  # without an intercept: the coefficient with which the columns best add up to one
+    inverse_sd: float  # one over its partial sd
+    ones_weight: float  # without an intercept: its coefficient in a regression of 1 on the columns
 
 
 @dataclass(frozen=True)
-class Geometry:
+class DesignMatrix:
     has_intercept: bool
     regressors: tuple[Regressor, ...]
-    intercept_reach: float  # 1 if zero is the mean of every column, and more the further it is
-    level_miss: float  # the root mean square by which the `level`s miss one
+    intercept_width: float  # 1 if zero is the mean of every column, and more the further it is
+    ones_error: float  # the root mean square residual of that regression of 1
     notes: tuple[str, ...]
 
 
-def measure(terms: Sequence[Term], data: pd.DataFrame) -> Geometry:
+def measure(terms: Sequence[Term], data: pd.DataFrame) -> DesignMatrix:
     has_intercept = INTERCEPT in terms
     columns = [(t, *column) for t in terms if t != INTERCEPT for column in t.columns.items()]
     labels, expressions = [c[1] for c in columns], [c[2] for c in columns]
-    triangle, origin = _triangle(expressions, data)
+    triangle, origin = _qr_factor(expressions, data)
     if not (usable := (np.abs(triangle[:, 1:]) < 1e150).all(axis=0)).all():
         raise DataError(f"The values of '{labels[usable.argmin()]}' are too large. Rescale them.")
     ones = triangle[:, 0]
@@ -66,28 +66,29 @@ def measure(terms: Sequence[Term], data: pd.DataFrame) -> Geometry:
 
     basis, upper = np.linalg.qr(matrix[:, kept])
     inverse = np.linalg.inv(upper) / lengths[kept, None]
-    reach = np.linalg.norm(inverse, axis=1)
-    levels, miss = np.zeros(len(kept)), 0.0
+    inverse_sd = np.linalg.norm(inverse, axis=1)
+    ones_weights, ones_error = np.zeros(len(kept)), 0.0
     if not has_intercept:
-        levels = inverse @ (basis.T @ ones)
-        levels[np.abs(levels) < 1e-12 * reach] = 0
-        miss = float(np.linalg.norm(ones - basis @ (basis.T @ ones)))
-    # Contrasts of one term share a reach, so that the order of the levels does not matter.
+        ones_weights = inverse @ (basis.T @ ones)
+        ones_weights[np.abs(ones_weights) < 1e-12 * inverse_sd] = 0
+        ones_error = float(np.linalg.norm(ones - basis @ (basis.T @ ones)))
+    # Contrasts of one term share one value, so that the order of the levels does not matter.
     owners = np.array([id(columns[at][0]) for at in kept])
     for term in terms:
-        if (own := owners == id(term)).any() and all(map(_is_categorical, term.columns.values())):
-            reach[own] = np.sqrt(np.mean(reach[own] ** 2))
+        in_term = owners == id(term)
+        if in_term.any() and all(map(_is_categorical, term.columns.values())):
+            inverse_sd[in_term] = np.sqrt(np.mean(inverse_sd[in_term] ** 2))
     regressors = (
         Regressor(columns[at][0].name, labels[at], expressions[at], *map(float, numbers))
-        for at, *numbers in zip(kept, means[kept], reach, levels, strict=True)
+        for at, *numbers in zip(kept, means[kept], inverse_sd, ones_weights, strict=True)
     )
-    intercept_reach = float(np.hypot(1, np.linalg.norm(means[kept] @ inverse)))
-    return Geometry(
-        has_intercept, tuple(regressors), intercept_reach, miss, (note,) * bool(dropped)
+    intercept_width = float(np.hypot(1, np.linalg.norm(means[kept] @ inverse)))
+    return DesignMatrix(
+        has_intercept, tuple(regressors), intercept_width, ones_error, (note,) * bool(dropped)
     )
 
 
-def _triangle(expressions: list[Expression], data: pd.DataFrame) -> tuple[Floats, Floats]:
+def _qr_factor(expressions: list[Expression], data: pd.DataFrame) -> tuple[Floats, Floats]:
     """R of the QR of [1, columns - origin] / sqrt(rows), without ever holding that matrix.
 
     The origin is one row's values. Taking it away first keeps large values from cancelling.
