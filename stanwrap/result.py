@@ -12,14 +12,18 @@ from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.classical import with_rank_test
 from stanwrap.dependent.constraints import constraint_evidence
 from stanwrap.dependent.contrasts import contrasts
+from stanwrap.dependent.descriptives import descriptives
 from stanwrap.dependent.individuals.accounts import SCALES, accounts
 from stanwrap.dependent.individuals.contrast import find_contrast
 from stanwrap.dependent.individuals.effects import individuals
-from stanwrap.dependent.planning.options import Counts
+from stanwrap.dependent.multiverse import Decisions, multiverse
+from stanwrap.dependent.planning.options import Counts, Options
 from stanwrap.dependent.prepare import prepare
+from stanwrap.dependent.reanalysis import Parallel
 from stanwrap.dependent.request import Names
 from stanwrap.dependent.rows import Cells, Derive
 from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
+from stanwrap.dependent.sequential import sequential
 from stanwrap.errors import warn
 from stanwrap.fitting import Fit
 from stanwrap.posterior.contrasts import Rope, Weights
@@ -384,6 +388,35 @@ class Result:
         """
         return self.analysis.compare(criterion)
 
+    def descriptives(self, by: Names = None, prob: float | None = None) -> pd.DataFrame:
+        """The n, mean and sd of subjects' means, with a confidence interval. No model is used.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The factors to describe; the others are averaged over. By default, every condition.
+        prob : float, optional
+            The level of the interval; by default the result's.
+
+        Returns
+        -------
+        DataFrame
+            For each cell: `n`, `mean`, `sd`, and the `se`, `lower` and `upper` of an `interval`
+            that is within-subject (Cousineau and Morey's) if `by` has a within factor.
+
+        Examples
+        --------
+        >>> result = sw.dependent_test(
+        ...     sw.example("sleep"), outcome="extra", subject="ID", within="group", seed=1
+        ... )
+        >>> result.descriptives()[["n", "mean", "sd"]].round(2)
+                n  mean    sd
+        group
+        1      10  0.75  1.79
+        2      10  2.33  2.00
+        """
+        return descriptives(self.analysis.study, by, self._prob(prob))
+
     def classical(self) -> pd.DataFrame:
         """The ANOVA, and the t-test for two conditions.
 
@@ -426,6 +459,94 @@ class Result:
             the scale on which effects add up.
         """
         return sensitivity(self.analysis, widths, parameter)
+
+    def sequential(
+        self,
+        effect: str | None = None,
+        *,
+        subjects: Counts | None = None,
+        workers: int | None = None,
+        executor: Any = None,
+        progress: bool = True,
+    ) -> pd.DataFrame:
+        """The evidence as the subjects came in, in the order of the table's rows.
+
+        Parameters
+        ----------
+        effect : str, optional
+            Such as "shape:color"; by default the first factor.
+        subjects : int or iterable of int, optional
+            The numbers of subjects at which to look. By default every one, up to 1,000 looks.
+            Where a look needs a fit, up to 60 with normal errors and 10 in other families.
+        workers : int, optional
+            The number of processes for those fits; by default, one for each core.
+        executor : concurrent.futures.Executor, Dask client or scheduler address, optional
+            Where to fit, in place of those processes.
+        progress : bool, default True
+            Show a bar once the fits have taken a second.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by the number of subjects so far: `bf10`, `log_bf10` and its relative `error`.
+
+        Examples
+        --------
+        >>> result = sw.dependent_test(
+        ...     sw.example("sleep"), outcome="extra", subject="ID", within="group", seed=1
+        ... )
+        >>> result.sequential().loc[[5, 10], "bf10"].round(1).tolist()
+        [3.2, 17.3]
+        """
+        return sequential(self.analysis, effect, subjects, Parallel(workers, executor, progress))
+
+    def multiverse(
+        self,
+        where: Decisions = None,
+        family: Names = None,
+        *,
+        effect: str | None = None,
+        workers: int | None = None,
+        executor: Any = None,
+        progress: bool = True,
+    ) -> pd.DataFrame:
+        """The test of one effect under every combination of some exclusion rules and families.
+
+        Parameters
+        ----------
+        where : mapping or list, optional
+            Each decision's options, as in {"slow": [None, "rt < 2", "rt < 3"]}, or the list of
+            one decision's. An option is a rule, a list of rules, or None; a mapping names them.
+            The result's own rules hold too, but for those that are among the options.
+        family : str or list of str, optional
+            The families to try; by default the result's.
+        effect : str, optional
+            Such as "shape:color"; by default the first factor.
+        workers : int, optional
+            The number of processes; by default, one for each core.
+        executor : concurrent.futures.Executor, Dask client or scheduler address, optional
+            Where to fit, in place of those processes.
+        progress : bool, default True
+            Show a bar once the paths have taken a second.
+
+        Returns
+        -------
+        DataFrame
+            A row for each path: its choices, the `subjects` and `rows` that it kept, the `mean`,
+            `sd`, `lower` and `upper` of the last level minus the first, `bf10`, and its
+            `conclusion`. The first of `attrs["notes"]` says where the conclusion changes.
+
+        Examples
+        --------
+        >>> result = sw.dependent_test(
+        ...     sw.example("sleep"), outcome="extra", subject="ID", within="group", seed=1
+        ... )
+        >>> paths = result.multiverse({"people": [None, "max(extra) < 5 by ID"]})
+        >>> paths["conclusion"].tolist()
+        ['evidence for', 'evidence for']
+        """
+        parallel = Parallel(workers, executor, progress)
+        return multiverse(self.analysis, where, family, effect, parallel)
 
     def individuals(
         self,
@@ -492,22 +613,88 @@ class Result:
         trials: Counts | None = None,
         *,
         effect: str | None = None,
-        **options: Any,
+        bound: float = 10.0,
+        width: float | None = None,
+        prob: float | None = None,
+        goal: float | Mapping[str, float] = 0.8,
+        subject_cost: float = 100.0,
+        trial_cost: float = 1.0,
+        sequential: bool = False,
+        minimum: int | None = None,
+        studies: int = 1000,
+        seed: int | None = None,
+        workers: int | None = None,
+        executor: Any = None,
+        progress: bool = True,
     ) -> pd.DataFrame:
-        """How new studies would come out, for each number of subjects and of trials per condition.
+        """How new studies of several sizes would come out, with this one as their pilot.
 
-        effect: the term to plan for; by default the first within factor.
-        bound=10: the Bayes factor, or its inverse, that counts as compelling.
-        width=None, prob=0.89: adds the chance that this interval is narrower than `width`.
-        goal=0.8: the chance wanted of `compelling` and `narrow`, or a mapping from columns.
-        subject_cost=100, trial_cost=1: they choose `attrs["cheapest"]`, None if no design will do.
-        sequential=False, minimum=10: stop at a bound, with `subjects` as the maximum.
-        studies=1000: how many are simulated for each design, under each hypothesis.
-        seed, workers, executor, progress: the seed is by default this result's.
+        Parameters
+        ----------
+        subjects : int or iterable of int, optional
+            The numbers to try, in all groups together; by default 1, 2, 4 and 8 times the pilot's.
+        trials : int or iterable of int, optional
+            The numbers to try, for each subject and condition; by default the pilot's median.
+        effect : str, optional
+            The term to plan for, such as "shape:color"; by default the first factor.
+        bound : float, default 10
+            The Bayes factor, or its inverse, that counts as compelling.
+        width : float, optional
+            Adds `narrow`: the chance of an interval narrower than this.
+        prob : float, optional
+            The probability of that interval; by default the result's.
+        goal : float or mapping, default 0.8
+            The least chance wanted of `compelling` and `narrow`; or chances by the name of their
+            column, of which those of misleading evidence are upper limits.
+        subject_cost, trial_cost : float, default 100 and 1
+            What one subject and one trial cost, in any one unit.
+        sequential : bool, default False
+            Look after every subject and stop at a bound, with `subjects` as the maximum.
+        minimum : int, default 10
+            The number of subjects at the first look of a sequential study.
+        studies : int, default 1000
+            How many studies are simulated for each design, under each hypothesis.
+        seed : int, optional
+            By default the result's.
+        workers : int, optional
+            The number of threads; by default, one for each core.
+        executor : concurrent.futures.Executor, Dask client or scheduler address, optional
+            Where to simulate, in place of those threads.
+        progress : bool, default True
+            Show a bar once a plan has taken a second.
+
+        Returns
+        -------
+        DataFrame
+            A row for each design, as from `stanwrap.plan`. `attrs["cheapest"]` is the cheapest
+            design that meets the goal, or None.
+
+        Examples
+        --------
+        >>> pilot = sw.dependent_test(
+        ...     sw.example("sleep"), outcome="extra", subject="ID", within="group", seed=1
+        ... )
+        >>> pilot.plan([8, 30]).attrs["cheapest"]
+        {'subjects': 30, 'trials': 1, 'cost': 3060.0}
         """
         from stanwrap.dependent.planning.pilot import plan_from_pilot  # slow to import
 
-        table = plan_from_pilot(self.analysis, subjects, trials, effect=effect, **options)
+        options = Options(
+            bound=bound,
+            width=width,
+            prob=self._prob(prob),
+            goal=goal,
+            subject_cost=subject_cost,
+            trial_cost=trial_cost,
+            sequential=sequential,
+            minimum=minimum,
+            studies=studies,
+            seed=seed,
+            workers=workers,
+            executor=executor,
+            progress=progress,
+        )
+        table = plan_from_pilot(self.analysis, options, subjects, trials, effect)
         self._plans[:] = [table.copy()]
         return table
 

@@ -75,10 +75,9 @@ def run_model(job: Job) -> None:
 
 def check_design(section: DesignSection, table: Table) -> None:
     analysis = prepare(table, **_arguments(section, _DESIGN_KEYS | _HYPOTHESIS_KEYS))
-    study, hypothesis = analysis.study, analysis.hypothesis
-    follow_ups.check_individuals(section, study)
+    follow_ups.check_individuals(section, analysis.study)
     if section.plan is not None:
-        follow_ups.check_plan(section.plan, study, hypothesis)
+        follow_ups.check_plan(section.plan, analysis)
 
 
 def run_design(job: Job) -> None:

@@ -5,14 +5,12 @@ from typing import Any
 
 from stanwrap.batch.job import Job
 from stanwrap.batch.schema import DesignSection
-from stanwrap.dependent.hypothesis import Hypothesis
+from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.individuals.accounts import why_not_covered
 from stanwrap.dependent.individuals.contrast import find_contrast
-from stanwrap.dependent.planning.options import checked_designs, options_from
-from stanwrap.dependent.planning.pilot import layout_of, require_covered
-from stanwrap.dependent.planning.stated import require_one_trial
+from stanwrap.dependent.planning.options import options_from
+from stanwrap.dependent.planning.pilot import checked_plan
 from stanwrap.dependent.study import Study
-from stanwrap.dependent.terms import find_effect
 from stanwrap.errors import ModelError
 from stanwrap.result import Result
 
@@ -24,22 +22,15 @@ def check_individuals(section: DesignSection, study: Study) -> None:
         find_contrast(study.design, _effect(section), None)
 
 
-def check_plan(plan: dict[str, Any], study: Study, hypothesis: Hypothesis) -> None:
-    options, design = dict(plan), study.design
+def check_plan(plan: dict[str, Any], analysis: Analysis) -> None:
+    options = dict(plan)
     subjects, trials = options.pop("subjects", None), options.pop("trials", None)
     if subjects is None:
         raise ModelError("A plan needs the sizes to try, such as subjects = [40, 80, 160].")
     if taken := [key for key in options if key in _OF_THE_RUN]:
         raise ModelError(f"A plan takes its {taken[0]} from the run. Remove that key.")
-    require_covered(study, hypothesis)
-    find_effect(design, options.pop("effect", None))
-    is_single = design.counts().max() == 1
-    if is_single and trials is not None:
-        require_one_trial(trials, "A design with one row per cell", "Analyse the single trials")
-    usual = 1 if is_single else 2  # enough to tell a paired design from any other
-    checked_designs(
-        layout_of(design), subjects, usual if trials is None else trials, options_from(options)
-    )
+    effect = options.pop("effect", None)
+    checked_plan(analysis, options_from(options), subjects, trials, effect)
 
 
 def write_follow_ups(job: Job, section: DesignSection, result: Result) -> list[str]:

@@ -5,8 +5,6 @@ is left once each subject's own level is taken out. That level is fitted by leas
 the conditions' means, so that a subject who lacks a condition does not distort the others.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -20,7 +18,7 @@ from stanwrap.posterior.means import column_names
 
 def descriptives(study: Study, by: Names, prob: float) -> pd.DataFrame:
     """See `Result.descriptives`."""
-    design, factors = replace(study.design, y=study.observed), _factors_named(study, by)
+    design, factors = study.observed_design, _factors_named(study, by)
     within = [factor for factor in design.within if factor in factors]
     between = [factor for factor in design.between if factor in factors]
     cells = np.zeros(design.cell_means().shape[1], np.intp)

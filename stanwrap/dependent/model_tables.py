@@ -77,7 +77,7 @@ def model_name(terms: Terms) -> str:
     return " + ".join(map(label, terms)) or "null"
 
 
-def bayes_factor_table(rows: Mapping[str, tuple[float, float]], index: str) -> pd.DataFrame:
+def bayes_factor_table[Key](rows: Mapping[Key, tuple[float, float]], index: str) -> pd.DataFrame:
     table = pd.DataFrame(
         list(rows.values()), pd.Index(list(rows), name=index), ["log_bf10", "error"]
     )

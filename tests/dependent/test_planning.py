@@ -8,6 +8,7 @@ import pytest
 from scipy import optimize, stats
 
 import stanwrap as sw
+from scripts.simulate_studies import jzs_log_bf10
 from stanwrap.cli.main import main
 from stanwrap.dependent.jzs import log_bayes_factors
 from stanwrap.resources import EXAMPLE_DATA
@@ -176,12 +177,40 @@ def test_effect_chooses_the_term_of_a_mixed_design(study):
         result.plan(40, 1, sequential=True)
 
 
+def test_one_sample_is_planned_as_the_pairs_whose_differences_it_holds(sleep):
+    wide = sw.example("sleep").pivot(index="ID", columns="group", values="extra")
+    one_sample = sw.dependent_test(
+        {"gain": wide[2] - wide[1] + 5}, outcome="gain", against=5, seed=1
+    )
+    for options in ({}, {"sequential": True}):
+        row, paired = (each.plan(14, **options).iloc[0] for each in (one_sample, sleep))
+        assert row["compelling"] == pytest.approx(paired["compelling"], abs=0.06)
+        assert row["median_width"] == pytest.approx(paired["median_width"], rel=0.08)
+
+
+def test_two_groups_follow_the_two_sample_t():
+    rng, group = np.random.default_rng(0), np.arange(4000) % 2
+    data = pd.DataFrame({"g": group, "y": rng.normal(0.6 * group)})
+    first, second = (rows["y"] for _, rows in data.groupby("g"))
+    sd = ((first.var() + second.var()) / 2) ** 0.5
+    row = sw.dependent_test(data, outcome="y", between="g", prob=0.95, seed=1).plan(100).iloc[0]
+    critical = optimize.brentq(lambda t: jzs_log_bf10(t, 98, 25) - np.log(10), 1, 5)
+    assert_chances(
+        row, compelling=stats.nct.sf(critical, 98, (second.mean() - first.mean()) / sd * 5)
+    )
+    assert row["median_width"] == pytest.approx(2 * stats.t.ppf(0.975, 98) * sd / 5, rel=0.02)
+
+
 def test_uncovered_pilots_are_refused(sleep, trials):
     with pytest.raises(sw.StanwrapError, match="cannot separate trial noise"):
         sleep.plan(20, [1, 10])
     adjusted = sw.dependent_test(trials, outcome="y", subject="s", within="a", covariates="age")
     with pytest.raises(sw.StanwrapError, match="with covariates"):
         adjusted.plan(20)
+    with pytest.raises(sw.StanwrapError, match="with evidence="):
+        sw.dependent_test(
+            trials, outcome="y", subject="s", within="a", between="g", evidence="jasp"
+        ).plan(20)
     against = sw.dependent_test(sw.example("sleep"), **SLEEP, alternative="less", seed=1)
     with pytest.raises(sw.StanwrapError, match="all but rules out"):
         against.plan(20)

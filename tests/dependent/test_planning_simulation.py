@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import stanwrap as sw
 from stanwrap.dependent.classical import anova
 from stanwrap.dependent.design import find_design, label
-from stanwrap.dependent.planning.pilot import layout_of, populations
-from stanwrap.dependent.planning.simulation import EffectTest, Populations, simulate
+from stanwrap.dependent.planning.pilot import populations
+from stanwrap.dependent.planning.simulation import EffectTest, FactorSizes, Populations, simulate
 
 
 def trials_of(subjects, within, groups, trials, effect, spread, seed=0):
@@ -47,9 +48,20 @@ def test_simulated_f_is_distributed_as_that_of_simulated_trials():
     for term, beta in betas.items():
         inside = tuple(name for name in term if name != "g")
         sizes = [np.linalg.norm(beta), sds[inside] ** 2, noise[inside]]
-        test = EffectTest(layout_of(design), term, 1.0, "two-sided")
+        test = EffectTest(FactorSizes.of(design), term, 1.0, "two-sided")
         fast = simulate(test, Populations(*np.outer(sizes, np.ones(5000))), 9, 2, rng)
         assert stats.ks_2samp(pd.DataFrame(slow)[label(term)], fast.t**2).pvalue > 0.001, term
+
+
+def test_a_planned_f_gets_the_bayes_factor_that_the_analysis_gives_it():
+    data, roles = trials_of(80, [3], 4, 2, 0.15, 0.0)
+    data = data.assign(g=data.g % 2, h=data.g // 2)
+    result = sw.dependent_test(data, **roles | {"between": ["g", "h"]}, against=0.2, seed=1)
+    design, f = result.analysis.study.design, result.classical()["F"]
+    for term, log_bf10 in zip(design.effects, result.bayes_factors()["log_bf10"], strict=True):
+        test = EffectTest(FactorSizes.of(design), term, 0.5**0.5, "two-sided")
+        planned = test.log_bayes_factors(np.sqrt([f[label(term)]]), np.array([80.0]))
+        assert planned.item() == pytest.approx(log_bf10, abs=0.4, rel=0.15), term
 
 
 @pytest.mark.parametrize("keep", [1.0, 0.5])

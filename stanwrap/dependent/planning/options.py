@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from stanwrap import limits
-from stanwrap.dependent.planning.simulation import FactorSizes
+from stanwrap.dependent.planning.simulation import EffectTest
 from stanwrap.errors import ModelError, suggest
 
 type Counts = int | Iterable[int]
@@ -25,7 +25,7 @@ RISKS = ("misleading", "misleading_null")  # a goal for these is an upper limit
 MAX_DESIGNS = 400
 MAX_STUDIES = 1_000_000  # under each hypothesis, over all designs
 MAX_LOOKS = 10_000
-_SPARE_SUBJECTS = 3  # beyond one for each group; fewer leave the variances all but unknown
+SPARE_SUBJECTS = 3  # beyond one for each group; fewer leave the variances all but unknown
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,13 @@ def options_from(given: Mapping[str, Any]) -> Options:
     return Options(**given)
 
 
-def checked_designs(
-    sizes: FactorSizes, subjects: Counts, trials: Counts, options: Options
-) -> list[tuple[int, int]]:
-    """Every pairing of a number of subjects with a number of trials, smallest first."""
-    people = _counts("subjects", subjects, sizes.groups + _SPARE_SUBJECTS)
-    repeats = _counts("trials", trials, 1)
+def checked_sizes(
+    test: EffectTest, subjects: Counts, trials: Counts, options: Options
+) -> tuple[list[int], list[int]]:
+    """The numbers of subjects and of trials, smallest first. Each pairing is a design."""
+    sizes = test.sizes
+    people = checked_counts("subjects", subjects, sizes.groups + SPARE_SUBJECTS, MAX_DESIGNS)
+    repeats = checked_counts("trials", trials, 1, MAX_DESIGNS)
     if uneven := [count for count in people if count % sizes.groups]:
         raise ModelError(
             f"{uneven[0]:,} subjects cannot be split into {sizes.groups} equal groups. subjects "
@@ -104,12 +105,12 @@ def checked_designs(
     advice = "Ask for fewer studies or designs."
     limits.check(int(options.studies) * count, MAX_STUDIES, "simulated studies", advice)
     if options.sequential:
-        if sizes.between or any(size > 2 for size in sizes.within.values()):
+        if sizes.between or sizes.effect_df(test.effect) > 1:
             raise ModelError(
-                "Sequential sampling is covered for one group of subjects, with two levels in "
-                "each factor. Plan a fixed number of subjects."
+                "Sequential sampling is covered for one group of subjects, and an effect of two "
+                "levels. Plan a fixed number of subjects."
             )
-        check_count("minimum", options.first_look, 1 + _SPARE_SUBJECTS)
+        check_count("minimum", options.first_look, 1 + SPARE_SUBJECTS)
         if people[0] < options.first_look:
             raise ModelError(
                 f"In a sequential plan, subjects is the maximum, and {people[0]} is below the "
@@ -117,7 +118,15 @@ def checked_designs(
             )
         what = "subjects in a sequential study"
         limits.check(people[-1], MAX_LOOKS, what, "Lower the maximum.")
-    return [(n, k) for n in people for k in repeats]
+    return people, repeats
+
+
+def require_one_trial(trials: Any, what: str, remedy: str) -> None:
+    if any(count != 1 for count in (trials if pd.api.types.is_list_like(trials) else [trials])):
+        raise ModelError(
+            f"{what} cannot separate trial noise from true differences between subjects, so it "
+            f"cannot plan other numbers of trials. {remedy}, or leave out trials."
+        )
 
 
 def check_number(name: str, value: Any, wanted: str, low: float, high: float = 1e100) -> None:
@@ -135,12 +144,13 @@ def check_count(name: str, value: Any, least: int) -> None:
         raise ModelError(f"{name} must be a whole number, at least {least}, not {value!r}.")
 
 
-def _counts(name: str, given: Any, least: int) -> list[int]:
+def checked_counts(name: str, given: Any, least: int, limit: int) -> list[int]:
+    """Sorted. Reading stops one past `limit`: enough to refuse, however long the range."""
     counts: set[int] = set()
     for value in given if pd.api.types.is_list_like(given) else [given]:
         check_count(name, value, least)
         counts.add(int(value))
-        if len(counts) > MAX_DESIGNS:  # enough to refuse, however long the range
+        if len(counts) > limit:
             break
     if not counts:
         raise ModelError(f"{name} is empty. Give at least one number.")

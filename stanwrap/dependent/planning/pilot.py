@@ -10,25 +10,21 @@ away. The rest, which may be nothing, is the variance of subjects' true effects.
 """
 
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stanwrap import limits
 from stanwrap.arrays import Floats
-from stanwrap.dependent import jzs
+from stanwrap.dependent import jasp, jzs
 from stanwrap.dependent.analysis import Analysis
-from stanwrap.dependent.design import Design, Term, cells_of, label
-from stanwrap.dependent.hypothesis import Hypothesis
-from stanwrap.dependent.planning import run
-from stanwrap.dependent.planning.options import Counts, options_from
+from stanwrap.dependent.design import Design, Term, label
+from stanwrap.dependent.hypothesis import Method
+from stanwrap.dependent.planning import design_analysis
+from stanwrap.dependent.planning.options import Counts, Options, checked_sizes, require_one_trial
 from stanwrap.dependent.planning.simulation import EffectTest, FactorSizes, Populations
-from stanwrap.dependent.planning.stated import require_one_trial
-from stanwrap.dependent.study import Study
 from stanwrap.dependent.terms import coding, coefficient_names, find_effect
 from stanwrap.errors import DataError, ModelError, listing
-from stanwrap.families import FAMILIES
 from stanwrap.inference.infer import checked_seed
 
 _MULTIPLES = (1, 2, 4, 8)  # of the pilot's subjects, when none are given
@@ -38,18 +34,29 @@ _MAX_LOG_WIDTH = 3.0  # such an interval's ends are a factor of 20 apart
 
 def plan_from_pilot(
     analysis: Analysis,
+    options: Options,
     subjects: Counts | None = None,
     trials: Counts | None = None,
-    *,
     effect: str | None = None,
-    **options: Any,
 ) -> pd.DataFrame:
     """See `Result.plan`."""
-    chosen = options_from(options)
-    seed = analysis.posterior.seed if chosen.seed is None else checked_seed(chosen.seed)
-    scenario = _scenario(analysis, effect, np.random.default_rng(seed))
-    design, sizes = analysis.study.design, scenario.test.sizes
-    counts = design.counts()
+    test, subjects, trials = checked_plan(analysis, options, subjects, trials, effect)
+    seed = analysis.fits.seed if options.seed is None else checked_seed(options.seed)
+    scenario = _scenario(analysis, test, np.random.default_rng(seed))
+    return design_analysis.plan(scenario, subjects, trials, options, seed)
+
+
+def checked_plan(
+    analysis: Analysis,
+    options: Options,
+    subjects: Counts | None,
+    trials: Counts | None,
+    effect: str | None,
+) -> tuple[EffectTest, list[int], list[int]]:
+    """The test, and the numbers of subjects and trials to try. It needs no fit."""
+    _require_covered(analysis)
+    design, hypothesis = analysis.study.design, analysis.hypothesis
+    sizes, term, counts = FactorSizes.of(design), find_effect(design, effect), design.counts()
     pilot_trials = round(float(np.median(counts[counts > 0])))
     if counts.max() == 1 and trials is not None:
         remedy = "Analyse the pilot's single trials"
@@ -58,45 +65,37 @@ def plan_from_pilot(
         start = sizes.groups * max(4, -(-design.subject.size // sizes.groups))
         largest = max(start, limits.ROWS // (sizes.conditions * pilot_trials))
         subjects = [start * times for times in _MULTIPLES if start * times <= largest]
-    if FAMILIES[analysis.study.model.family].is_log_scale and (chosen.width or 0) > _MAX_LOG_WIDTH:
+    if analysis.study.family.is_log_scale and (options.width or 0) > _MAX_LOG_WIDTH:
         raise ModelError(
-            f"With the lognormal family, width is on the log scale, where {chosen.width:g} is "
+            f"With the lognormal family, width is on the log scale, where {options.width:g} is "
             f"huge. Divide it by a typical {design.outcome}: 0.02 is a change of about 2%."
         )
-    return run.plan(scenario, subjects, pilot_trials if trials is None else trials, chosen, seed)
+    alternative = hypothesis.alternative if hypothesis.side(term) else "two-sided"
+    test = EffectTest(sizes, term, hypothesis.prior(term).scale, alternative)
+    return test, *checked_sizes(test, subjects, pilot_trials if trials is None else trials, options)
 
 
-def _scenario(analysis: Analysis, effect: str | None, rng: np.random.Generator) -> run.Scenario:
-    study, hypothesis = analysis.study, analysis.hypothesis
-    require_covered(study, hypothesis)
-    design = study.design
-    term = find_effect(design, effect)
+def _scenario(
+    analysis: Analysis, test: EffectTest, rng: np.random.Generator
+) -> design_analysis.Scenario:
+    study, design, term = analysis.study, analysis.study.design, test.effect
     columns = study.model.columns(coefficient_names(study.model, design, term))
     truth = populations(design, term, analysis.posterior.values[:, columns], rng)
     source = f"The effect of {label(term)} and the sds are drawn from the pilot's posterior"
-    if sign := hypothesis.side(term):
+    if sign := jzs.sign_of(test.alternative):
         if len(kept := np.flatnonzero(sign * truth.effect > 0)) < _MIN_DRAWS:
             raise ModelError(
-                f'The pilot all but rules out alternative="{hypothesis.alternative}", so it cannot '
+                f"The pilot all but rules out {analysis.hypothesis.claim(design)}, so it cannot "
                 "say how large such an effect would be. State a size with stanwrap.plan."
             )
         truth, source = truth.take(kept), f"{source}, on the predicted side of zero"
     source += ". The new study is analysed alone."
     if others := [label(other) for other in design.effects if other != term]:
         source += f" To plan for {listing(others)} instead, name it as effect."
-    is_log = FAMILIES[study.model.family].is_log_scale
-    scale = hypothesis.scale or jzs.DEFAULT_SCALE
-    return run.Scenario(
-        EffectTest(layout_of(design), term, scale, hypothesis.alternative if sign else "two-sided"),
-        truth,
-        source,
-        f"{_contrast(design, term)}, in {'log ' * is_log}{design.outcome}",
-    )
-
-
-def layout_of(design: Design) -> FactorSizes:
-    within, between = ({f.name: f.size for f in side} for side in (design.within, design.between))
-    return FactorSizes(within, between)
+    if wild := analysis.wild_rows:
+        source += f" The pilot's wild values, in {wild.where}, are taken as real."
+    measured = f"{_contrast(design, term)}, in {'log ' * study.family.is_log_scale}{design.outcome}"
+    return design_analysis.Scenario(test, truth, source, measured)
 
 
 def populations(design: Design, term: Term, draws: Floats, rng: np.random.Generator) -> Populations:
@@ -115,8 +114,7 @@ def populations(design: Design, term: Term, draws: Floats, rng: np.random.Genera
     noise_share = np.mean(1 / counts[counts > 0])
     noise = np.zeros(len(draws))
     if noise_df := len(design.y) - np.count_nonzero(counts):
-        cells = cells_of([design.subject, *design.within], len(design.y))
-        scatter = np.sum((design.y - design.cell_means().ravel()[cells]) ** 2)
+        scatter = np.sum((design.y - design.cell_means().ravel()[design.row_cells()]) ** 2)
         noise = scatter / rng.chisquare(noise_df, len(draws)) * np.sum(weights[:, 0] ** 2)
         noise = np.minimum(noise, variances / noise_share)
     effect = draws[:, 0] if draws.shape[1] == 1 else np.linalg.norm(draws, axis=1)
@@ -125,11 +123,8 @@ def populations(design: Design, term: Term, draws: Floats, rng: np.random.Genera
 
 def _score_variance(design: Design, weights: Floats) -> tuple[float, float]:
     """The mean over groups, since a plan's groups are equal, and its df by Satterthwaite's rule."""
-    means = design.cell_means()
-    groups = np.zeros(design.subject.size, np.intp)
-    groups[design.subject.codes] = cells_of(design.between, len(design.y))
     variances, dfs = [], []
-    for _, cells in pd.DataFrame(means).groupby(groups):
+    for _, cells in pd.DataFrame(design.cell_means()).groupby(design.subject_groups()):
         # From the differences between pairs of cells, so that incomplete subjects count too.
         spread = np.array([cells.sub(cells[cell], axis=0).var() for cell in cells])
         cell_variances = cells.var().to_numpy()
@@ -148,26 +143,33 @@ def _score_variance(design: Design, weights: Floats) -> tuple[float, float]:
 
 
 def _contrast(design: Design, term: Term) -> str:
+    if term == design.level_term:
+        return "the mean"
     if len(term) > 1:
         return "a difference of differences"
     levels = design.factors_in(term)[0].levels
     return f"{levels[1]} - {levels[0]}" if len(levels) == 2 else "a difference between two levels"
 
 
-def require_covered(study: Study, hypothesis: Hypothesis) -> None:
-    if not study.structure.has_linear_normal_errors:
+def _require_covered(analysis: Analysis) -> None:
+    study, hypothesis, request = analysis.study, analysis.hypothesis, analysis.study.request
+    if not study.family.has_normal_noise:
         raise ModelError(
-            f"Planning covers the gaussian and lognormal families, not {study.model.family}. "
-            "For a rough plan, analyse each subject's mean in each condition as gaussian."
+            f"Planning covers the gaussian and lognormal families, not {study.family.name}. For a "
+            'rough plan, analyse each subject\'s mean in each condition, with family="gaussian".'
         )
-    uncovered = {
-        "item": study.design.item,
-        "covariates": study.design.covariates,
-        "priors": study.own_priors,
-        "null": hypothesis.null,
+    is_used = {
+        "item": request.item is not None,
+        "covariates": bool(request.covariates),
+        "link": request.link not in (None, "identity"),
+        "vary": study.structure.varied != (study.structure.first,),
+        "deadline": request.deadline is not None,
+        "priors": bool(study.own_priors),
+        "null": hypothesis.null is not None,
+        'evidence="jasp"': hypothesis.method is Method.JASP and not jasp.t_test(study.design),
     }
-    if used := [name for name, value in uncovered.items() if value]:
+    if used := " or ".join(name for name in is_used if is_used[name]):
         raise ModelError(
-            f"Planning does not cover an analysis with {' or '.join(used)}. "
-            f"To plan the simpler analysis, run the test again without {' or '.join(used)}."
+            f"Planning does not cover an analysis with {used}. "
+            f"To plan the simpler analysis, run the test again without {used}."
         )

@@ -22,7 +22,7 @@ from scipy import special
 
 from stanwrap.arrays import Floats, Ints
 from stanwrap.dependent import jzs
-from stanwrap.dependent.design import Term
+from stanwrap.dependent.design import Design, Term
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class FactorSizes:
 
     within: dict[str, int]
     between: dict[str, int]
+
+    @classmethod
+    def of(cls, design: Design) -> "FactorSizes":
+        return cls(*({f.name: f.size for f in side} for side in (design.within, design.between)))
 
     @property
     def conditions(self) -> int:
@@ -45,7 +49,9 @@ class FactorSizes:
         return math.prod(size - 1 for name, size in self.within.items() if name in effect)
 
     def effect_df(self, effect: Term) -> int:
-        return math.prod((self.within | self.between)[name] - 1 for name in effect)
+        return math.prod(
+            n - 1 for name, n in (self.within | self.between).items() if name in effect
+        )
 
     def error_df(self, effect: Term, subjects: Floats) -> Floats:
         return (subjects - self.groups) * self.scores(effect)
@@ -53,6 +59,11 @@ class FactorSizes:
     def effective_subjects(self, effect: Term, subjects: Floats) -> Floats:
         """All of them for a within-subject effect, and n1 n2 / (n1 + n2) between two groups."""
         return subjects / math.prod(2 * n for name, n in self.between.items() if name in effect)
+
+    def prior_subjects(self, effect: Term, subjects: Floats) -> Floats:
+        """The n that scales the prior, which takes an interaction of groups as two sets of them."""
+        crossed = sum(name in effect for name in self.between)
+        return self.effective_subjects(effect, subjects) * 4 ** max(crossed - 1, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +82,7 @@ class Populations:
 
 
 @dataclass(frozen=True, eq=False)
-class Studies:
+class Outcomes:
     """How simulated studies came out, one an entry."""
 
     t: Floats  # the root of F, with the effect's sign if it has one degree of freedom
@@ -93,12 +104,12 @@ class EffectTest:
             t**2,
             self.sizes.effect_df(self.effect),
             self.sizes.error_df(self.effect, subjects),
-            self.sizes.effective_subjects(self.effect, subjects),
+            self.sizes.prior_subjects(self.effect, subjects),
             scale=self.scale,
             side=jzs.sign_of(self.alternative) * np.where(t < 0, -1, 1),
         )
 
-    def interval_widths(self, studies: Studies, prob: float) -> Floats:
+    def interval_widths(self, studies: Outcomes, prob: float) -> Floats:
         df = self.sizes.error_df(self.effect, studies.subjects)
         return 2 * special.stdtrit(df, (1 + prob) / 2) * studies.standard_error
 
@@ -115,7 +126,7 @@ class Boundaries:
 
 def simulate(
     test: EffectTest, truth: Populations, subjects: int, trials: int, rng: np.random.Generator
-) -> Studies:
+) -> Outcomes:
     """One study from each population."""
     sizes = np.full(len(truth.effect), float(subjects))
     df1, df2 = test.sizes.effect_df(test.effect), test.sizes.error_df(test.effect, sizes)
@@ -124,7 +135,7 @@ def simulate(
     if df1 > 1:
         z = np.sqrt((z**2 + rng.chisquare(df1 - 1, len(z))) / df1)
     sd_ratio = np.sqrt(rng.chisquare(df2) / df2)
-    return Studies(z / sd_ratio, se * sd_ratio, sizes)
+    return Outcomes(z / sd_ratio, se * sd_ratio, sizes)
 
 
 def boundaries(test: EffectTest, bound: float, minimum: int, maximum: int) -> Boundaries:
@@ -146,7 +157,7 @@ def boundaries(test: EffectTest, bound: float, minimum: int, maximum: int) -> Bo
 
 def simulate_until_stopped(
     rule: Boundaries, truth: Populations, maximum: int, trials: int, rng: np.random.Generator
-) -> Studies:
+) -> Outcomes:
     """One study from each population, as it stands when it stops."""
     sd = np.sqrt(truth.score_variance(trials))[:, None]
     errors = sd * rng.standard_normal((len(sd), maximum))
@@ -159,4 +170,4 @@ def simulate_until_stopped(
     stops = (lead > rule.upper[: len(looks)]) | (lead < rule.lower[: len(looks)])
     last = (stops | (looks == maximum)).argmax(axis=1)
     at = np.arange(len(last)), last
-    return Studies(t[at], se[at], looks[last])
+    return Outcomes(t[at], se[at], looks[last])

@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 
 from stanwrap.dependent import jzs
-from stanwrap.dependent.planning.options import Counts, Options, check_number, check_size
+from stanwrap.dependent.planning.options import (
+    Counts,
+    Options,
+    check_number,
+    check_size,
+    checked_sizes,
+    require_one_trial,
+)
 from stanwrap.dependent.planning.simulation import EffectTest, FactorSizes, Populations
 from stanwrap.errors import ModelError
 from stanwrap.inference.infer import checked_seed
@@ -111,7 +118,7 @@ def plan(
     >>> sw.plan([40, 80, 120], effect_size=0.5, seed=1).attrs["cheapest"]
     {'subjects': 80, 'trials': 1, 'cost': 8160.0}
     """
-    from stanwrap.dependent.planning import run  # slow to import
+    from stanwrap.dependent.planning import design_analysis  # slow to import
 
     options = Options(
         bound=bound,
@@ -160,13 +167,6 @@ def plan(
     sizes = FactorSizes({_FACTOR: 2}, {})
     test = EffectTest(sizes, (_FACTOR,), scale or jzs.DEFAULT_SCALE, alternative)
     truth = Populations(*np.array([[difference], [difference_sd**2], [2 * noise_sd**2]], float))
-    scenario = run.Scenario(test, truth, source, measured)
-    return run.plan(scenario, subjects, trials, options, checked_seed(seed))
-
-
-def require_one_trial(trials: Any, what: str, remedy: str) -> None:
-    if any(count != 1 for count in (trials if pd.api.types.is_list_like(trials) else [trials])):
-        raise ModelError(
-            f"{what} cannot separate trial noise from true differences between subjects, so it "
-            f"cannot plan other numbers of trials. {remedy}, or leave out trials."
-        )
+    scenario = design_analysis.Scenario(test, truth, source, measured)
+    subjects, trials = checked_sizes(test, subjects, trials, options)
+    return design_analysis.plan(scenario, subjects, trials, options, checked_seed(seed))

@@ -7,6 +7,7 @@ import pandas as pd
 from stanwrap.dependent.design import label
 from stanwrap.dependent.individuals.contrast import find_contrast
 from stanwrap.dependent.individuals.effects import individuals
+from stanwrap.dependent.planning.options import Options
 from stanwrap.dependent.planning.pilot import plan_from_pilot
 from stanwrap.report.page import blocks, sentences
 from stanwrap.report.page.blocks import Block, Items, Sections, Text, part, picture
@@ -58,7 +59,7 @@ def _is_open_question(found: Findings) -> bool:
 
 def _default_plan(found: Findings) -> Iterator[Block]:
     yield Text("These data leave the question open. This is how a new study would be likely to go.")
-    yield from _plan(plan_from_pilot(found.analysis, workers=1, progress=False))
+    yield from _plan(plan_from_pilot(found.analysis, Options(workers=1, progress=False)))
 
 
 def _plan(table: pd.DataFrame) -> Iterator[Block]:

@@ -1,5 +1,10 @@
-"""Simulates every design under both hypotheses, counts how the studies came out, and advises."""
+"""Bayes factor design analysis (Schönbrodt & Wagenmakers, 2018).
 
+Every design is simulated with the effect and without it. The table counts how the studies came out,
+and its notes name the cheapest design that meets the goal.
+"""
+
+import itertools
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,11 +18,11 @@ from tqdm import tqdm
 from stanwrap.arrays import Floats
 from stanwrap.dependent.noted import noted
 from stanwrap.dependent.planning import simulation
-from stanwrap.dependent.planning.options import CHANCES, RISKS, Counts, Options, checked_designs
+from stanwrap.dependent.planning.options import CHANCES, RISKS, Options
 from stanwrap.dependent.planning.simulation import Boundaries, EffectTest, Populations
 from stanwrap.executors import check_choice, open_executor
 
-_CHUNK = 250  # studies that share a seed, so that no number depends on who simulates them
+_CHUNK_SIZE = 250  # studies that share a seed, so that no number depends on who simulates them
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +43,9 @@ class _Chunk:
 
 
 def plan(
-    scenario: Scenario, subjects: Counts, trials: Counts, options: Options, seed: int
+    scenario: Scenario, subjects: list[int], trials: list[int], options: Options, seed: int
 ) -> pd.DataFrame:
-    designs = checked_designs(scenario.test.sizes, subjects, trials, options)
+    designs = list(itertools.product(subjects, trials))
     check_choice(options.workers, options.executor)
     rule = None
     if options.sequential:
@@ -48,10 +53,10 @@ def plan(
         rule = simulation.boundaries(scenario.test, options.bound, *looks)
     count = int(options.studies)
     chunks = [
-        _Chunk(*design, is_null, start, min(_CHUNK, count - start))
+        _Chunk(*design, is_null, start, min(_CHUNK_SIZE, count - start))
         for design in designs
         for is_null in (False, True)
-        for start in range(0, count, _CHUNK)
+        for start in range(0, count, _CHUNK_SIZE)
     ]
     parts = []
     total, hidden = 2 * count * len(designs), not options.progress

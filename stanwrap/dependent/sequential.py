@@ -1,0 +1,118 @@
+"""The evidence for an effect as the subjects came in (Schönbrodt et al., 2017).
+
+Each look is the result's own test of the rows of the first so many subjects. Where that test is of
+one score for each subject, a look needs no fit.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from stanwrap import limits
+from stanwrap.arrays import Ints
+from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.design import Term, cell_count, label
+from stanwrap.dependent.error_term import StudentLikelihood
+from stanwrap.dependent.hypothesis import Method
+from stanwrap.dependent.model_tables import bayes_factor_table
+from stanwrap.dependent.noted import noted
+from stanwrap.dependent.planning.options import SPARE_SUBJECTS, Counts, checked_counts
+from stanwrap.dependent.reanalysis import Parallel, reanalyse
+from stanwrap.dependent.study import Study
+from stanwrap.dependent.terms import cell_coding, find_effect
+from stanwrap.errors import ModelError, StanwrapError, listing
+from stanwrap.executors import check_choice
+
+# How many looks are taken unless the user chooses them, by what one costs.
+_LOOKS_WITHOUT_FIT = 1000
+_LOOKS_OF_NORMAL_FITS = 60
+_LOOKS_OF_OTHER_FITS = 10
+
+
+@dataclass(frozen=True)
+class _Look:
+    log_bf10: float
+    error: float
+    has_problems: bool = False
+
+
+def sequential(
+    analysis: Analysis, effect: str | None, subjects: Counts | None, parallel: Parallel
+) -> pd.DataFrame:
+    """See `Result.sequential`."""
+    check_choice(parallel.workers, parallel.executor)
+    study, design = analysis.study, analysis.study.design
+    term, order = find_effect(design, effect), pd.unique(design.subject.codes)
+    is_default = analysis.hypothesis.method is Method.DEFAULT
+    is_exact = is_default and analysis.evidence.scored_subjects(term) is not None
+    sizes = _sizes(study, subjects, needs_fit=not is_exact)
+    if is_exact:
+        looks = _exact_looks(analysis, term, order, sizes)
+    else:
+        looks = _fitted_looks(analysis, term, order, sizes, parallel)
+    table = bayes_factor_table({n: (x.log_bf10, x.error) for n, x in looks.items()}, "subjects")
+    notes = [
+        f"The evidence for an effect of {label(term)}, from the first so many subjects in the "
+        "order of the table's rows."
+    ]
+    if skipped := [n for n in sizes if n not in looks]:
+        notes.append(f"The test could not be made with {listing(skipped)} subjects.")
+    if doubtful := [n for n, look in looks.items() if look.has_problems]:
+        notes.append(f"The fits with {listing(doubtful)} subjects had problems.")
+    if analysis.wild_rows:
+        notes.append(f"The wild values in {analysis.wild_rows.where} are included.")
+    return noted(table, notes, effect=label(term))
+
+
+def _sizes(study: Study, subjects: Counts | None, needs_fit: bool) -> list[int]:
+    """The numbers of subjects at which to look."""
+    total = study.design.subject.size
+    if subjects is not None:
+        sizes = checked_counts("subjects", subjects, 2, _LOOKS_WITHOUT_FIT)
+        limits.check(len(sizes), _LOOKS_WITHOUT_FIT, "looks", "Look less often.")
+        if sizes[-1] > total:
+            raise ModelError(f"There are {total:,} subjects, so no look can have {sizes[-1]:,}.")
+        return sizes
+    first, count = 2, _LOOKS_WITHOUT_FIT
+    if needs_fit:
+        first = min(cell_count(study.design.between) + SPARE_SUBJECTS, total)
+        is_quick = study.structure.has_linear_normal_errors
+        count = _LOOKS_OF_NORMAL_FITS if is_quick else _LOOKS_OF_OTHER_FITS
+    return np.unique(np.linspace(first, total, count).round().astype(int)).tolist()
+
+
+def _exact_looks(analysis: Analysis, term: Term, order: Ints, sizes: list[int]) -> dict[int, _Look]:
+    design, looks = analysis.study.design, {}
+    prior = analysis.evidence.prior(term, analysis.hypothesis, analysis.study.headline)
+    [coding], rounding = cell_coding(design, term).T, design.rounding()
+    scores = (design.cell_means()[order] - (design.against or 0)) @ coding / (coding @ coding)
+    for size in sizes:
+        so_far = scores[:size][~np.isnan(scores[:size])]
+        if len(so_far) > 1 and so_far.std() > rounding:
+            estimate = StudentLikelihood.of_scores(so_far).bayes_factor(prior)
+            looks[size] = _Look(estimate.value, estimate.error)
+    return looks
+
+
+def _fitted_looks(
+    analysis: Analysis, term: Term, order: Ints, sizes: list[int], parallel: Parallel
+) -> dict[int, _Look]:
+    study = replace(analysis.study, source=None)  # which the workers need not be sent
+    arrivals = np.argsort(order)[study.design.subject.codes]
+    variants = [partial(_of_first, size, study, arrivals) for size in sizes]
+    looks = zip(sizes, reanalyse(analysis, term, variants, _look, parallel), strict=True)
+    return {size: look for size, look in looks if not isinstance(look, StanwrapError)}
+
+
+def _of_first(size: int, study: Study, arrivals: Ints) -> Study:
+    """`arrivals` has, for each row, the number of subjects who came before its own."""
+    return study.on_rows(study.model.table.without(arrivals >= size, "came later"))
+
+
+def _look(analysis: Analysis, term: Term) -> _Look:
+    estimate = analysis.estimates()[term]
+    is_fitted = analysis.hypothesis.method is Method.DEFAULT
+    problems = estimate.problems or (is_fitted and analysis.posterior.problems)
+    return _Look(estimate.value, estimate.error, bool(problems))
