@@ -5,7 +5,9 @@ from stanwrap.errors import StanwrapError
 ROWS = 5_000_000
 COLUMNS = 20_000
 CELLS = 200_000_000
-FILE_BYTES = 1_000_000_000  # of text, after decompression
+FILE_BYTES = 1_000_000_000  # after decompression
+LINE_BYTES = 100_000_000
+WORKBOOK_MEMORY = 8_000_000_000  # for the process that reads one
 PARAMETERS = 100_000
 POPULATION_PARAMETERS = 2_000  # those without an index
 EFFECTS_PER_LEVEL = 64  # intercept and slopes of one subject or item

@@ -14,8 +14,8 @@ from stanwrap.posterior.table_json import dump_table
 from stanwrap.resources import EXAMPLE_DATA
 from stanwrap.tables import examples
 from stanwrap.tables.filters import keep
-from stanwrap.tables.read import matching_files, read_table
-from stanwrap.tables.table import Table, as_table
+from stanwrap.tables.reader.paths import matching_files
+from stanwrap.tables.table import Table, as_table, read_table
 from stanwrap.tables.wide import to_long
 
 
@@ -70,7 +70,7 @@ def _read_files(
     path = os.path.join(folder, pattern)
     if not os.path.exists(path):  # a glob; brackets in the folder's own name are not part of it
         path = os.path.join(glob.escape(str(folder)), pattern)
-    table = read_table(path, **options)  # type: ignore[arg-type]
+    table = read_table(path, **options)
     files = matching_files(path)
     root = os.path.commonpath([f.parent for f in files]) if os.path.isabs(pattern) else folder
 

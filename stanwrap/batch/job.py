@@ -22,7 +22,8 @@ from stanwrap.batch import keys
 from stanwrap.batch.task import Task
 from stanwrap.errors import StanwrapError, StanwrapWarning
 from stanwrap.report import export
-from stanwrap.tables.table import Table, distinct_names
+from stanwrap.tables.frames import distinct_names
+from stanwrap.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

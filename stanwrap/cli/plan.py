@@ -70,7 +70,7 @@ def add_parser(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from stanwrap.dependent.planning.stated import plan
     from stanwrap.result import dependent_test
-    from stanwrap.tables.read import read_table
+    from stanwrap.tables.table import read_table
 
     def given(*names: str) -> dict[str, Any]:
         return {name: value for name, value in vars(arguments).items() if name in names}

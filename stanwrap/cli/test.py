@@ -70,7 +70,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from stanwrap.result import dependent_test
-    from stanwrap.tables.read import read_table
+    from stanwrap.tables.table import read_table
 
     if arguments.report is not None:
         from stanwrap.report.page.render import check_page_path

@@ -15,7 +15,7 @@ from stanwrap.tables.exclusions import with_people
 from stanwrap.tables.filters import drop_missing, keep
 from stanwrap.tables.missing import Missing, settle_missing, with_missing
 from stanwrap.tables.table import Data, Table, as_table
-from stanwrap.tables.wide import ROW_SUBJECT, to_long
+from stanwrap.tables.wide import ROW_SUBJECT, refuse_repeated_ids, to_long
 
 type Cells = Mapping[str, Any] | Sequence[str] | None
 type Derive = Mapping[str, str] | None
@@ -67,6 +67,9 @@ def chosen_rows(table: Table, request: Request, where: Names) -> tuple[Table, Me
     """Those that the rules keep and that have every value, with labels and numbers made clean."""
     ids = _ids(table, request.subject, request.item)
     table = with_levels(keep(table, where, ids=ids), request.levels)
+    refuse_repeated_ids(
+        table, request.subject or ROW_SUBJECT, [*request.within, *_ids(table, request.item)]
+    )
     # A time-out has no time or response, and is no missing row.
     kept_empty = () if request.deadline is None else (request.outcome, request.response)
     table = drop_missing(table, [name for name in _columns(request) if name not in kept_empty])

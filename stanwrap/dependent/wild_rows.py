@@ -13,7 +13,7 @@ from stanwrap.arrays import Floats
 from stanwrap.dependent.design import Design, cells_of
 from stanwrap.dependent.study import Study
 from stanwrap.families.family import Support
-from stanwrap.tables.table import Mask
+from stanwrap.tables.frames import Mask
 
 _WILD, _WILD_IN_LOGS = 7.0, 5.0
 _GAP = 4.0

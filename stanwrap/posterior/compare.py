@@ -17,7 +17,7 @@ from stanwrap.posterior.comparable import require_comparable
 from stanwrap.posterior.loo import Elpd
 from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column
-from stanwrap.tables.table import Mask
+from stanwrap.tables.frames import Mask
 
 CRITERIA = ("loo", "waic")
 _SMALL_ELPD_DIFFERENCE = 4  # below it, the standard error itself is too small (Sivula et al. 2025)

@@ -14,9 +14,8 @@ import pandas as pd
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.model import Model
 from stanwrap.posterior.inputs import all_inputs, columns_read
-from stanwrap.tables.columns import VALUE_CODES
 from stanwrap.tables.exclusions import with_people
-from stanwrap.tables.table import Origin
+from stanwrap.tables.frames import VALUE_CODES, Origin
 
 _MAX_CODES = 4  # a column with more values, such as an age, could single people out
 _WITHHELD = "[withheld]"

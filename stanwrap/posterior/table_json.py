@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from stanwrap.posterior import schema
-from stanwrap.tables.columns import VALUE_CODES
-from stanwrap.tables.table import Origin, Table
+from stanwrap.tables.frames import VALUE_CODES, Origin
+from stanwrap.tables.table import Table
 
 
 def dump_table(table: Table) -> bytes:

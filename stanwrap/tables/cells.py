@@ -4,10 +4,13 @@
 its file, must settle which. Each distinct value is looked at once, so long columns are cheap.
 """
 
+import datetime
+import operator
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -21,12 +24,24 @@ ALWAYS_MISSING = frozenset({"", "#n/a", "#null!", "<na>"})
 # Missing among numbers. Among labels these could be a condition, such as negative affect.
 MAYBE_MISSING = frozenset({"na", "n/a", "nan", "null", "."})
 MISSING = ALWAYS_MISSING | MAYBE_MISSING
+# What experiment programs and spreadsheets write for no value. Among labels these are labels.
+MAYBE_LEVELS = frozenset({"none", "-", "--", "\u2013", "\u2014"})  # a dose of None, 10 or 20
+_NO_VALUE = MAYBE_LEVELS | {
+    *("undefined", "nil", "missing", "<missing>", "<undefined>", "n.a.", "nat", "[]", "[none]"),
+    *("#div/0!", "#value!", "#num!", "#ref!", "#nv", "-nan", "-1.#ind"),
+}
+MAX_NUMBERED_LEVELS = 12
 
 _PLAIN = re.compile(
     r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity)", re.I
 )
 # Nearly every number, kept quick: whole, or with a fraction that cannot be a group of thousands.
 _SIMPLE = re.compile(r"-?[0-9]+(?:([.,])(?![0-9]{3}$)[0-9]+)?")
+# "0:01:23", "1:23.5" or pandas's "0 days 00:01:23". "10:30" could be hours or minutes.
+_DURATION = re.compile(
+    r"(?:([0-9]{1,6}) days?,? )?(?:([0-9]{1,6}):|(?=.*[.,]))"
+    r"([0-9]{1,2}):([0-5][0-9](?:[.,][0-9]+)?)"
+)
 _GROUPED = {
     mark: re.compile(
         rf"[+-]?[1-9][0-9]{{0,2}}([{other} '\u2019])[0-9]{{3}}(?:\1[0-9]{{3}})*(?:[{mark}][0-9]+)?"
@@ -58,6 +73,18 @@ def number_in(text: str, decimal: str) -> float:
     return float(text) if _PLAIN.fullmatch(text) else np.nan
 
 
+def seconds_in(value: object) -> float:
+    """The seconds of a duration, as Python, Excel or a text file holds it; else NaN."""
+    if isinstance(value, datetime.timedelta):
+        return value / datetime.timedelta(seconds=1)
+    if isinstance(value, datetime.time):  # Excel's formats for less than a day
+        value = value.replace(tzinfo=None).isoformat()
+    if not isinstance(value, str) or (parts := _DURATION.fullmatch(value)) is None:
+        return np.nan
+    days, hours, minutes, seconds = (float(part.replace(",", ".")) for part in parts.groups("0"))
+    return ((24 * days + hours) * 60 + minutes) * 60 + seconds
+
+
 @dataclass(frozen=True)
 class Cells:
     """A column by its distinct values. Every array but `codes` has one entry for each of them."""
@@ -70,19 +97,42 @@ class Cells:
 
     @classmethod
     def of(cls, column: pd.Series) -> "Cells":
-        try:
-            codes, distinct = pd.factorize(column)
-        except (TypeError, NotImplementedError):  # cells that hold lists
-            codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
-        found = [tidy(v) if isinstance(v, str) else v for v in distinct.tolist()]
+        codes, distinct = pd.factorize(_truths_apart(column))
+        tidied = [tidy(v) if isinstance(v, str) else v for v in distinct.tolist()]
         if (codes < 0).any():
-            codes = np.where(codes < 0, len(found), codes)
-            found.append("")
-        by_point, by_comma = np.fromiter(map(_readings, found), (float, 2), len(found)).T
-        values = np.fromiter(found, object, len(found))
+            codes = np.where(codes < 0, len(tidied), codes)
+            tidied.append("")
+        values = np.fromiter(tidied, object, len(tidied))
+        if sum(map(operator.ne, tidied, distinct.tolist())):  # "a" and "a " are now one value
+            merged, values = pd.factorize(values)
+            codes = merged[codes]
+        by_point, by_comma = np.fromiter(map(_readings, values), (float, 2), len(values)).T
         missing = np.isnan(by_point) & np.isnan(by_comma)
         missing[missing] = [str(value).casefold() in MISSING for value in values[missing]]
-        return cls(codes, values, by_point, by_comma, missing)
+        cells = cls(codes, values, by_point, by_comma, missing)
+        if isinstance(column.dtype, pd.CategoricalDtype) or not cells.says_no_value.any():
+            return cells
+        return replace(cells, missing=missing | cells._no_value_among_numbers())
+
+    def among(self, words: frozenset[str]) -> npt.NDArray[np.bool_]:
+        matches = ~self.is_number
+        matches[matches] = [str(value).casefold() in words for value in self.values[matches]]
+        return matches
+
+    @cached_property
+    def says_no_value(self) -> npt.NDArray[np.bool_]:
+        return self.among(_NO_VALUE)
+
+    def _no_value_among_numbers(self) -> npt.NDArray[np.bool_]:
+        """Those words, unless this is a column of labels or "None" is as common as a level."""
+        numbers = self.counts[self.is_number]
+        if numbers.sum() <= self.counts[self.is_word & ~self.says_no_value].sum():
+            return np.zeros(len(self.values), dtype=bool)
+        is_binary = np.isin(self.by_point[self.is_number], (0, 1)).all()
+        if len(numbers) > MAX_NUMBERED_LEVELS or is_binary or np.median(numbers) == 1:
+            return self.says_no_value
+        is_level = self.among(MAYBE_LEVELS) & (self.counts > max(1, 0.4 * np.median(numbers)))
+        return self.says_no_value & ~is_level
 
     @property
     def counts(self) -> npt.NDArray[np.intp]:
@@ -135,6 +185,8 @@ class Cells:
             return None
         (mark,) = written
         among_hundreds = (others >= 100).sum() >= 3 and others.max() < 1000
+        if mark == "." and (others >= 100).any() and not among_hundreds:  # 1.012 beside 987
+            return next(iter(file_marks)) if file_marks == {","} else None
         if mark == "." and delimiter in (",", None):
             return None if among_hundreds else "."
         if among_hundreds:  # 850, 920, 987 and "1,234"
@@ -158,12 +210,21 @@ def two_readings_message(name: str, value: str, where: str) -> str:
     )
 
 
+def _truths_apart(column: pd.Series) -> pd.Series:
+    """True among times is a slip, and must not pass for the number 1, which it equals."""
+    if column.dtype != object or pd.api.types.infer_dtype(column) not in ("mixed", "mixed-integer"):
+        return column
+    is_truth = np.array([isinstance(cell, bool | np.bool_) for cell in column])
+    if not is_truth.any() or column.dropna().isin((0, 1)).all():
+        return column
+    return column.mask(is_truth, column[is_truth].map(str))
+
+
 def _readings(value: object) -> tuple[float, float]:
-    if isinstance(value, str):
+    if isinstance(value, str) and ":" not in value:
         if (simple := _SIMPLE.fullmatch(value)) is None:
             return number_in(value, "."), number_in(value, ",")
         number = float(value.replace(",", "."))
         return np.nan if simple[1] == "," else number, np.nan if simple[1] == "." else number
-    if isinstance(value, Real | Decimal | np.bool_):
-        return float(value), float(value)
-    return np.nan, np.nan
+    number = float(value) if isinstance(value, Real | Decimal | np.bool_) else seconds_in(value)
+    return number, number

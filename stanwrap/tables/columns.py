@@ -15,11 +15,10 @@ from stanwrap.tables.cells import (
     fold,
     two_readings_message,
 )
+from stanwrap.tables.frames import VALUE_CODES, Mask
 from stanwrap.tables.levels import Level, as_level, codes_of, levels_of, sort_levels
 from stanwrap.tables.spellings import Spellings, absent_values
-from stanwrap.tables.table import Mask, Table
-
-VALUE_CODES = "value_codes"  # in frame.attrs: column -> label -> the number that SPSS stores
+from stanwrap.tables.table import Table
 
 _WITH_UNIT = re.compile(r"[$€£]? ?[+-]?[0-9][0-9.,]* ?(%|[$€£]|m?s|m?sec)?")
 

@@ -9,9 +9,10 @@ import pandas as pd
 from stanwrap.errors import DataError
 from stanwrap.syntax.tree import Rule
 from stanwrap.tables.cells import fold
+from stanwrap.tables.frames import check_size
 from stanwrap.tables.missing import lacks_value
 from stanwrap.tables.rules import Evaluator, column_named, read_rule, row_columns, uses_groups
-from stanwrap.tables.table import Table, check_size
+from stanwrap.tables.table import Table
 
 
 def with_derived(

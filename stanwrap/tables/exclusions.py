@@ -15,12 +15,13 @@ import numpy.typing as npt
 import pandas as pd
 
 from stanwrap.tables.cells import fold
-from stanwrap.tables.columns import VALUE_CODES, find_column, has_order
+from stanwrap.tables.columns import find_column, has_order
+from stanwrap.tables.frames import VALUE_CODES, Mask
 from stanwrap.tables.levels import Level, as_level, levels_of
 from stanwrap.tables.missing import lacks_value
 from stanwrap.tables.rules import read_rule, spelled_columns
 from stanwrap.tables.spellings import Spellings, looks_like_ids
-from stanwrap.tables.table import Exclusion, Mask, Table
+from stanwrap.tables.table import Exclusion, Table
 
 type Codes = npt.NDArray[np.intp]
 

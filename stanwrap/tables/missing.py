@@ -5,7 +5,7 @@ An analysis calls `with_missing` first, so that filters and derived columns see 
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 
@@ -15,14 +15,14 @@ import pandas as pd
 from stanwrap.errors import DataError, listing
 from stanwrap.tables.cells import Cells, Floats, fold, number_in, tidy
 from stanwrap.tables.columns import (
-    VALUE_CODES,
     find_column,
     has_codes,
     is_missing,
     numbers_or_infinities,
 )
+from stanwrap.tables.frames import VALUE_CODES, Mask
 from stanwrap.tables.levels import as_level
-from stanwrap.tables.table import Mask, Table
+from stanwrap.tables.table import Table
 
 type Codes = float | str | Sequence[float | str]
 type Missing = Codes | Mapping[str, Codes] | None
@@ -75,8 +75,8 @@ def settle_missing(table: Table, columns: Iterable[str]) -> Table:
         if table.missing_codes is not None:
             is_code = np.isin(values, table.missing_codes)
             table = table.without(is_code, f"{name} has a code for missing", "missing")
-        elif codes := suspected_codes(values):
-            raise DataError(_suspicion(table, name, values, codes))
+        else:
+            _refuse_codes(table, name, values)
     return table.require_rows()
 
 
@@ -85,8 +85,7 @@ def measurements(table: Table, name: str) -> Floats:
     values = numbers_or_infinities(table, name)
     if table.missing_codes is not None:
         return np.where(np.isin(values, table.missing_codes), np.nan, values)
-    if codes := suspected_codes(values):
-        raise DataError(_suspicion(table, name, values, codes))
+    _refuse_codes(table, name, values)
     return values
 
 
@@ -145,13 +144,35 @@ def _is_far(code: float, count: int, others: Floats) -> bool:
     return bool(is_coincidence or (gap > 1 and (middle - code > 3 * lower_sd or middle > 100)))
 
 
-def _suspicion(table: Table, name: str, values: Floats, codes: list[float]) -> str:
+def _labelled_codes(values: Floats, labelled: Collection[float]) -> list[float]:
+    """Customary codes with a label of their own, such as 99 "Refused", that end no scale."""
+    present = np.unique(values[np.isfinite(values)])
+    customary = {code for code in labelled if _CUSTOMARY_CODE.fullmatch(f"{code:.12g}")}
+    customary |= {8} & set(labelled) if 9 in customary else set()
+    scale = np.union1d(present, list(labelled))
+    others = scale[~np.isin(scale, list(customary))]
+    if not np.isin(others, present).any():
+        return []
+    is_anchor = len(labelled) == 2 and len(customary) == 1  # 1 "not at all" to 9 "very"
+
+    def is_off_the_scale(code: float) -> bool:
+        nearest = 8 if code == 9 and 8 in customary else code
+        return abs(code) > 10 or (not is_anchor and float(np.abs(others - nearest).min()) > 1)
+
+    codes = [code for code in sorted(customary & set(present)) if is_off_the_scale(code)]
+    return codes if len(labelled) <= 30 else []  # else they number countries or occupations
+
+
+def _refuse_codes(table: Table, name: str, values: Floats) -> None:
+    stored = table.frame.attrs.get(VALUE_CODES, {}).get(name, {})
+    codes = sorted({*suspected_codes(values), *_labelled_codes(values, list(stored.values()))})
+    if not codes:
+        return
     is_code = np.isin(values, codes)
     others = values[np.isfinite(values) & ~is_code]
-    stored = table.frame.attrs.get(VALUE_CODES, {}).get(name, {})
     label_of = {code: f" ('{label}')" for label, code in stored.items()}
     plain = [as_level(code) for code in codes]
-    return (
+    raise DataError(
         f"Column '{name}' has {listing(f'{code}{label_of.get(code, "")}' for code in plain)} in "
         f"{table.name_rows(table.frame.index[is_code], most=5)}, while its other values run from "
         f"{others.min():g} to {others.max():g}. That looks like a code for a missing value. If it "

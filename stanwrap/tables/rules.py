@@ -20,10 +20,11 @@ from stanwrap.syntax.grammar import parse_rule
 from stanwrap.syntax.tree import COMPARISONS, Node, Rule, bind, unknown
 from stanwrap.tables.cells import Cells, Floats, fold, number_in, tidy
 from stanwrap.tables.columns import find_column, has_codes, is_missing, numbers_or_infinities
+from stanwrap.tables.frames import Mask
 from stanwrap.tables.levels import as_level
 from stanwrap.tables.missing import lacks_value, measurements
 from stanwrap.tables.spellings import Spellings, looks_like_ids
-from stanwrap.tables.table import Mask, Table
+from stanwrap.tables.table import Table
 
 _AGGREGATES = {"mean": "mean", "median": "median", "sd": "std", "min": "min", "max": "max"}
 SUMMARIES = (*_AGGREGATES, "sum", "mad", "iqr", "quantile", "count", "n")  # one value for a group

@@ -1,19 +1,16 @@
 """A table on its way to a model: its rows, where each came from, and what was left out."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, Literal
 
-import numpy as np
-import numpy.typing as npt
 import pandas as pd
 
-from stanwrap import limits
 from stanwrap.errors import DataError, listing
+from stanwrap.tables.frames import Mask, Origin, check_size, plain_frame
+from stanwrap.tables.reader.files import ReadOptions, read_sheet
 
-type Mask = npt.NDArray[np.bool_]
 type Data = Table | pd.DataFrame | pd.Series | Mapping[Any, Any] | str | PathLike[str]
 type Cause = Literal["rule", "missing", "dropout", "other"]  # a rule is one of the user's `where`
 
@@ -39,24 +36,6 @@ class Exclusion:
 
 
 @dataclass(frozen=True, eq=False)
-class Origin:
-    """Where the user would look for each row. Arrays go by the row's original position."""
-
-    marks: pd.Index  # line numbers, spreadsheet rows, or a DataFrame's own index
-    phrases: tuple[str, ...]  # one for each file, as the words before and after the mark
-    phrase_codes: npt.NDArray[np.intp]
-    is_index: bool = False  # the marks are a DataFrame's index
-
-    @classmethod
-    def of(cls, marks: pd.Index, phrase: str) -> "Origin":
-        """`phrase` is such as "line {} of data.csv"."""
-        return cls(marks, (phrase,), np.zeros(len(marks), dtype=np.intp))
-
-    def name(self, row: int) -> str:
-        return self.phrases[self.phrase_codes[row]].replace("{}", str(self.marks[row]), 1)
-
-
-@dataclass(frozen=True, eq=False)
 class Table:
     frame: pd.DataFrame  # indexed by each row's original position, from 0
     origin: Origin
@@ -67,6 +46,7 @@ class Table:
     is_trimmed: bool = False  # to the columns that a saved fit holds
     # The rest serve only to prepare the rows, and are never saved.
     missing_codes: tuple[float, ...] | None = None  # None until the user has said
+    was_wide: bool = False  # so each of the user's rows was meant to be one person
     unfiltered: pd.DataFrame | None = None  # the frame before its first exclusion
     # Columns in which a rule named a number that no row has. An error if they prove to be IDs.
     unmatched: Mapping[str, str] = field(default_factory=dict)
@@ -120,8 +100,6 @@ def as_table(data: Data) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str | PathLike):
-        from stanwrap.tables.read import read_table  # which builds on the records above
-
         return read_table(data)
     if isinstance(data, pd.Series):  # a column of means from groupby, or one row of a table
         data = data.to_frame() if any(data.index.names) else data.to_dict()
@@ -135,11 +113,7 @@ def as_table(data: Data) -> Table:
     check_size(*data.shape)
     if data.empty:
         raise DataError(f"The data are empty: {len(data)} rows and {data.shape[1]} columns.")
-    frame = data.reset_index(drop=True).set_axis(distinct_names(data.columns), axis="columns")
-    for level, name in enumerate(data.index.names):
-        # After set_index or groupby, the IDs and conditions are in the index.
-        if name is not None and str(name) not in frame:
-            frame[str(name)] = data.index.get_level_values(level)
+    frame = plain_frame(data)
     if data.index.is_unique and data.index.nlevels == 1:
         origin = replace(Origin.of(data.index, "row {} (by the DataFrame's index)"), is_index=True)
     else:
@@ -147,17 +121,10 @@ def as_table(data: Data) -> Table:
     return Table(frame, origin, missing_codes=() if data.attrs.get(MISSING_SETTLED) else None)
 
 
-def check_size(rows: int, columns: int) -> None:
-    limits.check(rows, limits.ROWS, "rows", "Keep only the rows that the analysis needs.")
-    limits.check(columns, limits.COLUMNS, "columns", "Keep only the columns that it needs.")
-
-
-def distinct_names(names: Iterable[object]) -> list[str]:
-    """Names as text. A repeated name is kept by none of its columns, so none is picked by luck."""
-    texts = ["_".join(filter(None, map(str, n))) if isinstance(n, tuple) else str(n) for n in names]
-    while repeated := {text for text, count in Counter(texts).items() if count > 1}:
-        texts = [f"{t} (column {i})" if t in repeated else t for i, t in enumerate(texts, 1)]
-    return texts
+def read_table(path: str | PathLike[str], **options: Any) -> Table:
+    """As `read_data`, but keeping line numbers and notes, and faulting no column until its use."""
+    sheet = read_sheet(path, ReadOptions(**options))
+    return Table(sheet.frame, sheet.origin, notes=sheet.notes, ambiguous=sheet.ambiguous)
 
 
 def _frame_of(columns: Mapping[Any, Any]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """From one column per cell of the design to one row per observation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +9,13 @@ import pandas as pd
 
 from stanwrap.errors import DataError, listing
 from stanwrap.tables.columns import find_column, has_codes, is_numeric, numbers
+from stanwrap.tables.frames import VALUE_CODES, Origin, check_size
 from stanwrap.tables.levels import Level, as_level
-from stanwrap.tables.table import Origin, Table, check_size
+from stanwrap.tables.spellings import Spellings
+from stanwrap.tables.table import Table
 
 ROW_SUBJECT = "row_id"  # the subject column of a table that had none: its rows, counted from 1
+_MIN_TRIAL_ROWS = 5  # with fewer rows to an ID, the numbering may restart in each group
 
 
 def to_long(
@@ -56,10 +59,14 @@ def to_long(
     frame, unfiltered = stack(table.frame, _stacked(table, list(design))), None
     if table.unfiltered is not None:  # rows already left out may hold anything, so go unread
         unfiltered = stack(table.unfiltered, None).assign(**{outcome: frame[outcome]})
+    stored = table.frame.attrs.get(VALUE_CODES, {})
+    if pooled := {label: code for name in design for label, code in stored.get(name, {}).items()}:
+        frame.attrs[VALUE_CODES] = {**stored, outcome: pooled}  # so that 99 is known as "Refused"
     origin = table.origin
     return replace(
         table,
         frame=frame,
+        was_wide=True,
         unfiltered=unfiltered,
         origin=Origin(
             origin.marks.repeat(count), origin.phrases, origin.phrase_codes.repeat(count)
@@ -71,6 +78,36 @@ def to_long(
     )
 
 
+def refuse_repeated_ids(table: Table, subject: str, within: Sequence[str]) -> None:
+    """In a table that was wide, two rows with one ID would make two people one.
+
+    Call it on the rows that are kept. `within` are the columns that may tell one person's rows
+    apart: the within factors, and any item. An ID with many rows has one for each trial.
+    """
+    if not table.was_wide:
+        return
+    subject = find_column(table, subject)
+    person = Spellings.of(table.frame[subject], ids=True).categorical()
+    keys = [person.codes, *(pd.factorize(table.frame[find_column(table, n)])[0] for n in within)]
+    origin, rows = table.origin, table.frame.index
+    # Two columns of one row may be the same cell, so count the user's own rows.
+    source = pd.factorize(origin.marks[rows])[0] * len(origin.phrases) + origin.phrase_codes[rows]
+    n_rows = pd.Series(source).groupby(keys).transform("nunique").to_numpy()
+    repeated = (n_rows > 1) & (person.codes >= 0)
+    if not repeated.any() or np.median(n_rows) >= _MIN_TRIAL_ROWS:
+        return
+    ids = dict.fromkeys(person[repeated].tolist())
+    first = repeated & (person.codes == person.codes[repeated][0])
+    places = rows[first][np.unique(source[first], return_index=True)[1]]
+    raise DataError(
+        f"A wide table has one row for each person, but in column '{subject}', "
+        f"{listing(map(repr, ids))} {'has' if len(ids) == 1 else 'each have'} more than one, such "
+        f"as {table.name_rows(places)}. If they are different people, give each their own ID, or "
+        "leave out subject so that every row is a person. If they are one person's sessions or "
+        "items, keep one with where, or name that column as the item. Delete a row that is a copy."
+    )
+
+
 def _spread(rows: np.ndarray, count: int) -> np.ndarray:
     return (rows[:, None] * count + np.arange(count)).ravel()
 
@@ -79,8 +116,11 @@ def _design(
     table: Table, cells: Mapping[str, Any] | Sequence[str], factors: list[str]
 ) -> dict[str, tuple[Level, ...]]:
     """Each column's level of every factor."""
-    if isinstance(cells, str) or len(cells) < 2:
-        raise DataError("A wide table needs at least two columns as cells, one for each condition.")
+    if not pd.api.types.is_list_like(cells) or not isinstance(cells, Sized) or len(cells) < 2:
+        raise DataError(
+            "A wide table needs at least two columns as cells, one for each condition, as in "
+            f'cells=["pre", "post"], not {cells!r:.100}.'
+        )
     pairs = cells.items() if isinstance(cells, Mapping) else [(name, name) for name in cells]
     design = {}
     for name, given in pairs:

@@ -69,3 +69,29 @@ def test_textbook_files(outside, name):
     path = outside / "rethinking" / f"{name}.csv"
     frame = read_data(path).drop(columns="row name", errors="ignore")
     pd.testing.assert_frame_equal(frame, pd.read_csv(path, sep=";").reset_index(drop=True))
+
+
+def paired_t(frame, subject, condition, outcome):
+    means = frame.pivot_table(outcome, subject, condition, observed=True)
+    result = stats.ttest_rel(*means.to_numpy().T)
+    return result.df, abs(result.statistic)
+
+
+def test_ids_that_are_only_in_the_path(outside):
+    frame = read_data(outside / "exports/bids/sub-{subject}/func/*_run-{run}_events.tsv")
+    assert frame.groupby("subject")["run"].nunique().tolist() == [2] * 26
+    correct = frame[frame["correctness"] == "correct"]
+    t = paired_t(correct, "subject", "Stimulus", "response_time")
+    assert t == pytest.approx((25, 6.982), abs=0.0005)
+
+
+def test_rs_write_table(outside):
+    frame = read_data(outside / "exports" / "gibsonwu2012data.txt").query("region == 'headnoun'")
+    assert len(frame) == 547
+    assert paired_t(frame, "subj", "type", "rt") == pytest.approx((36, 2.630), abs=0.0005)
+
+
+def test_an_r_data_file(outside):
+    frame = read_data(outside / "exports" / "rr98.rda")
+    assert frame.shape == (24_358, 12)
+    assert (frame["trial"].dtype, frame["correct"].dtype) == ("int64", bool)

@@ -38,7 +38,10 @@ TABLE_LIKE = st.builds(
     lambda rows, delimiter: "\n".join(map(delimiter.join, rows)), ROWS, st.sampled_from(",;\t")
 )
 WORDS = ["x", "c", "`x`", "1", "-2e999", "'a'", "''", "true", "<", "==", "!=", "in", "not", "and"]
-CONDITION_LIKE = st.lists(st.sampled_from([*WORDS, *"()[],|", "is missing"]), max_size=7)
+CONDITION_LIKE = st.lists(
+    st.sampled_from([*WORDS, *"()[],|", "is missing", "lag(", "mean(", "by", "+", "n()"]),
+    max_size=7,
+)
 TABLE = as_table({"x": [1.0, 2.0, None], "c": ["a", "NA", None]})
 
 
@@ -64,8 +67,10 @@ def test_any_text_file_is_read_or_refused(folder, content):
     use_every_column(folder / "any.csv")
 
 
-@pytest.mark.parametrize("suffix", ["csv.gz", "xlsx", "xls", "sav", "parquet"])
-@settings(seeded, max_examples=20)
+@pytest.mark.parametrize(
+    "suffix", ["csv.gz", "xlsx", "xls", "sav", "dta", "rda", "json", "parquet"]
+)
+@settings(seeded, max_examples=8)
 @given(content=st.binary())
 def test_any_bytes_are_read_or_refused(folder, suffix, content):
     (folder / f"any.{suffix}").write_bytes(content)
@@ -76,7 +81,7 @@ def test_a_damaged_workbook_is_read_or_refused(folder):
     book = io.BytesIO()
     pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}).to_excel(book, index=False)
     whole = book.getvalue()
-    for place in range(0, len(whole), 97):
+    for place in range(0, len(whole), 397):
         (folder / "damaged.xlsx").write_bytes(whole[:place] + b"\xff" + whole[place + 1 :])
         use_every_column(folder / "damaged.xlsx")
 

@@ -1,12 +1,12 @@
+import bz2
+import csv
 import gzip
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from stanwrap import limits
-from stanwrap.errors import DataError, StanwrapError, StanwrapWarning
+from stanwrap.errors import DataError, StanwrapWarning
 from stanwrap.tables.columns import is_numeric, labels, numbers
 from stanwrap.tables.filters import keep
 from stanwrap.tables.levels import levels_of
@@ -27,17 +27,6 @@ HEADER, BODY = TEXT.split("\n", 1)
 GERMAN = TEXT.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="data.csv"):
-        path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
-
-
 SAME = {
     "plain": TEXT,
     "semicolons": TEXT.replace(",", ";"),
@@ -49,19 +38,16 @@ SAME = {
     "thousands spaces": GERMAN.replace("1034", "1\u202f034").replace("1200", "1 200"),
     "everything quoted": CLEAN.to_csv(index=False, quoting=1),
     "BOM": TEXT.encode("utf-8-sig"),
-    "UTF-16": TEXT.encode("utf-16"),
-    "UTF-16 without BOM": TEXT.encode("utf-16-le"),
-    "Windows-1252": GERMAN.encode("cp1252"),
     "CR": TEXT.replace("\n", "\r"),
     "CRLF": TEXT.replace("\n", "\r\n"),
     "double spaced": TEXT.replace("\n", "\r\r\n"),
-    "E-Prime": ("C:\\lab\\stroop.emrg2\n" + TEXT.replace(",", "\t")).encode("utf-16"),
-    "padded titles": "Study 1,,\nRun by,Ann,\n,,\n" + TEXT,
-    "title as wide as the table": "Study 1, pilot, March\n\n" + TEXT,
-    "wide title with numbers": "Date,2024,3\n\n" + TEXT,
-    "comments": "# pilot, room 2, March, Ann\n" + TEXT,
     "many empty lines first": "\n" * 300 + TEXT,
-    "separator hint": "sep=;\n" + GERMAN,
+    "spaces": TEXT.replace(",", " "),
+    "aligned with spaces": "".join(f"  {line.replace(',', '    ')} \n" for line in TEXT.split()),
+    "spaces and decimal commas": GERMAN.replace(";", " "),
+    "bars": TEXT.replace(",", "|"),
+    "the end of a file in DOS": TEXT + "\x1a",
+    "bzip2": bz2.compress(TEXT.encode()),
     "empty rows": "\n\n" + TEXT.replace("\n2,", "\n,,\n \n2,") + ",,\n\n",
     "empty columns": "".join(f",{line.replace(',', ',,', 1)}\n" for line in TEXT.splitlines()),
     "trailing separators": TEXT.replace("\n", ",\n"),
@@ -75,52 +61,42 @@ def test_ways_of_saving_give_the_clean_table(write, variant):
     pd.testing.assert_frame_equal(read_data(write(SAME[variant])), CLEAN)
 
 
-SKIPPED = {
-    "Qualtrics": (
-        f'{HEADER}\nYour ID,"Size,\nroughly",Time\n' + '"{""ImportId"":""a""}",b,c\n' + BODY,
-        2,
-    ),
-    "question texts": (f"{HEADER}\nYour ID,Size,Time\n{BODY}", 2),
-    "units": (f"{HEADER}\n,,ms\n{BODY}", 2),
-    "joined files": (TEXT.replace("3,groß", f"{HEADER}\n3,groß"), 6),
-    "mean": (TEXT + "Mean,,896.5\n", 8),
-    "remark": (TEXT + "\nExported on Monday,,\n", 9),
-}
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+def test_an_encoding_that_is_not_utf8_is_named(write, encoding):
+    with pytest.warns(StanwrapWarning, match="(?i)Read data.csv as (utf-16|windows-1252)"):
+        pd.testing.assert_frame_equal(read_data(write(GERMAN.encode(encoding))), CLEAN)
 
 
-@pytest.mark.parametrize("variant", SKIPPED)
-def test_rows_that_are_not_data_are_skipped_aloud(write, variant):
-    text, line = SKIPPED[variant]
-    with pytest.warns(StanwrapWarning, match=f"Skipped line {line} of data.csv"):
-        pd.testing.assert_frame_equal(read_data(write(text)), CLEAN)
-
-
-def test_unlabelled_means_are_not_a_subject(write):
-    text = "a,b\n1,9\n2,7\n4,4\n3,8\n5,5\n7,2\n"
-    for summary in ("3.666666667,5.833333333\n2.16,2.64\n", "\n3.67,5.83\n"):
-        table = as_table(write(text + summary))
-        assert table.frame["a"].tolist() == [1, 2, 4, 3, 5, 7]
-        assert "means" in table.notes[0]
-    assert len(read_data(write("a,b\n1,5\n2,4\n4,2\n5,1\n3,3\n3,3\n"))) == 6
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("контроль", "cp1251"), ("wysiłek", "cp1250"), ("žluťoučký", "cp1250"), ("一致", "cp932")],
+)
+def test_other_code_pages_are_never_garbled_in_silence(write, word, encoding):
+    path = write(f"a,b\n1,{word}\n2,x\n".encode(encoding))
+    with pytest.raises((DataError, StanwrapWarning), match="encoding="):
+        read_data(path)
+    assert read_data(path, encoding=encoding)["b"][0] == word
 
 
 @pytest.mark.parametrize("word", ["é", "März", "naïve", "Niño", "µs", "°C", "€", "Åsa Øre"])
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
 def test_a_single_accent_is_decoded(write, word, encoding):
-    assert read_data(write(f"a;b\n1;x\n2;{word}\n".encode(encoding)))["b"][1] == word
+    assert as_table(write(f"a;b\n1;x\n2;{word}\n".encode(encoding))).frame["b"][1] == word
 
 
 def test_an_accent_far_down_is_decoded(write):
     text = "a,b\n" + "1,neutral\n" * 30_000 + "2,März\n"
-    assert read_data(write(text.encode("cp1252")))["b"].iloc[-1] == "März"
+    assert as_table(write(text.encode("cp1252"))).frame["b"].iloc[-1] == "März"
 
 
-def test_gzip_and_other_encodings(write):
+def test_gzip(write):
     pd.testing.assert_frame_equal(read_data(write(gzip.compress(TEXT.encode()), "d.csv.gz")), CLEAN)
-    assert read_data(write("a,b\n1,Łódź\n".encode("cp1250")), encoding="cp1250")["b"][0] == "Łódź"
 
 
-@pytest.mark.parametrize("marker", ["NA", ".", "#N/A", "", " ", "NaN", "n/a", "NULL"])
+@pytest.mark.parametrize(
+    "marker",
+    ["NA", ".", "#N/A", "", " ", "NaN", "n/a", "NULL", "None", "undefined", "[]", "-", "#DIV/0!"],
+)
 def test_missing_numbers(write, marker):
     frame = read_data(write(TEXT.replace("640.0", marker)))
     np.testing.assert_array_equal(frame["rt"], CLEAN["rt"].mask(CLEAN.index == 2))
@@ -144,7 +120,9 @@ def test_the_rest_of_the_file_settles_a_separator(write, text, expected):
     assert read_data(write(text))["x"].tolist() == expected
 
 
-@pytest.mark.parametrize("text", ["x;y\n1.234;1\n2.345;2\n", "x;y\n1.234;1\n0,5;2\n"])
+@pytest.mark.parametrize(
+    "text", ["x;y\n1.234;1\n2.345;2\n", "x;y\n1.234;1\n0,5;2\n", "x\ty\n1.234\t1\n987\t2\n"]
+)
 def test_two_readings_are_refused_only_when_used(write, text):
     path = write(text)
     with pytest.raises(DataError, match=r"'1\.234' in line 2 .* decimal="):
@@ -192,6 +170,8 @@ def test_na_among_labels_is_never_guessed(write):
     "ids",
     [
         ["01", "1", "2"],
+        ["1.1", "1.10", "2.1", "2.10"],
+        ["12e4", "120e3", "7"],
         ["12345678901234567", "12345678901234568"],
         [f"1.{i}" for i in range(1, 11)],
         [f"1.{i}" for i in (1, 2, 4, 5, 8, 10, 11)],
@@ -201,16 +181,63 @@ def test_ids_that_a_number_would_merge_stay_apart(write, ids):
     assert read_data(write("id,y\n" + "".join(f"{i},5\n" for i in ids)))["id"].tolist() == ids
 
 
-def test_numbers_as_column_names(write):
-    assert list(read_data(write("id,0,100\n1,5,4\n2,6,3\n"))) == ["id", "0", "100"]
-    with pytest.warns(StanwrapWarning, match="column names"):
-        assert list(read_data(write("id,0,15,60\nann,5,4,1\nbo,6,3,2\n"))) == [
-            "id",
-            "0",
-            "15",
-            "60",
-        ]
-    assert list(read_data(write("2.5,1.5\n5,4\n6,3\n"), header=1)) == ["2.5", "1.5"]
+def test_spellings_that_become_one_number_are_told(write):
+    with pytest.warns(StanwrapWarning, match="'0.5' and '0.50' were taken to be one number"):
+        assert read_data(write("p,y\n" + "0.5,1\n0.50,2\n" * 2))["p"].tolist() == [0.5] * 4
+
+
+def test_none_may_be_a_dose_or_no_answer(write):
+    doses = "dose,acc\n" + "None,1\n10,0\n20,None\n" * 4
+    frame = read_data(write(doses))
+    assert frame["dose"].tolist()[:3] == ["None", "10", "20"]
+    np.testing.assert_array_equal(frame["acc"][:3], [1, 0, np.nan])
+    rare = write("dose,y\n" + "10,1\n20,2\n" * 10 + "None,3\n" * 2)
+    with pytest.warns(StanwrapWarning, match="'None' was taken to be a missing value"):
+        assert read_data(rare)["dose"].isna().sum() == 2
+    assert read_data(rare, na_labels="keep")["dose"].iloc[-1] == "None"
+
+
+def test_durations_are_seconds(write):
+    with pytest.warns(StanwrapWarning, match="'time' holds durations"):
+        frame = read_data(write("at,time\n14:26:03,0:01:23.5\n14:30:00,2:03.25\n"))
+    assert frame.to_dict("list") == {"at": ["14:26:03", "14:30:00"], "time": [83.5, 123.25]}
+    deltas = as_table({"time": pd.to_timedelta([1.5, None], unit="s")})
+    np.testing.assert_array_equal(numbers(deltas, "time"), [1.5, np.nan])
+
+
+def test_rs_write_table(write):
+    frame = read_data(write('"id" "cond" "rt"\n"1" 1 "a b" 420\n"2" 1 "c" 435\n'))
+    assert frame.iloc[:, 1:].to_dict("list") == {
+        "id": [1, 1],
+        "cond": ["a b", "c"],
+        "rt": [420, 435],
+    }
+    with pytest.warns(StanwrapWarning, match="the row's name"):
+        assert read_data(write("id rt\n1 7 420\n2 7 435\n3 8 400\n"))["id"].tolist() == [7, 7, 8]
+
+
+def test_two_stray_quotes_do_not_eat_rows_in_silence(write):
+    with pytest.warns(StanwrapWarning, match="lines 3 to 4 of data.csv as one row"):
+        read_data(write('id,say,y\n1,a,5\n2,",6\n3,",7\n4,b,8\n'))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"encoding": 3},
+        {"encoding": "rot13"},
+        {"header": "1"},
+        {"sheet": 0},
+        {"names": "id"},
+        {"names": ["a", "a", "b"]},
+        {"names": ["a", "b"]},
+        {"delimiter": 3},
+        {"decimal": [","]},
+    ],
+)
+def test_bad_options(write, options):
+    with pytest.raises(DataError, match=next(iter(options))):
+        read_data(write(TEXT), **options)
 
 
 def test_unnamed_and_repeated_columns(write):
@@ -223,8 +250,10 @@ def test_unnamed_and_repeated_columns(write):
 
 def test_messy_unused_cells_do_not_stop_reading(write):
     long = '"[' + "1," * 100_000 + '1]"'
+    field_limit = csv.field_size_limit()
     assert read_data(write(f"y,trace\n1,{long}\n2,{long}\n"))["y"].tolist() == [1, 2]
     assert read_data(write('y\ttext\n1\t"No" she said\n2\t"Yes\n3\tx\n'))["y"].tolist() == [1, 2, 3]
+    assert csv.field_size_limit() == field_limit
 
 
 def test_a_short_row_is_reported(write):
@@ -246,6 +275,14 @@ def test_a_short_row_is_reported(write):
         (TEXT, "a.xlsx", "Excel"),
         (TEXT, "a.sav", "SPSS"),
         (TEXT, "a.parquet", "Parquet"),
+        (TEXT, "a.dta", "Stata"),
+        (TEXT, "a.rds", "R data file"),
+        ('[{"a": 1},\n{"a": }]', "a.json", "line 2 of a.json as JSON"),
+        ("[1, 2]", "a.json", "no records"),
+        ("[" * 100_000, "a.json", "JSON"),
+        (b"PK", "a.jasp", "a JASP file.*Export"),
+        (b"PK", "a.omv", "a jamovi file.*Export"),
+        (b"MATLAB", "a.mat", "a MATLAB file.*writetable"),
     ],
 )
 def test_bad_files_are_refused(write, content, name, message):
@@ -259,83 +296,9 @@ def test_wrong_paths(write, tmp_path):
         read_data(tmp_path / "date.csv")
     with pytest.raises(DataError, match="is a folder"):
         read_data(tmp_path)
+    with pytest.raises(DataError, match="NUL"):
+        read_data("data\0.csv")
     assert "file" not in read_data(write(TEXT, "study[1].csv"))
-
-
-def test_limits(write, monkeypatch):
-    with pytest.raises(StanwrapError, match="rows is over the limit"):
-        read_data(write("a\n" + "1\n" * (limits.ROWS + 1000)))
-    monkeypatch.setattr(limits, "COLUMNS", 2)
-    with pytest.raises(StanwrapError, match="3 columns is over the limit"):
-        read_data(write(TEXT))
-
-
-def test_a_glob_names_each_file(write, tmp_path):
-    write("cond,rt\na,1.5\nb,2.5\n", "p01.csv")
-    write("RT ;Cond\n3,5;a\nslow;b\n", "p02.csv")
-    table = as_table(tmp_path / "p*.csv")
-    assert table.frame.iloc[:3].to_dict("list") == {
-        "cond": ["a", "b", "a"],
-        "rt": [1.5, 2.5, 3.5],
-        "file": ["p01", "p01", "p02"],
-    }
-    with pytest.raises(DataError, match=r"line 3 of .*p02\.csv has 'slow'"):
-        numbers(table, "rt")
-
-
-def test_a_glob_over_folders_and_unequal_files(write, tmp_path):
-    write("x,y\n1,2\n", "ann/data.csv")
-    write("x\n3\n", "bo/data.csv")
-    with pytest.warns(StanwrapWarning, match="has no column 'y'"):
-        frame = read_data(tmp_path / "*" / "data.csv")
-    assert frame["file"].tolist() == ["ann/data.csv", "bo/data.csv"]
-
-
-def test_excel(tmp_path):
-    path = tmp_path / "book.xlsx"
-    with pd.ExcelWriter(path) as book:
-        pd.DataFrame({"About": ["A pilot"]}).to_excel(book, sheet_name="Notes", index=False)
-        CLEAN.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
-        book.sheets["Data"]["A1"] = "Study 1"
-        book.sheets["Data"].merge_cells("B4:B5")
-    table = as_table(path)
-    pd.testing.assert_frame_equal(table.frame, CLEAN)
-    assert table.name_rows([0]) == "row 4 of book.xlsx"
-    with pd.ExcelWriter(path, mode="a") as book:
-        CLEAN[:4].to_excel(book, sheet_name="More", index=False)
-    with pytest.raises(DataError, match="several sheets: 'Data', 'More'"):
-        read_data(path)
-    assert len(read_data(path, sheet="More")) == 4
-
-
-def test_spss(tmp_path):
-    pyreadstat = pytest.importorskip("pyreadstat")
-    pyreadstat.write_sav(
-        pd.DataFrame(
-            {"time": [2, 1, 2, 1], "liking": [1, 4, 7, 99], "text": ["1.5", "2", "", "3"]}
-        ),
-        tmp_path / "a.sav",
-        variable_value_labels={"time": {1: "pre", 2: "post"}, "liking": {1: "no", 7: "very"}},
-        missing_ranges={"liking": [99]},
-    )
-    table = as_table(tmp_path / "a.sav")
-    assert levels_of(labels(table, "time")) == ("pre", "post")
-    assert numbers(table, "time").tolist() == [2, 1, 2, 1]
-    assert keep(table, "time == 1").frame["time"].tolist() == ["pre", "pre"]
-    np.testing.assert_array_equal(table.frame["liking"], [1, 4, 7, np.nan])
-    np.testing.assert_array_equal(table.frame["text"], [1.5, 2, np.nan, 3])
-
-
-def test_parquet(tmp_path):
-    pytest.importorskip("pyarrow")
-    CLEAN.to_parquet(tmp_path / "a.parquet")
-    pd.testing.assert_frame_equal(read_data(tmp_path / "a.parquet"), CLEAN)
-
-
-def test_a_missing_extra_gives_the_install_command(write, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    with pytest.raises(DataError, match=r'pip install "stanwrap\[spss\]"'):
-        read_data(write("", "a.sav"))
 
 
 def test_free_text_with_apostrophes_quotes_and_backslashes(tmp_path):

@@ -4,7 +4,7 @@ from stanwrap.errors import DataError
 from stanwrap.tables.filters import keep
 from stanwrap.tables.levels import levels_of
 from stanwrap.tables.table import as_table
-from stanwrap.tables.wide import ROW_SUBJECT, to_long
+from stanwrap.tables.wide import ROW_SUBJECT, refuse_repeated_ids, to_long
 
 WIDE = as_table({"id": ["x", "y", "z"], "age": [20, 30, 40], "pre": [1, 2, 3], "post": [4, 5, 6]})
 
@@ -38,6 +38,7 @@ def test_a_stray_word_is_named_by_its_wide_column():
     ("cells", "within", "message"),
     [
         (["pre"], "f", "at least two"),
+        (3, "f", "at least two"),
         (["pre", "Pre"], "f", "twice"),
         (["pre", "post"], ["f", "g"], "one level for each"),
         (["pre", "post"], "age", "two columns named 'age'"),
@@ -47,3 +48,16 @@ def test_a_stray_word_is_named_by_its_wide_column():
 def test_mistakes(cells, within, message):
     with pytest.raises(DataError, match=message):
         to_long(WIDE, cells, within=within, outcome="v", subject="id")
+
+
+def test_two_rows_with_one_id_are_not_one_person():
+    wide = as_table({"id": [1, 2, 3, 1, 2], "g": list("aaabb"), "x": range(5), "y": range(5)})
+    table = to_long(wide, ["x", "y"], within="f", outcome="v", subject="id")
+    with pytest.raises(
+        DataError, match=r"'id', 1, 2 each have more than one, such as row 0 .* row 3"
+    ):
+        refuse_repeated_ids(table, "id", ["f"])
+    refuse_repeated_ids(table, "id", ["f", "g"])
+    refuse_repeated_ids(keep(table, "g == 'a'"), "id", ["f"])
+    replicates = to_long(WIDE, {"age": "a", "pre": "a", "post": "b"}, within="f", outcome="v")
+    refuse_repeated_ids(replicates, "id", ["f"])

@@ -1,0 +1,76 @@
+"""What every table has, from a file or not: plain names and cells, a size, and its rows' origin."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from stanwrap import limits
+
+type Mask = npt.NDArray[np.bool_]
+
+VALUE_CODES = "value_codes"  # in frame.attrs: column -> label -> the number that SPSS stores
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where the user would look for each row. Arrays go by the row's original position."""
+
+    marks: pd.Index  # line numbers, spreadsheet rows, or a DataFrame's own index
+    phrases: tuple[str, ...]  # one for each file, as the words before and after the mark
+    phrase_codes: npt.NDArray[np.intp]
+    is_index: bool = False  # the marks are a DataFrame's index
+
+    @classmethod
+    def of(cls, marks: pd.Index, phrase: str) -> "Origin":
+        """`phrase` is such as "line {} of data.csv"."""
+        return cls(marks, (phrase,), np.zeros(len(marks), dtype=np.intp))
+
+    def name(self, row: int) -> str:
+        return self.phrases[self.phrase_codes[row]].replace("{}", str(self.marks[row]), 1)
+
+
+def plain_frame(data: pd.DataFrame) -> pd.DataFrame:
+    """With rows numbered from 0, names that are distinct text, and any list in a cell as text."""
+    frame = data.reset_index(drop=True).set_axis(distinct_names(data.columns), axis="columns")
+    for level, name in enumerate(data.index.names):
+        # After set_index or groupby, the IDs and conditions are in the index.
+        if name is not None and str(name) not in frame:
+            frame[str(name)] = data.index.get_level_values(level)
+    for name in [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]:
+        if _may_hold_lists(column := frame[name]):
+            cells = (str(cell) if pd.api.types.is_list_like(cell) else cell for cell in column)
+            frame[name] = pd.Series(np.fromiter(cells, object, len(column)), dtype=object)
+    return frame
+
+
+def _may_hold_lists(column: pd.Series) -> bool:
+    if isinstance(column.dtype, pd.CategoricalDtype | pd.IntervalDtype):
+        return False
+    return pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer", "unknown-array")
+
+
+def distinct_names(names: Iterable[object]) -> list[str]:
+    """Names as text. A repeated name is kept by none of its columns, so none is picked by luck."""
+    texts = ["_".join(filter(None, map(str, n))) if isinstance(n, tuple) else str(n) for n in names]
+    while repeated := {text for text, count in Counter(texts).items() if count > 1}:
+        texts = [f"{t} (column {i})" if t in repeated else t for i, t in enumerate(texts, 1)]
+    return texts
+
+
+def check_size(rows: int, columns: int) -> None:
+    limits.check(rows, limits.ROWS, "rows", "Keep only the rows that the analysis needs.")
+    limits.check(columns, limits.COLUMNS, "columns", "Keep only the columns that it needs.")
+
+
+def check_cells(rows: int, columns: int) -> None:
+    """For a table that is about to be built, unlike a DataFrame, which exists already."""
+    check_size(rows, columns)
+    check_total(rows * columns)
+
+
+def check_total(cells: int) -> None:
+    limits.check(cells, limits.CELLS, "cells", "Keep only the columns that the analysis needs.")
