@@ -5,7 +5,8 @@ from stanwrap.comparison import bayes_factor, compare
 from stanwrap.dependent.jzs import jzs_bayes_factor
 from stanwrap.dependent.planning.stated import plan
 from stanwrap.errors import StanwrapError, StanwrapWarning
-from stanwrap.fitting import Fit, fit, load
+from stanwrap.fitting import Fit, fit
+from stanwrap.loading import load
 from stanwrap.plotting import plot_comparison, plot_density, plot_individuals, plot_plan
 from stanwrap.posterior.intervals import hpdi
 from stanwrap.result import Result, dependent_test

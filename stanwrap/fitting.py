@@ -1,4 +1,4 @@
-"""`fit`, `load` and the `Fit` that both return."""
+"""`fit` and the `Fit` that it returns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -140,22 +140,6 @@ def prepare_model(
     if dropped := built.table.exclusions[len(table.exclusions) :]:
         warnings.append(f"{'; '.join(map(str, dropped))}. `fit.excluded` lists them.")
     return built, warnings
-
-
-def load(path: str | PathLike[str]) -> "Fit":
-    """Open a file that `save` wrote. It needs no Stan, and nothing in the file is run.
-
-    Parameters
-    ----------
-    path : str or path
-
-    Returns
-    -------
-    Fit
-    """
-    from stanwrap.posterior import storage
-
-    return Fit(storage.load(path).posterior)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -27,7 +27,7 @@ from stanwrap.dependent.sequential import sequential
 from stanwrap.errors import warn
 from stanwrap.fitting import Fit
 from stanwrap.posterior.contrasts import Rope, Weights
-from stanwrap.posterior.means import means_table
+from stanwrap.posterior.means import column_names, means_table
 from stanwrap.posterior.probability import probability
 from stanwrap.report import roles, text
 from stanwrap.tables.levels import Level
@@ -772,6 +772,30 @@ class Result:
         from stanwrap.plotting import plot_individuals
 
         return plot_individuals(self.individuals(*args, **options), ax=ax)
+
+    def save(self, path: str | PathLike[str], keep: Names = None) -> None:
+        """Write the whole result as one NetCDF file, which `load` gives back.
+
+        It holds only the design's columns, and none of the rows that were left out.
+
+        Parameters
+        ----------
+        path : str or path
+            An existing file is replaced only if it is a saved fit or result.
+        keep : str or list of str, optional
+            Further columns to store.
+
+        Examples
+        --------
+        >>> sleep = sw.example("sleep")
+        >>> result = sw.dependent_test(sleep, outcome="extra", subject="ID", within="group", seed=1)
+        >>> result.save("drugs.nc")
+        >>> str(sw.load("drugs.nc")) == str(result)
+        True
+        """
+        from stanwrap.dependent import storage  # slow to import
+
+        storage.save(self.analysis, path, column_names(self.analysis.study.model, keep))
 
     def to_json(self) -> str:
         """What is printed, unrounded."""

@@ -6,7 +6,8 @@ from scipy import stats
 
 import stanwrap as sw
 from stanwrap.errors import StanwrapWarning
-from stanwrap.fitting import fit, load
+from stanwrap.fitting import fit
+from stanwrap.loading import load
 from stanwrap.posterior.intervals import hpdi
 from stanwrap.tables.examples import example
 

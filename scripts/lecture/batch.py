@@ -8,10 +8,9 @@ from lecture import steps
 from lecture.data import example
 from lecture.slides import TEXTS
 from lecture.summary import summary
-from stanwrap.batch.job import Job
 from stanwrap.batch.schema import DesignSection
 from stanwrap.batch.study import design_task
-from stanwrap.batch.task import Batch, Dataset, Task
+from stanwrap.batch.task import Batch, Dataset, Job, Task
 
 TITLE = "Bayesian style dependent tests"
 

@@ -10,8 +10,7 @@ import pandas as pd
 import stanwrap as sw
 from lecture.slides import MODES
 from stanwrap.batch.analyses import comparison_text, write_comparison
-from stanwrap.batch.job import Job
-from stanwrap.batch.task import digest
+from stanwrap.batch.task import Job, digest
 from stanwrap.errors import DataError
 
 VALUES = "values.json"

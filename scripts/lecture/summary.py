@@ -14,8 +14,7 @@ from lecture.page import (
     table,
     value_table,
 )
-from stanwrap.batch.job import ANSWER, SYNTHETIC
-from stanwrap.batch.task import Dataset, Outcome
+from stanwrap.batch.task import ANSWER, SYNTHETIC, Dataset, Outcome
 
 _FIGURES = ("contrasts", "individuals", "plan")
 _INTRODUCTION = """# Bayesian style dependent tests

@@ -17,11 +17,28 @@ def run_study(
     executor: Any = None,
     progress: bool = True,
 ) -> "Run":
-    """Run the analyses of a study file into the folder `out`, skipping those that are unchanged.
+    """Run the analyses of a study file, skipping those whose results are current.
 
-    They run in `workers` local processes, or on `executor`: a Dask scheduler's address, a Dask
-    client, or a `concurrent.futures.Executor`. Mistakes in the file raise an error before any work.
-    An analysis that fails gives a warning and is listed in `failed`, and the others go on.
+    Mistakes in the file raise an error before any work. An analysis that fails gives a warning,
+    and the others go on.
+
+    Parameters
+    ----------
+    path : str or path
+        The study file, in TOML.
+    out : str or path
+        The folder for the results. It may not hold another study's.
+    workers : int, optional
+        The number of local processes; by default one for each core.
+    executor : concurrent.futures.Executor, Dask client or scheduler address, optional
+        Where to run, in place of those processes.
+    progress : bool
+        Print a line for each analysis as it ends.
+
+    Returns
+    -------
+    Run
+        With each analysis's `statuses`, the reasons of those that `failed`, and all `warnings`.
     """
     from stanwrap.batch.runner import run_batch
     from stanwrap.batch.study import read_study_file

@@ -6,16 +6,17 @@ from typing import Any
 import pandas as pd
 
 from stanwrap.batch import follow_ups
-from stanwrap.batch.job import Job
 from stanwrap.batch.schema import ComparisonSection, DesignSection, ModelSection
+from stanwrap.batch.task import Job
 from stanwrap.comparison import compare
 from stanwrap.dependent.prepare import prepare
 from stanwrap.errors import DataError, warn
-from stanwrap.fitting import fit, load
+from stanwrap.fitting import Fit, fit
 from stanwrap.inference.identification import require_noise
 from stanwrap.inference.quap import require_joint_mode
 from stanwrap.language.build import build_model
 from stanwrap.model.model import Model
+from stanwrap.posterior import storage
 from stanwrap.posterior.comparable import require_comparable
 from stanwrap.posterior.means import column_names
 from stanwrap.report.text import evidence_table
@@ -59,7 +60,7 @@ def run_model(job: Job) -> None:
     model = fitted.posterior.model
     kept = (*column_names(model, section.keep), *column_names(model, section.means))
     fitted.save(job.folder / SAVED_FIT, keep=kept)
-    job.write_answer(repr(fitted))
+    job.write_answer(repr(fitted), is_labelled=True)
     job.write_table("summary", fitted.summary())
     job.write_figure("posterior", plot_posterior(fitted.posterior))
     if section.means:
@@ -88,7 +89,7 @@ def run_design(job: Job) -> None:
     result = dependent_test(job.table, seed=job.seed, **arguments)
     result.fit.save(job.folder / SAVED_FIT, keep=section.keep)
     notes = follow_ups.write_follow_ups(job, section, result)
-    job.write_answer("\n\n".join([repr(result), *notes]))
+    job.write_answer("\n\n".join([repr(result), *notes]), is_labelled=True)
     (job.folder / "result.json").write_text(result.to_json(), encoding="utf-8")
     means, contrasts = result.means(), result.contrasts()
     job.write_table("means", means)
@@ -117,7 +118,7 @@ def check_comparison(section: ComparisonSection, models: Sequence[Model]) -> Non
 
 def run_comparison(job: Job) -> None:
     section = ComparisonSection(**job.task.settings)
-    fits = [load(job.inputs[name]) for name in section.models]
+    fits = [Fit(storage.load(job.inputs[name]).posterior) for name in section.models]
     table = compare(*fits, criterion=section.criterion, unit=section.unit)
     write_comparison(job, "comparison", table)
     job.write_answer(comparison_text(table))

@@ -3,6 +3,7 @@ writing it, is ever deleted.
 
     NAME/                   a task's files, and the receipt that lists them
     .stanwrap/lock          held for a whole run
+    .stanwrap/study.json    whose results these are
     .stanwrap/pages.json    the hashes of the pages in the top folder
     .stanwrap/new/          what is being written
     .stanwrap/old/NAME/     a folder that was just replaced, until it is sorted out
@@ -14,21 +15,50 @@ import json
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from stanwrap.batch.task import Receipt, file_digest
-from stanwrap.errors import StanwrapError, warn
-from stanwrap.files import write_bytes
+from stanwrap.batch.pages import MANIFEST
+from stanwrap.batch.task import Batch, Receipt, digest, file_digest
+from stanwrap.errors import StanwrapError, listing, warn
+from stanwrap.files import reason_for, write_bytes
 from stanwrap.stan.cache import notify
 
 _RECEIPT = ".receipt.json"
 _RECEIPTS = TypeAdapter(Receipt)
 _PAGE_HASHES = TypeAdapter(dict[str, list[str]])
+
+
+@dataclass(frozen=True)
+class _Owner:
+    """What a study is known by, with its path and contents as hashes."""
+
+    title: str
+    place: str  # the study file, as seen from this folder
+    source: list[str]
+    data: list[str]
+    names: list[str]
+
+    @classmethod
+    def of(cls, batch: Batch, folder: Path) -> "_Owner":
+        place = batch.title
+        if batch.location:
+            with suppress(ValueError):  # on another drive of Windows
+                place = str(batch.location.resolve())
+                place = os.path.relpath(place, folder.resolve())
+        data = {file for task in batch.tasks if task.data for file in task.data.files.values()}
+        names = [task.name for task in batch.tasks]
+        return cls(batch.title, digest(place), [*batch.sources.values()], sorted(data), names)
+
+    def is_same_study(self, other: "_Owner") -> bool:
+        """It may have been edited where it is, or moved as it is."""
+        if self.place == other.place:
+            return bool({*self.names} & {*other.names} or self.data == other.data)
+        return bool(self.source) and (self.source, self.data) == (other.source, other.data)
 
 
 @contextmanager
@@ -50,7 +80,7 @@ def open_folder(path: Path) -> Iterator["OutputFolder"]:
         raise
     except OSError as error:
         raise StanwrapError(
-            f"Cannot write the results to {path}: {error.strerror or error}. "
+            f"Cannot write the results to {path}: {reason_for(error)}. "
             "It must be a writable folder, on a disk with free space."
         ) from error
 
@@ -65,6 +95,30 @@ class OutputFolder:
         self._old.mkdir(exist_ok=True)
         for folder in filter(Path.is_dir, self._old.iterdir()):
             self._sort_out(folder)
+
+    def claim(self, batch: Batch) -> None:
+        """A run replaces and removes results, so they must be its own study's."""
+        record, owner = self.path / ".stanwrap" / "study.json", _Owner.of(batch, self.path)
+        try:
+            earlier = TypeAdapter(_Owner).validate_json(record.read_bytes())
+            is_ours = owner.is_same_study(earlier)
+        except (OSError, ValueError):
+            is_ours = self._manifest_names(batch)
+        if not is_ours and (names := self.names()):
+            raise StanwrapError(
+                f"{self.path} holds the results of another study ({listing(names)}), which this "
+                "run would replace or delete. Choose another output folder, or delete that one."
+            )
+        write_bytes(json.dumps(asdict(owner)).encode(), record)
+
+    def _manifest_names(self, batch: Batch) -> bool:
+        """Whether a folder that has no record of its owner was filled by this study."""
+        try:
+            manifest = json.loads((self.path / MANIFEST).read_bytes())
+            is_alike = [manifest["title"], *manifest["study"]] == [batch.title, *batch.sources]
+            return is_alike and any(task.name in manifest["analyses"] for task in batch.tasks)
+        except (OSError, ValueError, LookupError, TypeError):
+            return False
 
     def check_free(self, name: str) -> None:
         place = self.path / name
@@ -84,7 +138,7 @@ class OutputFolder:
         receipt = _receipt_in(self.path / name)
         if receipt is None or receipt.key != key:
             return None
-        intact = (_has_hash(self.path / name / file, [own]) for file, own in receipt.files.items())
+        intact = (_has_hash(self.path / name / file, [sha]) for file, sha in receipt.files.items())
         return receipt if all(intact) else None
 
     def publish(self, receipt: Receipt, files: Mapping[str, bytes]) -> None:
@@ -92,6 +146,7 @@ class OutputFolder:
         draft, place = self._new / receipt.name, self.path / receipt.name
         draft.mkdir()
         for name, content in files.items():
+            (draft / name).parent.mkdir(exist_ok=True)
             (draft / name).write_bytes(content)
         write_bytes(json.dumps(asdict(receipt), indent=1).encode(), draft / _RECEIPT)
         if not place.exists():
@@ -114,7 +169,7 @@ class OutputFolder:
         except (OSError, ValueError):
             ours = {}
         contents = {name: text.encode() for name, text in pages.items()}
-        hashes = {name: [hashlib.sha256(own).hexdigest()] for name, own in contents.items()}
+        hashes = {name: [hashlib.sha256(page).hexdigest()] for name, page in contents.items()}
         # Whenever the run is killed, each page is one that the record knows.
         both = {name: ours.get(name, []) + hashes.get(name, []) for name in ours | hashes}
         write_bytes(json.dumps(both).encode(), record)
@@ -132,11 +187,15 @@ class OutputFolder:
         """Delete what we wrote, and put the rest back. It can be cut short and done again."""
         receipt, place = _receipt_in(old), self.path / old.name
         ours = receipt.files if receipt else {}
+        for entry in sorted(old.rglob("*"), reverse=True):  # a folder after what is in it
+            name = entry.relative_to(old).as_posix()
+            if name in ours and _has_hash(entry, [ours[name]]):
+                entry.unlink()
+            elif any(file.startswith(f"{name}/") for file in ours):
+                with suppress(OSError):  # the user has put something there
+                    entry.rmdir()
         for entry in sorted(old.iterdir()):
             if entry.name == _RECEIPT:
-                continue
-            if entry.name in ours and _has_hash(entry, [ours[entry.name]]):
-                entry.unlink()
                 continue
             if not place.exists():
                 place.mkdir()

@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from stanwrap.batch.job import Job
+from stanwrap.batch.task import Job
 from stanwrap.batch.schema import DesignSection
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.individuals.accounts import why_not_covered

@@ -30,9 +30,9 @@ def versions() -> dict[str, str]:
 
 def key_of(task: Task, seed: int, needed_keys: list[str], versions: Mapping[str, str]) -> str:
     home = Path(inspect.getfile(task.run)).parent
-    own_code = None if home.is_relative_to(_PACKAGE) else _source_digest(home)
+    script = None if home.is_relative_to(_PACKAGE) else _source_digest(home)
     data = task.data and [task.data.content, task.data.is_synthetic]
-    recipe = [task.name, task.run.__qualname__, own_code, task.settings, data, task.needs]
+    recipe = [task.name, task.run.__qualname__, script, task.settings, data, task.needs]
     return digest([recipe, seed, needed_keys, versions])
 
 

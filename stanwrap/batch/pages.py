@@ -7,8 +7,7 @@ from typing import Any
 
 import jinja2
 
-from stanwrap.batch.job import ANSWER
-from stanwrap.batch.task import Batch, Outcome, Task
+from stanwrap.batch.task import ANSWER, Batch, Outcome, Task
 
 INDEX = "index.html"
 MANIFEST = "manifest.json"
@@ -49,8 +48,8 @@ def pages_of(
         },
         "analyses": {t.name: _entry(batch, t, outcomes[t.name], versions) for t in batch.tasks},
     }
-    own = {name: make(folder, outcomes) for name, make in batch.pages.items()}
-    return {INDEX: index, MANIFEST: json.dumps(manifest, indent=2) + "\n", **own}
+    further = {name: make(folder, outcomes) for name, make in batch.pages.items()}
+    return {INDEX: index, MANIFEST: json.dumps(manifest, indent=2) + "\n", **further}
 
 
 def _entry(
@@ -61,10 +60,18 @@ def _entry(
         "seed": batch.seed_of(task),
         "data": task.data and task.data.name,
         "needs": [name for name, _ in task.needs],
-        "settings": task.settings,
+        "settings": _withholding(task.settings, task.private),
     }
     if receipt := outcome.receipt:
         entry |= {"key": receipt.key, "files": receipt.files, "warnings": receipt.warnings}
         if receipt.versions != versions:
             entry["versions"] = receipt.versions
     return entry
+
+
+def _withholding(value: Any, private: tuple[str, ...]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _withholding(item, private) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_withholding(item, private) for item in value]
+    return "(a rule that names people; see the study file)" if value in private else value

@@ -11,10 +11,13 @@ from typing import Any
 
 from stanwrap.batch import keys, pages
 from stanwrap.batch.folder import OutputFolder, open_folder
-from stanwrap.batch.job import Product, perform
 from stanwrap.batch.task import Batch, Outcome, Receipt, Task
+from stanwrap.batch.worker import Product, perform
 from stanwrap.errors import StanwrapError, listing, warn
 from stanwrap.executors import open_executor
+from stanwrap.files import as_path
+
+_WAKE_SECONDS = 0.5  # on Windows, Ctrl-C is heard only between waits
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,7 +35,7 @@ class Run:
     @property
     def failed(self) -> dict[str, str]:
         """The reason for each analysis that has no results."""
-        return {name: own.error for name, own in self.outcomes.items() if own.status == "failed"}
+        return {name: o.error for name, o in self.outcomes.items() if o.status == "failed"}
 
     @property
     def warnings(self) -> list[str]:
@@ -54,9 +57,7 @@ def run_batch(
     executor: Any = None,
     progress: bool = True,
 ) -> Run:
-    if not isinstance(out, str | os.PathLike) or not os.fspath(out):
-        raise StanwrapError(f'The output folder must be a path, such as "results", not {out!r}.')
-    path = Path(out).expanduser()
+    path = as_path(out, "The output folder")
     with open_executor(workers, executor) as pool, open_folder(path.absolute()) as folder:
         outcomes = _Runner(batch, folder, progress).run(pool)
     return Run(path, outcomes)
@@ -71,6 +72,7 @@ class _Runner:
     def run(self, pool: Executor) -> dict[str, Outcome]:
         for name in self._outcomes:
             self._folder.check_free(name)
+        self._folder.claim(self._batch)
         waiting = [task for task in self._batch.tasks if not self._keep_if_current(task)]
         self._write_pages()  # before any folder changes, in case the run is killed
         if removed := [name for name in self._folder.names() if name not in self._outcomes]:
@@ -85,7 +87,7 @@ class _Runner:
                     waiting.remove(task)
                     if future := self._start(task, pool):
                         running[future] = task
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                for future in wait(running, _WAKE_SECONDS, FIRST_COMPLETED).done:
                     self._finish(running.pop(future), future)
         finally:
             self._write_pages()
@@ -129,13 +131,13 @@ class _Runner:
             self._fail(task, _reason(error))
             return
         if odd := [
-            name for name, own in self._versions.items() if product.versions.get(name) != own
+            name for name, ours in self._versions.items() if product.versions.get(name) != ours
         ]:
             warn(
                 f"A worker's software differs from this process's ({listing(odd)}). The manifest "
                 "records it, and the next run will redo that worker's results."
             )
-        hashes = {name: hashlib.sha256(own).hexdigest() for name, own in product.files.items()}
+        hashes = {name: hashlib.sha256(file).hexdigest() for name, file in product.files.items()}
         key = self._key(task, product.versions)
         receipt = Receipt(task.name, key, product.versions, hashes, product.warnings)
         self._folder.publish(receipt, product.files)

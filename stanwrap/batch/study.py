@@ -13,7 +13,6 @@ from typing import Any
 from stanwrap import limits
 from stanwrap.batch import analyses
 from stanwrap.batch.datasets import load_dataset
-from stanwrap.batch.job import Job
 from stanwrap.batch.schema import (
     ComparisonSection,
     DataSection,
@@ -24,7 +23,7 @@ from stanwrap.batch.schema import (
     StudySection,
     read_section,
 )
-from stanwrap.batch.task import Batch, Dataset, Task
+from stanwrap.batch.task import Batch, Dataset, Job, Task
 from stanwrap.errors import StanwrapError, listing, suggest
 from stanwrap.inference.infer import check_options
 from stanwrap.model.model import Model
@@ -62,7 +61,7 @@ def read_study_file(path: str | os.PathLike[str]) -> Batch:
         lines = (f"- {text}".replace("\n", "\n    ") for text in mistakes)
         raise StudyError("\n".join([f"{file} has {count}, so nothing was run:", *lines]))
     study, sha256 = checker.study, hashlib.sha256(content).hexdigest()
-    return Batch(study.title or file.stem, study.seed, tuple(tasks), {file.name: sha256})
+    return Batch(study.title or file.stem, study.seed, tuple(tasks), {file.name: sha256}, file)
 
 
 class _Checker:

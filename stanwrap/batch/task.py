@@ -1,4 +1,4 @@
-"""What a batch is made of: data sets, and tasks that each fill one folder."""
+"""What a batch is made of: data sets, tasks that each fill one folder, and jobs that do so."""
 
 import hashlib
 import json
@@ -7,10 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import pandas as pd
+
+from stanwrap.report import export
 from stanwrap.tables.table import Table
 
 if TYPE_CHECKING:
-    from stanwrap.batch.job import Job
+    from matplotlib.figure import Figure
+
+ANSWER = "answer.txt"  # shown on the index page
+SYNTHETIC = "Synthetic data: draw no scientific conclusion from them."
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +41,44 @@ class Task:
     data: Dataset | None = None
     needs: tuple[tuple[str, str], ...] = ()  # each the name of an earlier task, and of its file
     about: str = ""  # for the index page
+    private: tuple[str, ...] = ()  # texts among the settings that name people
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a task's function is given. What it writes is labelled if the data are synthetic."""
+
+    task: Task
+    seed: int
+    inputs: Mapping[str, Path]  # the needed files, by the name of the task that wrote each
+    folder: Path
+
+    @property
+    def table(self) -> Table:
+        assert self.task.data is not None
+        return self.task.data.table
+
+    @property
+    def is_synthetic(self) -> bool:
+        return self.task.data is not None and self.task.data.is_synthetic
+
+    def write_table(self, name: str, frame: pd.DataFrame) -> None:
+        if frame.index.name is None and isinstance(frame.index, pd.RangeIndex):  # mere row numbers
+            frame = frame.set_index(frame.columns[0])
+        if self.is_synthetic:
+            column = "source of the data" if "data" in frame else "data"
+            frame = frame.assign(**{column: "synthetic"})
+        export.write_csv(frame, self.folder / f"{name}.csv")
+
+    def write_figure(self, name: str, figure: "Figure") -> None:
+        if self.is_synthetic:
+            figure.supxlabel(SYNTHETIC, fontsize="small", style="italic")
+        (self.folder / f"{name}.png").write_bytes(export.png(figure, dpi=120))
+
+    def write_answer(self, text: str, *, is_labelled: bool = False) -> None:
+        """A printed fit or result `is_labelled` already."""
+        label = f"{SYNTHETIC}\n\n" if self.is_synthetic and not is_labelled else ""
+        (self.folder / ANSWER).write_text(f"{label}{text}\n", encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -61,12 +105,13 @@ class Batch:
     seed: int
     tasks: tuple[Task, ...]  # started in this order, as far as their needs allow
     sources: Mapping[str, str] = field(default_factory=dict)  # the study file's SHA-256, by name
+    location: Path | None = None  # of the study file
     # More pages for the top folder, by name. Each is made from that folder and the outcomes.
     pages: Mapping[str, Callable[[Path, Mapping[str, Outcome]], str]] = field(default_factory=dict)
 
     def seed_of(self, task: Task) -> int:
         """By name, so that adding, removing or moving a task changes no other."""
-        return int(digest([self.seed, task.name]), 16) % 2**31
+        return task.settings.get("seed", int(digest([self.seed, task.name]), 16) % 2**31)
 
 
 def digest(values: Any) -> str:

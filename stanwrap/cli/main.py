@@ -7,9 +7,11 @@ or None for success.
 
 import argparse
 import atexit
+import errno
 import gc
 import importlib
 import importlib.metadata
+import io
 import os
 import sys
 import warnings
@@ -29,10 +31,12 @@ _COMMANDS = [
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # the process is ours
         _collect_garbage_seldom()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a code page may lack a label's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            arguments = _parse(argv)
+            arguments = parse(argv)
             status = arguments.run(arguments)
             sys.stdout.flush()
             return status or 0
@@ -42,10 +46,24 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would try the pipe again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader has gone, as `head` does
+        _drop_unwritten_output()
         return 141
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        _drop_unwritten_output()
+        place = error.filename or "the output"
+        print(f"stanwrap: error: Cannot write {place}: the disk is full.", file=sys.stderr)
+        return 2
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try it again at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _collect_garbage_seldom() -> None:
@@ -61,7 +79,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"stanwrap: error: {message}. See {self.prog} --help.\n")
 
 
-def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _Parser(
         prog="stanwrap",
         description="Bayesian analysis of paired and repeated-measures experiments.",

@@ -62,6 +62,8 @@ def _difference(a: Model, b: Model) -> str | None:
         )
     if not np.array_equal(_censored(a), _censored(b)):
         return "they take different rows to be censored. Give both the same deadline."
+    if a.outcome.response and b.outcome.response and not _same_responses(a, b):
+        return "their responses differ. Give both the same column of choices."
     if _measure(a) != _measure(b):
         return (
             f"{a.family} gives {_measure(a)} and {b.family} gives {_measure(b)}, which are not "
@@ -84,6 +86,13 @@ def _censored(model: Model) -> np.ndarray:
     return np.broadcast_to(flag is not None and evaluate(flag, model.data) == 1, len(model.y))
 
 
+def _same_responses(a: Model, b: Model) -> bool:
+    """Whichever of the two each calls the upper one."""
+    assert a.outcome.response and b.outcome.response
+    agree = evaluate(a.outcome.response, a.data) == evaluate(b.outcome.response, b.data)
+    return len(set(agree[~_censored(a)])) == 1
+
+
 def _same_outcome(a: Model, b: Model) -> bool:
     if FAMILIES[a.family].is_discrete and (a.outcome.is_transformed or b.outcome.is_transformed):
         return np.array_equal(a.y, b.y)
@@ -95,7 +104,7 @@ def _measure(model: Model) -> str:
     if FAMILIES[model.family].is_discrete:
         return "a probability mass"
     if model.outcome.response:
-        return f"a density of the time together with {model.outcome.response.name}"
+        return "a density of the time together with the choice"
     if model.outcome.bounds and np.isin(model.y, model.outcome.bounds).any():
         return "a probability mass at the ends of the scale"
     return "a density"

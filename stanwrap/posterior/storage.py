@@ -57,9 +57,9 @@ def save(
     posterior: Posterior,
     path: str | PathLike[str],
     keep: Iterable[str] = (),
-    design: object = None,
+    design: dict[str, Any] | None = None,
 ) -> None:
-    """`keep` has exact names of columns, and `design` is a record that has a schema."""
+    """`keep` has exact names of columns, and `design` is the rest of a whole result."""
     checked_target(path, SAVED_FIT)
     tree = _tree(shareable(posterior, keep), design)
     compressed = {"/stanwrap": {"table": {"zlib": True, "complevel": 1}}}

@@ -11,8 +11,7 @@ import pandas as pd
 import pytest
 
 from stanwrap import StanwrapError, StanwrapWarning
-from stanwrap.batch import job as job_module
-from stanwrap.batch import keys
+from stanwrap.batch import keys, worker
 from stanwrap.batch.datasets import dataset_of
 from stanwrap.batch.runner import run_batch
 from stanwrap.batch.task import Batch, Task
@@ -28,7 +27,7 @@ def source(tmp_path, monkeypatch):
     monkeypatch.setattr(keys, "_PACKAGE", package)
     monkeypatch.setattr(keys, "STAN_TEMPLATES", package)
     monkeypatch.setattr(keys.metadata, "version", lambda name: "1.0")
-    monkeypatch.setattr(job_module, "_loaded_versions", keys.versions)
+    monkeypatch.setattr(worker, "_loaded_versions", keys.versions)
     return file
 
 
@@ -45,6 +44,9 @@ def total(job):
         warn(settings["warning"])
     needed = sum(float(path.read_text()) for path in job.inputs.values())
     value = (needed + job.table.frame["y"].sum()) / float(settings.get("over", "1").strip())
+    if "figures" in settings:
+        (job.folder / "figures").mkdir()
+        (job.folder / "figures/one.txt").write_text(str(value))
     (job.folder / "total.txt").write_text(str(value))
     job.write_table("table", pd.DataFrame({"seed": [job.seed], "label": ["=1+1"]}))
     job.write_answer(f"The total of <{job.task.name}> is {value}")
@@ -143,6 +145,47 @@ def test_the_users_files_survive_replacement_failure_and_removal(out):
     assert list(manifest(out)["analyses"]) == ["a"]
 
 
+def test_another_studys_results_are_never_replaced(out, tmp_path):
+    def study(folder, source, y=(1, 2), tasks=None):
+        tasks = tasks or (Task("a", total, data=replace(data(*y), files={"d.csv": str(y)})),)
+        return Batch("T", 1, tasks, {"study.toml": source}, tmp_path / folder / "study.toml")
+
+    run(study("here", "first"), out)
+    others = [
+        study("elsewhere", "second"),
+        study("elsewhere", "first", y=(8, 9)),  # a copy of the file, beside other data
+        study("here", "second", tasks=(Task("z", total, data=data(7)),)),
+    ]
+    for other in others:
+        with pytest.raises(StanwrapError, match="results of another study"):
+            run(other, out)
+    assert (out / "a/total.txt").read_text() == "3.0"
+    assert redone(study("here", "edited", y=(4, 5)), out) == "a"
+    assert redone(study("moved", "edited", y=(4, 5)), out) == ""
+    (out / ".stanwrap/study.json").unlink()  # as in a folder from before there was one
+    with pytest.raises(StanwrapError, match="results of another study"):
+        run(others[-1], out)
+    assert redone(study("moved", "edited", y=(4, 5)), out) == ""
+
+
+def test_a_folder_of_figures_is_replaced_like_any_result(out):
+    run(batch(figures=True), out)
+    assert redone(batch(figures=True), out) == ""
+    run(batch(y=(7,), figures=True), out)
+    assert [path.read_text() for path in out.glob("a/figures*/*")] == ["7.0"]
+    (out / "a/figures/mine.txt").write_text("mine")
+    run(batch(), out)
+    assert [path.name for path in out.glob("a/figures*/*")] == ["mine.txt"]
+
+
+def test_a_full_temporary_folder_is_named(out, monkeypatch):
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(worker.tempfile, "TemporaryDirectory", full)
+    assert "No space left on device. Free some space there" in run(batch(), out).failed["a"]
+
+
 def test_a_file_in_a_folders_place_is_refused(out):
     out.mkdir()
     (out / "b").write_text("mine")
@@ -195,7 +238,7 @@ def test_warnings_outlast_the_run_that_raised_them(out):
 
 def test_results_of_a_worker_with_other_versions_are_not_reused(out, monkeypatch):
     with monkeypatch.context() as patch, pytest.warns(StanwrapWarning, match="numpy"):
-        patch.setattr(job_module, "_loaded_versions", lambda: keys.versions() | {"numpy": "0"})
+        patch.setattr(worker, "_loaded_versions", lambda: keys.versions() | {"numpy": "0"})
         run(batch(), out)
     assert manifest(out)["analyses"]["a"]["versions"]["numpy"] == "0"
     assert redone(batch(), out) == "abc"

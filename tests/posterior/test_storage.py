@@ -12,8 +12,9 @@ import xarray as xr
 
 import stanwrap as sw
 from stanwrap.errors import StanwrapError
-from stanwrap.fitting import Fit, load
+from stanwrap.fitting import Fit
 from stanwrap.inference.posterior import Quadratic
+from stanwrap.loading import load
 
 
 @pytest.fixture(scope="module")

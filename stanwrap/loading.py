@@ -1,0 +1,28 @@
+"""`load`, which opens a saved fit or a saved result."""
+
+from os import PathLike
+
+from stanwrap.fitting import Fit
+from stanwrap.result import Result
+
+
+def load(path: str | PathLike[str]) -> Fit | Result:
+    """Open a file that `Fit.save` or `Result.save` wrote. Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Fit or Result
+        Whichever was saved. It needs Stan only for what takes another fit.
+    """
+    from stanwrap.dependent.storage import restored  # slow to import
+    from stanwrap.posterior import storage
+
+    saved = storage.load(path)
+    if saved.design is None:
+        return Fit(saved.posterior)
+    with storage.checking_contents(path):
+        return Result(restored(saved))

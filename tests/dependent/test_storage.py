@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import stanwrap as sw
+from stanwrap.posterior import storage
+
+pytestmark = pytest.mark.filterwarnings("ignore::stanwrap.errors.StanwrapWarning")
+
+
+@pytest.fixture(scope="module")
+def trial():
+    """Synthetic: two arms, three visits, and four people who drop out."""
+    rng = np.random.default_rng(0)
+    person, visit = (axis.ravel() for axis in np.indices((20, 3)))
+    score = rng.normal(size=20)[person] + 0.7 * visit + rng.normal(size=60)
+    return pd.DataFrame(
+        {
+            "id": [f"P{number}x" for number in person],
+            "email": [f"someone{number}@example.org" for number in person],
+            "arm": np.where(person % 2, "drug", "control"),
+            "age": rng.normal(40, 9, 20)[person],
+            "phase": np.array(["pre", "post", "later"])[visit],
+            "score": np.where((person >= 16) & (visit == 2), np.nan, score),
+        }
+    )
+
+
+PHASES = {"subject": "id", "within": "phase", "levels": {"phase": ("pre", "post", "later")}}
+DESIGNS = {
+    "mixed": {**PHASES, "between": "arm", "covariates": "age", "alternative": "drug > control"},
+    "jasp": {**PHASES, "evidence": "jasp", "prob": 0.95},
+    "one sample": {"against": 0, "null": (-0.1, 0.1)},
+}
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_a_loaded_result_gives_the_very_same_answers_without_stan(
+    trial, name, tmp_path, monkeypatch
+):
+    data = trial if "within" in DESIGNS[name] else trial[trial.phase == "post"]
+    options = {"outcome": "score", "where": "id != 'P3x'", "seed": 1, "draws": 400}
+    result = sw.dependent_test(data, **options, **DESIGNS[name])
+    result.save(path := tmp_path / "result.nc")
+    monkeypatch.setattr("subprocess.Popen", lambda *_, **__: pytest.fail("a program was started"))
+    loaded = sw.load(path)
+    assert (str(loaded), loaded.to_json()) == (str(result), result.to_json())
+    for table in ("means", "bayes_factors", "classical", "sensitivity"):
+        pd.testing.assert_frame_equal(getattr(loaded, table)(), getattr(result, table)())
+    assert loaded.exclusions().to_dict() == result.exclusions().to_dict()
+    saved = storage.load(path)
+    stored = f"{saved.design} {saved.posterior.model.table} {saved.posterior.model.data.to_csv()}"
+    assert "P3x" not in stored and "example.org" not in stored
+
+
+def test_a_result_with_an_unknown_key_is_refused(trial, tmp_path):
+    result = sw.dependent_test(trial, outcome="score", **PHASES, seed=1, draws=400)
+    result.save(path := tmp_path / "result.nc")
+    saved = storage.load(path)
+    saved.design["request"]["covariate"] = saved.design["request"].pop("covariates")
+    storage.save(saved.posterior, path, design=saved.design)
+    with pytest.raises(sw.StanwrapError, match=r"request\.covariates: Field required"):
+        sw.load(path)
