@@ -22,7 +22,7 @@ def lecture_batch(weapon: Dataset, pen: Dataset, seed: int) -> Batch:
         return Task(name, run, {**settings, "models": TEXTS}, data, about=about)
 
     def design(name: str, data: Dataset, **keys: Any) -> Task:
-        return design_task(name, DesignSection(**keys), data)
+        return design_task(name, DesignSection.model_validate(keys), data)
 
     tasks = (
         # The first two need different Stan programs, which then compile side by side.

@@ -1,19 +1,22 @@
 """A study's data: read, reshaped, filtered and hashed, with no trace of where the study is kept."""
 
-import glob
 import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from stanwrap.batch.schema import DataSection, ReaderOptions
+from stanwrap.batch import options
+from stanwrap.batch.schema import DataSection
 from stanwrap.batch.task import Dataset, file_digest
 from stanwrap.errors import DataError, listing
 from stanwrap.posterior.table_json import dump_table
 from stanwrap.resources import EXAMPLE_DATA
 from stanwrap.tables import examples
+from stanwrap.tables.derive import with_derived
 from stanwrap.tables.filters import keep
+from stanwrap.tables.missing import with_missing
 from stanwrap.tables.reader.paths import matching_files
 from stanwrap.tables.table import Table, as_table, read_table
 from stanwrap.tables.wide import to_long
@@ -21,7 +24,7 @@ from stanwrap.tables.wide import to_long
 
 def load_dataset(name: str, section: DataSection, folder: Path) -> Dataset:
     """`folder` is what the name of a file is relative to."""
-    reading = section.model_dump(include=set(ReaderOptions.model_fields), exclude_none=True)
+    reading = section.given(options.READING)
     if section.file is not None and section.example is None:
         table, files = _read_files(section.file, folder, reading)
     elif section.example is not None and section.file is None:
@@ -33,7 +36,8 @@ def load_dataset(name: str, section: DataSection, folder: Path) -> Dataset:
     else:
         raise DataError('Give one of two keys: file = "data.csv", or example = "sleep".')
     synthetic = section.synthetic or bool(table.frame.attrs.get("synthetic"))
-    table = keep(_long(table, section), section.where) if section.where else _long(table, section)
+    table = with_derived(_long(with_missing(table, section.missing), section), section.derive)
+    table = keep(table, section.where)
     return dataset_of(name, table, files, synthetic)
 
 
@@ -41,7 +45,10 @@ def dataset_of(name: str, table: Table, files: Mapping[str, str], synthetic: boo
     if synthetic:
         table = replace(table, frame=table.frame.copy(deep=False))
         table.frame.attrs["synthetic"] = True
-    return Dataset(name, table, hashlib.sha256(dump_table(table)).hexdigest(), files)
+    # The rows that were left out count too: analyses tabulate them, and `derive` reads them.
+    parts = [dump_table(table), dump_table(table.whole) if table.exclusions else b""]
+    content = hashlib.sha256(b"\n".join([*parts, repr(table.missing_codes).encode()]))
+    return Dataset(name, table, content.hexdigest(), files)
 
 
 def _long(table: Table, section: DataSection) -> Table:
@@ -64,13 +71,11 @@ def _long(table: Table, section: DataSection) -> Table:
 
 
 def _read_files(
-    pattern: str, folder: Path, options: Mapping[str, object]
+    pattern: str, folder: Path, reading: Mapping[str, Any]
 ) -> tuple[Table, dict[str, str]]:
     pattern = os.path.expanduser(pattern)
     path = os.path.join(folder, pattern)
-    if not os.path.exists(path):  # a glob; brackets in the folder's own name are not part of it
-        path = os.path.join(glob.escape(str(folder)), pattern)
-    table = read_table(path, **options)
+    table = read_table(path, **reading)
     files = matching_files(path)
     root = os.path.commonpath([f.parent for f in files]) if os.path.isabs(pattern) else folder
 

@@ -1,29 +1,140 @@
-"""What a design may ask for beyond its test: each person's effect, and a plan."""
+"""What a design may ask for beyond its test. A study file writes these, and a command prints them.
 
-import textwrap
-from typing import Any
+`asked` maps each follow-up's name to its value, as the study file has it.
+"""
 
-from stanwrap.batch.task import Job
-from stanwrap.batch.schema import DesignSection
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from stanwrap import plotting
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.individuals.accounts import why_not_covered
 from stanwrap.dependent.individuals.contrast import find_contrast
+from stanwrap.dependent.noted import NotedTable
 from stanwrap.dependent.planning.options import options_from
 from stanwrap.dependent.planning.pilot import checked_plan
-from stanwrap.dependent.study import Study
+from stanwrap.dependent.request import listed
+from stanwrap.dependent.terms import find_effect
 from stanwrap.errors import ModelError
+from stanwrap.language.outcome import find_family
+from stanwrap.posterior.means import column_names
 from stanwrap.result import Result
+from stanwrap.tables.rules import read_rule
 
-_OF_THE_RUN: dict[str, Any] = {"seed": None, "workers": 1, "executor": None, "progress": False}
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+type Asked = Mapping[str, Any]
+
+_OF_THE_RUN = ("seed", "workers", "executor", "progress")
 
 
-def check_individuals(section: DesignSection, study: Study) -> None:
-    if section.individuals:
-        find_contrast(study.design, _effect(section), None)
+@dataclass(frozen=True, eq=False)
+class FollowUp:
+    name: str  # of its files
+    title: str
+    table: pd.DataFrame
+    plot: Callable[[pd.DataFrame], "Figure"] | None = None
+
+    def __str__(self) -> str:
+        if not len(self.table):
+            return f"{self.title}: none."
+        shown = NotedTable(self.table)
+        shown.attrs = self.table.attrs
+        return f"{self.title}\n{shown!r}"
 
 
-def check_plan(plan: dict[str, Any], analysis: Analysis) -> None:
-    options = dict(plan)
+def check(asked: Asked, analysis: Analysis) -> None:
+    """Raise what can be known to be wrong without a fit."""
+    study = analysis.study
+    column_names(study.model, _choice(asked.get("descriptives")))
+    for parameter in listed(asked.get("parameter")):
+        study.argument(parameter)
+    for options in _contrasts(asked):
+        column_names(study.model, options.get("by"))
+        column_names(study.model, options.get("within"))
+        study.argument(options.get("parameter"))
+    if asked.get("individuals"):
+        find_contrast(study.design, _choice(asked["individuals"]), None)
+    if asked.get("sequential"):
+        find_effect(study.design, _choice(asked["sequential"]))
+    if paths := asked.get("multiverse"):
+        find_effect(study.design, paths.get("effect"))
+        for family in listed(paths.get("family")):
+            find_family(family)
+        for rule in texts_in(paths.get("where")):
+            read_rule(rule)
+    if asked.get("plan") is not None:
+        _check_plan(dict(asked["plan"]), analysis)
+
+
+def answers(asked: Asked, result: Result, **parallel: Any) -> Iterator[FollowUp]:
+    """`parallel` says where to run those that take many fits."""
+    if by := asked.get("descriptives"):
+        yield FollowUp("descriptives", "Descriptives", result.descriptives(_choice(by)))
+    if asked.get("exclusions"):
+        yield FollowUp("exclusions", "Exclusions", result.exclusions())
+    for name in listed(asked.get("parameter")):
+        yield FollowUp(f"means_{name}", f"Means of {name}", result.means(parameter=name))
+        differences = result.contrasts(parameter=name)
+        yield FollowUp(f"contrasts_{name}", f"Contrasts of {name}", differences)
+        evidence = result.bayes_factors(parameter=name)
+        yield FollowUp(f"bayes_factors_{name}", f"Bayes factors for {name}", evidence)
+    for number, options in enumerate(_contrasts(asked), 1):
+        yield FollowUp(f"contrasts_{number}", "Contrasts", result.contrasts(**options))
+    if statements := listed(asked.get("orderings")):
+        table = pd.DataFrame([result.bayes_factor(statement) for statement in statements])
+        index = pd.Index(statements, name="statement")
+        yield FollowUp("orderings", "Orderings", table.set_axis(index))
+    if effect := asked.get("individuals"):
+        people = result.individuals(_choice(effect))
+        yield FollowUp("individuals", "Individuals", people, plotting.plot_individuals)
+        if not why_not_covered(result.analysis.study):
+            yield FollowUp("accounts", "Accounts", result.accounts(_choice(effect)))
+    if effect := asked.get("sequential"):
+        looks = result.sequential(_choice(effect), **parallel)
+        yield FollowUp("sequential", "As the subjects came in", looks)
+    if options := asked.get("multiverse"):
+        paths = result.multiverse(**options, **parallel)
+        yield FollowUp("multiverse", "Multiverse", paths)
+    if asked.get("plan") is not None:
+        plan = result.plan(**asked["plan"], **parallel)
+        yield FollowUp("plan", "Plan", plan, plotting.plot_plan)
+
+
+def as_record(table: pd.DataFrame) -> dict[str, Any]:
+    """For JSON, which has no infinity."""
+    named = table.reset_index(drop=not any(table.index.names))
+    cells = named.astype(object).where(named.notna() & ~named.isin([-inf, inf]), None)
+    return {"rows": cells.to_dict("records"), "notes": table.attrs.get("notes", [])}
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Those in nested lists and tables."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+
+
+def _choice(value: Any) -> Any:
+    """True asks for the default."""
+    return None if isinstance(value, bool) else value
+
+
+def _contrasts(asked: Asked) -> list[dict[str, Any]]:
+    given = asked.get("contrasts", False)
+    if isinstance(given, bool):
+        return [{}] * given
+    return given if isinstance(given, list) else [given]
+
+
+def _check_plan(options: dict[str, Any], analysis: Analysis) -> None:
     subjects, trials = options.pop("subjects", None), options.pop("trials", None)
     if subjects is None:
         raise ModelError("A plan needs the sizes to try, such as subjects = [40, 80, 160].")
@@ -31,28 +142,3 @@ def check_plan(plan: dict[str, Any], analysis: Analysis) -> None:
         raise ModelError(f"A plan takes its {taken[0]} from the run. Remove that key.")
     effect = options.pop("effect", None)
     checked_plan(analysis, options_from(options), subjects, trials, effect)
-
-
-def write_follow_ups(job: Job, section: DesignSection, result: Result) -> list[str]:
-    """Gives their findings, as paragraphs for the answer."""
-    from stanwrap.report.plots.individuals import plot_individuals
-    from stanwrap.report.plots.plan import plot_plan
-
-    notes = []
-    if section.individuals:
-        people = result.individuals(_effect(section))
-        job.write_table("individuals", people)
-        job.write_figure("individuals", plot_individuals(people))
-        notes.append(textwrap.fill(" ".join(people.attrs["notes"]), 100))
-        if not why_not_covered(result.analysis.study):
-            job.write_table("accounts", result.accounts(_effect(section)))
-    if section.plan is not None:
-        plan = result.plan(**section.plan, **_OF_THE_RUN)
-        job.write_table("plan", plan.set_index(["subjects", "trials"]))
-        job.write_figure("plan", plot_plan(plan))
-        notes.append(repr(plan))
-    return notes
-
-
-def _effect(section: DesignSection) -> str | None:
-    return section.individuals if isinstance(section.individuals, str) else None

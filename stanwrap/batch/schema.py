@@ -1,32 +1,72 @@
 """The keys of a study file. A field's description completes "KEY must be ..."."""
 
+import inspect
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from stanwrap.batch import options
+from stanwrap.batch.options import Form, Option
 from stanwrap.errors import suggest
+from stanwrap.fitting import fit
+from stanwrap.result import dependent_test
+from stanwrap.tables.read import read_data
 
 _Number = Annotated[float, Field(allow_inf_nan=False)]
-_Level = str | int | _Number
-_Text = Annotated[str, Field(description="text in quotes")]
+_Level = bool | str | int | _Number
+_Codes = _Level | list[_Level]
 _MaybeText = Annotated[str | None, Field(description="text in quotes")]
 _Texts = Annotated[str | list[str], Field(description="text in quotes, or a list of such texts")]
 _Whole = Annotated[int, Field(ge=0, description="a whole number, zero or more")]
 _Flag = Annotated[bool, Field(description="true or false, without quotes")]
-_Range = Annotated[
-    Annotated[list[_Number], Field(min_length=2, max_length=2)] | None,
-    Field(description="two numbers, such as [0, 100]"),
-]
-_Priors = Annotated[dict[str, str], Field(description='a table, such as { b = "dnorm(0, 10)" }')]
-_Cells = Annotated[
-    dict[str, _Level | list[_Level]] | list[str] | None,
-    Field(description='a table of columns with their levels, such as { pre = "before", ... }'),
-]
+_Range = Annotated[list[_Number], Field(min_length=2, max_length=2)]
 _Sections = Annotated[dict[str, Any], Field(description="named sections, as in [models.NAME]")]
+_Effect = Annotated[bool | str, Field(description="true, or an effect's name")]
+_Format = Literal["html", "docx", "tex", "md"]
+
+_FORMS: dict[Form, tuple[Any, str]] = {
+    Form.TEXT: (str, "text in quotes"),
+    Form.TEXTS: (str | list[str], "text in quotes, or a list of such texts"),
+    Form.WHOLE: (_Whole, "a whole number, zero or more"),
+    Form.NUMBER: (_Number, "a number"),
+    Form.RANGE: (_Range, "two numbers, such as [0, 100]"),
+    Form.COLUMN_OR_COUNT: (str | int, "a column or a whole number"),
+    Form.NAMED_TEXTS: (dict[str, str], 'a table of texts, such as { name = "..." }'),
+    Form.LEVELS: (dict[str, list[_Level]], 'a table, such as { phase = ["pre", "post"] }'),
+    Form.CELLS: (
+        dict[str, _Codes] | list[str],
+        'a table of columns with their levels, such as { pre = "before", ... }',
+    ),
+    Form.CODES: (_Codes | dict[str, _Codes], "a list of codes, such as [-99], or [] for none"),
+}
 
 
 class Section(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)
+
+    def given(self, keys: Iterable[Option] | None = None) -> dict[str, Any]:
+        """These keys or all, less those at their defaults, whether spelt out or not."""
+        names = None if keys is None else {option.name for option in keys}
+        return self.model_dump(include=names, exclude_defaults=True)
+
+
+def _arguments_of(function: Callable[..., Any], keys: Iterable[Option]) -> Any:
+    """A section with these of the function's arguments as its keys."""
+    parameters = inspect.signature(function).parameters
+    fields: dict[str, Any] = {}
+    for option in keys:
+        kind, description = _FORMS[option.form]
+        default = parameters[option.name].default
+        default = ... if default is inspect.Parameter.empty else default
+        fields[option.name] = kind, Field(default, description=description)
+    return create_model(function.__name__, __base__=Section, **fields)
+
+
+_Reading: Any = _arguments_of(read_data, options.READING)
+_Rows: Any = _arguments_of(dependent_test, options.ROWS)
+_FitArguments: Any = _arguments_of(fit, options.OF_FIT)
+_TestArguments: Any = _arguments_of(dependent_test, options.OF_DEPENDENT_TEST)
 
 
 class StudySection(Section):
@@ -38,63 +78,74 @@ class StudySection(Section):
     comparisons: _Sections = {}
 
 
-class ReaderOptions(Section):
-    decimal: _MaybeText = None
-    na_labels: _MaybeText = None
-    sheet: _MaybeText = None
-    header: Annotated[int | None, Field(description="a line's number")] = None
-    delimiter: _MaybeText = None
-    encoding: _MaybeText = None
-
-
-class DataSection(ReaderOptions):
+class DataSection(_Reading, _Rows):
     file: _MaybeText = None
     example: _MaybeText = None
     synthetic: _Flag = False
-    cells: _Cells = None
     outcome: _MaybeText = None
-    within: _Texts = []
+    within: _Texts = Field([])
     subject: _MaybeText = None
-    where: _Texts = []
 
 
-class FitSection(Section):
+class AnalysisSection(Section):
     """What models and designs have in common."""
 
     data: _MaybeText = None
-    where: _Texts = []
-    priors: _Priors = {}
-    link: _MaybeText = None
-    bounds: _Range = None
-    draws: _Whole = 4000
-    report: _Flag = True
     keep: _Texts = []
+    report: Annotated[
+        bool | _Format | list[_Format],
+        Field(description='true, false, or some of ["html", "docx", "tex", "md"]'),
+    ] = True
+
+    @property
+    def report_files(self) -> list[str]:
+        if isinstance(self.report, bool):
+            return ["report.html"] * self.report
+        endings = [self.report] if isinstance(self.report, str) else self.report
+        return [f"report.{ending}" for ending in dict.fromkeys(endings)]
 
 
-class ModelSection(FitSection):
-    model: _Texts
-    family: _MaybeText = None
-    method: _Text = "auto"
+class ModelSection(_FitArguments, AnalysisSection):
     means: _Texts = []
 
 
-class DesignSection(FitSection):
-    outcome: _Text
-    subject: _MaybeText = None
-    within: _Texts
-    between: _Texts = []
-    covariates: _Texts = []
-    item: _MaybeText = None
-    cells: _Cells = None
-    family: _Text = "gaussian"
-    trials: Annotated[str | int | None, Field(description="a column or a whole number")] = None
-    scale: Annotated[_Number | None, Field(description="a number")] = None
-    alternative: Annotated[
-        Literal["two-sided", "greater", "less"],
-        Field(description='"two-sided", "greater" or "less"'),
-    ] = "two-sided"
-    null: _Range = None
-    individuals: Annotated[bool | str, Field(description="true, or an effect's name")] = False
+class ContrastOptions(Section):
+    model_config = ConfigDict(extra="forbid")
+    by: str | list[str] | None = None
+    within: str | list[str] | None = None
+    weights: str | list[Any] | dict[str, Any] | None = None
+    rope: _Number | _Range | None = None
+    standardize: str | None = None
+    parameter: str | None = None
+    sample: bool = False
+    scale: _Number | None = None
+    null: _Range | None = None
+
+
+class MultiverseOptions(Section):
+    model_config = ConfigDict(extra="forbid")
+    where: str | list[Any] | dict[str, Any] | None = None
+    family: str | list[str] | None = None
+    effect: str | None = None
+
+
+class DesignSection(_TestArguments, AnalysisSection):
+    save: _Flag = False
+    descriptives: Annotated[bool | str | list[str], Field(description="true, or factors")] = False
+    exclusions: _Flag = False
+    parameter: _Texts = []
+    contrasts: Annotated[
+        bool | ContrastOptions | list[ContrastOptions],
+        Field(
+            description=f"one or more tables with some of {', '.join(ContrastOptions.model_fields)}"
+        ),
+    ] = False
+    orderings: _Texts = []
+    individuals: _Effect = False
+    sequential: _Effect = False
+    multiverse: Annotated[
+        MultiverseOptions | None, Field(description="a table with some of where, family and effect")
+    ] = None
     plan: Annotated[
         dict[str, Any] | None, Field(description="a table, such as { subjects = [40, 80] }")
     ] = None

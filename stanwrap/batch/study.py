@@ -5,32 +5,40 @@ import os
 import re
 import tomllib
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from stanwrap import limits
 from stanwrap.batch import analyses
 from stanwrap.batch.datasets import load_dataset
+from stanwrap.batch.follow_ups import texts_in
 from stanwrap.batch.schema import (
+    AnalysisSection,
     ComparisonSection,
     DataSection,
     DesignSection,
-    FitSection,
     ModelSection,
     Section,
     StudySection,
     read_section,
 )
 from stanwrap.batch.task import Batch, Dataset, Job, Task
+from stanwrap.dependent.request import listed
 from stanwrap.errors import StanwrapError, listing, suggest
+from stanwrap.files import as_path
 from stanwrap.inference.infer import check_options
 from stanwrap.model.model import Model
+from stanwrap.posterior.inputs import all_inputs
 from stanwrap.posterior.means import column_names
 from stanwrap.tables.cells import fold
+from stanwrap.tables.exclusions import names_people
+from stanwrap.tables.table import Table
+from stanwrap.tables.wide import refuse_repeated_ids
 
-_MOST_BYTES = 5_000_000
+_MAX_BYTES = 5_000_000
 _SAFE_NAME = re.compile(r"\w[\w-]{0,59}")  # with no dot, it cannot be the name of a page
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
@@ -40,13 +48,11 @@ class StudyError(StanwrapError):
 
 
 def read_study_file(path: str | os.PathLike[str]) -> Batch:
-    if not isinstance(path, str | os.PathLike):
-        raise StudyError(f"Expected the path of a study file, not a {type(path).__name__}.")
-    file = Path(path).expanduser()
+    file = as_path(path, "A study file")
     try:
         with file.open("rb") as stream:
-            content = stream.read(_MOST_BYTES + 1)
-        limits.check(len(content), _MOST_BYTES, "bytes or more of a study file", "Is it the data?")
+            content = stream.read(_MAX_BYTES + 1)
+        limits.check(len(content), _MAX_BYTES, "bytes or more of a study file", "Is it the data?")
         document = tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
         raise StudyError(f"Cannot read {file}: {error.strerror or error}.") from None
@@ -73,6 +79,7 @@ class _Checker:
         self._folder = folder
         self._datasets: dict[str, Dataset] = {}
         self._models: dict[str, tuple[Model, Dataset]] = {}
+        self._wide_subjects: dict[str, tuple[str, tuple[str, ...]]] = {}  # with the within factors
         self._taken: dict[str, str] = {}
 
     def tasks(self) -> list[Task]:
@@ -83,6 +90,8 @@ class _Checker:
             if section := self._section(f"[data.{name}]", DataSection, given):
                 with self._noting(f"[data.{name}]"):
                     self._datasets[name] = load_dataset(name, section, self._folder)
+                if section.subject:
+                    self._wide_subjects[name] = section.subject, listed(section.within)
         kinds: list[tuple[str, type[Section], Callable[..., Task | None]]] = [
             ("designs", DesignSection, self._design),
             ("models", ModelSection, self._model),
@@ -100,12 +109,12 @@ class _Checker:
         return [task for task in tasks if task]
 
     def _design(self, place: str, name: str, section: DesignSection) -> Task | None:
-        with self._noting(place):
-            check_options("auto", section.draws)
         if (data := self._data_of(section)) is None:
             return None
-        analyses.check_design(section, data.table)
-        return design_task(name, section, data)
+        study = analyses.check_design(section, data.table).study
+        assert study.source is not None
+        private = _rules_naming_people(section, study.source, [study.request.subject])
+        return replace(design_task(name, section, data), private=private)
 
     def _model(self, place: str, name: str, section: ModelSection) -> Task | None:
         with self._noting(place):
@@ -113,11 +122,17 @@ class _Checker:
         if (data := self._data_of(section)) is None:
             return None
         model = analyses.check_model(section, data.table)
+        if wide := self._wide_subjects.get(data.name):
+            subject, within = wide
+            others = [c for c in all_inputs(model).columns if fold(c) != fold(subject)]
+            refuse_repeated_ids(model.table, subject, [*within, *others])
         self._models[name] = model, data
         if units := self._units_of(name):
             kept = [*column_names(model, section.keep), *(u for u in units if _has(model, u))]
             section = section.model_copy(update={"keep": kept})
-        return _task(name, analyses.run_model, section, data, f"a model of {model.outcome.name}")
+        task = _task(name, analyses.run_model, section, data, f"a model of {model.outcome.name}")
+        private = _rules_naming_people(section, model.table, model.sampled or [None])
+        return replace(task, private=private)
 
     def _comparison(self, place: str, name: str, section: ComparisonSection) -> Task | None:
         known, names = self.study.models, section.models
@@ -131,7 +146,7 @@ class _Checker:
             return None
         models, datasets = zip(*(self._models[other] for other in names), strict=True)
         analyses.check_comparison(section, models)
-        data = max(datasets, key=lambda own: own.is_synthetic)  # for the label
+        data = max(datasets, key=lambda each: each.is_synthetic)  # for the label
         about = f"{listing(names)}, compared by {section.criterion.upper()}"
         needs = tuple((other, analyses.SAVED_FIT) for other in names)
         return _task(name, analyses.run_comparison, section, data, about, needs)
@@ -141,7 +156,7 @@ class _Checker:
         sections = (read_section(ComparisonSection, g)[0] for g in self.study.comparisons.values())
         return [s.unit for s in sections if s and s.unit and name in s.models]
 
-    def _data_of(self, section: FitSection) -> Dataset | None:
+    def _data_of(self, section: AnalysisSection) -> Dataset | None:
         """None where the data have a mistake of their own."""
         known = self.study.data
         if not known:
@@ -180,13 +195,23 @@ class _Checker:
             self.mistakes.append(f"{place} {error}")
 
 
+def _rules_naming_people(
+    section: Section, table: Table, subjects: Sequence[str | None]
+) -> tuple[str, ...]:
+    keys = section.given()
+    rules = texts_in(
+        [keys.get("where"), keys.get("derive"), keys.get("multiverse", {}).get("where")]
+    )
+    return tuple(r for r in rules if any(names_people(table, r, subject) for subject in subjects))
+
+
 def _has(model: Model, column: str) -> bool:
     return fold(column) in map(fold, model.data)
 
 
 def design_task(name: str, section: DesignSection, data: Dataset) -> Task:
-    within = [section.within] if isinstance(section.within, str) else section.within
-    about = f"a test of {section.outcome} by {' and '.join(within)}"
+    factors = " and ".join([*listed(section.within), *listed(section.between)])
+    about = f"a test of {section.outcome}" + f" by {factors}" * bool(factors)
     return _task(name, analyses.run_design, section, data, about)
 
 
@@ -199,5 +224,5 @@ def _task(
     needs: tuple[tuple[str, str], ...] = (),
 ) -> Task:
     # Neither renaming the data nor spelling out a default changes a result.
-    settings = section.model_dump(exclude={"data"}, exclude_defaults=True)
+    settings = {key: value for key, value in section.given().items() if key != "data"}
     return Task(name, run, settings, data, needs, about)

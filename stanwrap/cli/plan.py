@@ -5,11 +5,13 @@ import io
 import json
 from typing import Any
 
-from stanwrap.cli.test import READING, parse_cells
+from stanwrap.batch import options
+from stanwrap.cli.arguments import SEVERAL, add_options, flag, given
 from stanwrap.errors import StanwrapError
-from stanwrap.files import checked_target, write_bytes
+from stanwrap.files import FileKind, checked_target, file_ends, write_bytes
 
-_PILOT = ("outcome", "subject", "within", "between", "where", "cells", "family")
+_FIGURE = FileKind("a figure", lambda path: b"Matplotlib" in file_ends(path))
+_PILOT = (*options.DESIGN, *options.ROWS, *options.named("family"))
 _STATED = ("effect_size", "difference", "noise_sd", "difference_sd", "subject_sd")
 _TEST = ("scale", "alternative", "seed")
 _PLAN = (
@@ -28,19 +30,14 @@ def add_parser(subparsers: Any) -> None:
     )
     parser.set_defaults(run=run)
     parser.add_argument("data", nargs="?", default=None, help="the pilot's file, if there is one")
-    several = {"nargs": "+", "action": "extend"}
 
     add = parser.add_argument_group("the designs to try").add_argument
-    add("--subjects", type=int, metavar="N", help="numbers of subjects, in all groups", **several)
-    add("--trials", type=int, metavar="N", help="numbers of trials per condition", **several)
+    add("--subjects", type=int, metavar="N", help="numbers of subjects, in all groups", **SEVERAL)
+    add("--trials", type=int, metavar="N", help="numbers of trials per condition", **SEVERAL)
     add("--sequential", action="store_true", help="stop at a bound; --subjects is the maximum")
     add("--minimum", type=int, metavar="N", help="subjects at the first look (default: 10)")
 
-    add = parser.add_argument_group("with a pilot: as for `stanwrap test`").add_argument
-    for name in (*_PILOT, *READING):
-        is_list = name in ("within", "between", "where", "cells")
-        add(_flag(name), type=int if name == "header" else str, **(several if is_list else {}))
-    add("--effect", help="the term to plan for (default: the first within factor)")
+    add_options(parser, "with a pilot: as for `stanwrap test`", (*_PILOT, *options.READING))
 
     add = parser.add_argument_group("without a pilot: two conditions").add_argument
     add("--effect-size", type=float, metavar="DZ", help="with one row per subject and condition")
@@ -50,6 +47,7 @@ def add_parser(subparsers: Any) -> None:
     add("--subject-sd", type=float, metavar="SD", help="of subjects' true means")
 
     add = parser.add_argument_group("the test and the goal").add_argument
+    add("--effect", help="with a pilot, the term to plan for (default: the first factor)")
     add("--scale", type=float, help="of the Bayes factor's prior")
     add("--alternative", help="two-sided, greater or less")
     add("--bound", type=float, help="the Bayes factor that counts as compelling (default: 10)")
@@ -72,29 +70,28 @@ def run(arguments: argparse.Namespace) -> None:
     from stanwrap.result import dependent_test
     from stanwrap.tables.table import read_table
 
-    def given(*names: str) -> dict[str, Any]:
+    def chosen(*names: str) -> dict[str, Any]:
         return {name: value for name, value in vars(arguments).items() if name in names}
 
     def check(situation: str, needed: tuple[str, ...], unused: tuple[str, ...]) -> None:
         if missing := [name for name in needed if name not in arguments]:
-            raise StanwrapError(f"{situation}, {_flag(missing[0])} is needed.")
-        if extra := list(given(*unused)):
-            raise StanwrapError(f"{situation}, {_flag(extra[0])} has no use. Leave it out.")
+            raise StanwrapError(f"{situation}, {flag(missing[0])} is needed.")
+        if extra := list(chosen(*unused)):
+            raise StanwrapError(f"{situation}, {flag(extra[0])} has no use. Leave it out.")
 
     if (plot := arguments.plot) is not None:
-        checked_target(plot)
+        checked_target(plot, _FIGURE)
         if not plot.endswith((".png", ".svg", ".pdf")):
             raise StanwrapError(f"--plot must end in .png, .svg or .pdf, unlike '{plot}'.")
     if arguments.data is None:
-        check("Without a pilot's file", ("subjects",), (*_PILOT, *READING, "effect"))
-        table = plan(**given(*_STATED, *_TEST, *_PLAN))
+        of_pilot = (option.name for option in (*_PILOT, *options.READING))
+        check("Without a pilot's file", ("subjects",), (*of_pilot, "effect"))
+        table = plan(**chosen(*_STATED, *_TEST, *_PLAN))
     else:
-        check("With a pilot's file", ("outcome", "within"), _STATED)
-        roles = given(*_PILOT, *_TEST)
-        if "cells" in roles:
-            roles["cells"] = parse_cells(roles["cells"], len(roles["within"]))
-        result = dependent_test(read_table(arguments.data, **given(*READING)), **roles)
-        table = result.plan(**given("effect", *_PLAN))
+        check("With a pilot's file", ("outcome",), _STATED)
+        data = read_table(arguments.data, **given(arguments, options.READING))
+        result = dependent_test(data, **given(arguments, _PILOT), **chosen(*_TEST))
+        table = result.plan(**chosen("effect", *_PLAN))
     record = {"designs": table.to_dict("records"), **table.attrs}
     print(json.dumps(record, indent=2) if arguments.json else table)
     if plot is not None:
@@ -106,8 +103,4 @@ def _draw(table: Any, path: str) -> None:
 
     picture = io.BytesIO()
     plot_plan(table).savefig(picture, format=path[-3:], dpi=200)
-    write_bytes(picture.getvalue(), path)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    write_bytes(picture.getvalue(), path, _FIGURE)

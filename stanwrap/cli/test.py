@@ -1,111 +1,150 @@
-"""`stanwrap test`: `dependent_test` on a file."""
+"""`stanwrap test`: `dependent_test` on a file, and what may follow it."""
 
 import argparse
-from typing import Any
+import json
+from typing import TYPE_CHECKING, Any
 
+from stanwrap.batch import options
+from stanwrap.cli.arguments import SEVERAL, add_options, given
 from stanwrap.errors import StanwrapError
 
-READING = ("decimal", "na_labels", "sheet", "header", "delimiter", "encoding")
-_PASSED_ON = (
-    *("outcome", "subject", "within", "between", "covariates", "item", "where"),
-    *("family", "link", "bounds", "trials", "scale", "alternative", "null", "draws", "seed"),
-)
+if TYPE_CHECKING:
+    from stanwrap.batch.follow_ups import FollowUp
+    from stanwrap.result import Result
+
+_NO_RULE = ("", "none")
 
 
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "test",
-        help="analyse a paired, repeated-measures or mixed design",
+        help="analyse an experiment from the names of its columns",
         description="Estimates, Bayes factors and classical tests, from the names of the columns.",
     )
     parser.set_defaults(run=run)
-    parser.add_argument("data", help='a CSV, Excel, SPSS or Parquet file, or a "quoted/*.glob"')
-    several = {"nargs": "+", "action": "extend"}
+    parser.add_argument("data", help='a file of data, or a pattern in quotes such as "raw/*.csv"')
+    add_options(parser, "design", options.DESIGN, required="outcome")
+    add_options(parser, "rows", options.ROWS)
+    add_options(parser, "model", options.MODEL)
+    add_options(parser, "test", options.TEST)
+    add_options(parser, "for a file that can be read in two ways", options.READING)
 
-    add = parser.add_argument_group("design").add_argument
-    add("--outcome", required=True, metavar="COLUMN", help="what was measured")
-    add("--subject", metavar="COLUMN", help="who was measured; optional with --cells")
-    add("--within", required=True, metavar="COLUMN", help="within-subject factors", **several)
-    add("--between", metavar="COLUMN", help="between-subject factors", **several)
-    add("--covariates", metavar="COLUMN", help="measurements to adjust for", **several)
-    add("--item", metavar="COLUMN", help="the stimuli, if they are a sample too")
-    add("--where", metavar="CONDITION", help='rows to keep, such as "0.2 < rt < 2"', **several)
+    add = parser.add_argument_group("further tables").add_argument
+    factors = {"nargs": "*", "metavar": "FACTOR"}
+    effect = {"nargs": "?", "const": True, "metavar": "EFFECT"}
+    add("--descriptives", help="n, mean and sd, by default in every condition", **factors)
+    add("--exclusions", action="store_true", help="the rows and people that each rule left out")
+    add("--contrasts", help="pairs with their Bayes factors, by default of all cells", **factors)
+    add("--simple", metavar="FACTOR", help="the contrasts at each level of these", **SEVERAL)
+    add("--weights", nargs="+", metavar="W", help="poly, interaction, or a number for each level")
+    add("--orderings", metavar="CLAIM", help='to test, such as "teeth > none > lips"', **SEVERAL)
+    add("--parameter", metavar="NAME", help="means, contrasts and tests of, say, tau", **SEVERAL)
+    add("--individuals", help="each subject's effect", **effect)
+    add("--sequential", help="the evidence as the subjects came in", **effect)
     add(
-        "--cells",
-        metavar="COLUMN[=LEVEL,...]",
-        help="in a wide table, the columns that hold the outcome, each with its level of every "
-        "within factor; --outcome and --within are then new names",
-        **several,
+        "--multiverse",
+        nargs="+",
+        action="append",
+        metavar="RULE",
+        help='the options of one decision, such as none "rt < 2" "rt < 3"; repeat it for others',
     )
-
-    add = parser.add_argument_group("model and test").add_argument
-    add("--family", default="gaussian", help="such as lognormal, bernoulli or ordinal")
-    add("--link", help="such as probit")
-    add("--bounds", nargs=2, type=float, metavar=("LOW", "HIGH"), help="the ends of a slider")
-    add("--trials", type=_column_or_number, help="a binomial's column or number of trials")
-    add("--priors", metavar="NAME=PRIOR", help='such as "Prime=dnorm(0, 50)"', **several)
-    add("--scale", type=float, help="the width of the Bayes factor's default prior")
-    add(
-        "--alternative",
-        choices=("two-sided", "greater", "less"),
-        default="two-sided",
-        help="for two conditions: the later minus the earlier",
-    )
-    add("--null", nargs=2, type=float, metavar=("LOW", "HIGH"), help="negligible effect sizes")
-    add("--draws", type=int, default=4000, help="posterior draws (default: 4000)")
-    add("--seed", type=int, help="to get the same numbers again")
-
-    add = parser.add_argument_group("for a file that can be read in two ways").add_argument
-    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark")
-    add("--na-labels", choices=("missing", "keep"), help="what NA means among labels")
-    add("--sheet", help="the name of a workbook's sheet")
-    add("--header", type=int, metavar="LINE", help="the line with the column names")
-    add("--delimiter", help="the character between cells")
-    add("--encoding", help="such as cp1250")
+    add("--families", metavar="NAME", help="those that the multiverse tries", **SEVERAL)
+    add("--workers", type=int, metavar="N", help="processes for those fits (default: all cores)")
 
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON, unrounded, in place of the text")
-    add("--report", metavar="FILE.html", help="also write the full report, as one HTML file")
+    add("--report", metavar="FILE", help="write it up as .html, .docx, .tex or .md", **SEVERAL)
+    add("--save", metavar="FILE.nc", help="save the whole result, for sw.load")
+    add("--keep", metavar="COLUMN", help="further columns to save", **SEVERAL)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from stanwrap.result import dependent_test
     from stanwrap.tables.table import read_table
 
-    if arguments.report is not None:
-        from stanwrap.report.page.render import check_page_path
-
-        check_page_path(arguments.report)
-    options = vars(arguments)
-    result = dependent_test(
-        read_table(arguments.data, **{name: options[name] for name in READING}),
-        cells=arguments.cells and parse_cells(arguments.cells, len(arguments.within)),
-        priors=dict(map(_prior, arguments.priors or ())),
-        **{name: options[name] for name in _PASSED_ON},
-    )
-    print(result.to_json() if arguments.json else result)
-    if arguments.report is not None:
-        result.report(arguments.report)
-
-
-def _column_or_number(text: str) -> str | int:
-    return int(text) if text.isdecimal() else text
-
-
-def parse_cells(texts: list[str], factors: int) -> dict[str, list[str]]:
-    cells = {}
-    for text in texts:
-        column, _, levels = text.rpartition("=") if "=" in text else (text, "", text)
-        if column in cells:
-            raise StanwrapError(f"--cells has the column '{column}' twice.")
-        cells[column] = levels.split(",") if factors > 1 else [levels]
-    return cells
+    _check_targets(arguments)
+    asked = _follow_ups(arguments)
+    table = read_table(arguments.data, **given(arguments, options.READING))
+    design = given(arguments, options.OF_DEPENDENT_TEST)
+    if asked or arguments.keep:
+        _check_before_fitting(table, design, asked, arguments.keep)
+    result = dependent_test(table, **design)
+    if arguments.save is not None:  # first, so that no later slip costs the fit
+        result.save(arguments.save, keep=arguments.keep)
+    if arguments.json:
+        print(_as_json(result, _answers(asked, result, arguments.workers)))
+    else:
+        print(result)
+        for follow_up in _answers(asked, result, arguments.workers):
+            print(f"\n{follow_up}")
+    for path in arguments.report or ():
+        result.report(path)
 
 
-def _prior(text: str) -> tuple[str, str]:
-    name, equals, prior = text.partition("=")
-    if not equals:
-        raise StanwrapError(
-            f'--priors takes NAME=PRIOR, such as "Prime=dnorm(0, 50)", not "{text}".'
-        )
-    return name.strip(), prior
+def _check_targets(arguments: argparse.Namespace) -> None:
+    for path in arguments.report or ():
+        from stanwrap.document.write import check_report_path
+
+        check_report_path(path)
+    if arguments.save is not None:
+        from stanwrap.files import checked_target
+        from stanwrap.posterior.storage import SAVED_FIT
+
+        checked_target(arguments.save, SAVED_FIT)
+    elif arguments.keep:
+        raise StanwrapError("--keep names columns to save, so it needs --save.")
+
+
+def _check_before_fitting(table: Any, design: dict, asked: dict, keep: list[str] | None) -> None:
+    from stanwrap.batch import follow_ups
+    from stanwrap.dependent.prepare import prepare
+    from stanwrap.posterior.means import column_names
+
+    analysis = prepare(table, **design)
+    follow_ups.check(asked, analysis)
+    column_names(analysis.study.model, keep)
+
+
+def _follow_ups(arguments: argparse.Namespace) -> dict[str, Any]:
+    """As a study file would ask for them."""
+    names = ("exclusions", "orderings", "parameter", "individuals", "sequential")
+    asked = {name: value for name in names if (value := getattr(arguments, name))}
+    if arguments.descriptives is not None:
+        asked["descriptives"] = arguments.descriptives or True
+    if arguments.contrasts is not None or arguments.simple or arguments.weights:
+        asked["contrasts"] = {
+            "by": arguments.contrasts or None,
+            "within": arguments.simple,
+            "weights": arguments.weights and _weights(arguments.weights),
+        }
+    if arguments.multiverse or arguments.families:
+        decisions = {
+            f"rule {number}": [None if rule.lower() in _NO_RULE else rule for rule in rules]
+            for number, rules in enumerate(arguments.multiverse or (), 1)
+        }
+        asked["multiverse"] = {"where": decisions or None, "family": arguments.families}
+    return asked
+
+
+def _weights(texts: list[str]) -> Any:
+    try:
+        return [float(text) for text in texts]
+    except ValueError:
+        return texts[0] if len(texts) == 1 else texts
+
+
+def _answers(asked: dict[str, Any], result: "Result", workers: int | None) -> "list[FollowUp]":
+    if not asked:
+        return []
+    from stanwrap.batch.follow_ups import answers
+
+    return list(answers(asked, result, workers=workers))
+
+
+def _as_json(result: "Result", follow_ups: "list[FollowUp]") -> str:
+    if not follow_ups:
+        return result.to_json()
+    from stanwrap.batch.follow_ups import as_record
+
+    tables = {follow_up.name: as_record(follow_up.table) for follow_up in follow_ups}
+    return json.dumps({**json.loads(result.to_json()), "follow_ups": tables}, indent=2)

@@ -40,8 +40,7 @@ def test_every_mistake_is_listed_at_once(tmp_path):
         drawz = 100
         [designs.bare]
         data = "sleep"
-        outcome = "extra"
-        alternative = "more"
+        alternative = 1
         [designs.narrow]
         data = "sleep"
         outcome = "extra"
@@ -85,8 +84,8 @@ def test_every_mistake_is_listed_at_once(tmp_path):
         ("[data.both]", "one of two keys"),
         ("[designs.drug]", "Did you mean 'draws'?"),
         ("[designs.drug]", "'extra'"),
-        ("[designs.bare]", "'within' is missing"),
-        ("[designs.bare]", 'must be "two-sided"'),
+        ("[designs.bare]", "'outcome' is missing"),
+        ("[designs.bare]", "alternative must be text"),
         ("[designs.narrow]", "scale"),
         ("[models.Drug]", "share a folder with [designs.drug]"),
         ("[models.Drug]", "Did you mean 'nuts'?"),
@@ -158,13 +157,26 @@ def test_data_are_known_by_content_wherever_the_study_is(tmp_path):
     ("keys", "words"),
     [
         ("individuals = true", "one row per subject and condition"),
+        ('contrasts = { by = "grup" }', "Did you mean 'group'?"),
+        ('contrasts = { bye = "group" }', "some of by, within"),
+        ('sequential = "dose"', "no effect 'dose'"),
+        ('multiverse = { where = ["extra <"] }', "not complete"),
+        ('parameter = "tau"', "does not move"),
+        ('report = "pdf"', '"docx"'),
         ("plan = {}", "needs the sizes"),
         ("plan = { subjects = [20], bond = 6 }", "Did you mean 'bound'?"),
-        ("plan = { subjects = [20], trials = [5] }", "one row per cell"),
+        ("plan = { subjects = [20], trials = [5] }", "other numbers of trials"),
         ("plan = { subjects = [20], workers = 5 }", "from the run"),
         ("plan = { subjects = [20] }\nnull = [-0.1, 0.1]", "does not cover"),
     ],
 )
-def test_individuals_and_plans_are_checked_before_any_fit(tmp_path, keys, words):
+def test_follow_ups_are_checked_before_any_fit(tmp_path, keys, words):
     study = '[data.d]\nexample = "sleep"\n[designs.t]\noutcome = "extra"\nsubject = "ID"\n'
     assert words in mistakes(tmp_path, f'{study}within = "group"\n{keys}')
+
+
+def test_a_model_of_a_wide_table_refuses_an_id_that_appears_twice(tmp_path):
+    (tmp_path / "wide.csv").write_text(WIDE.replace("4;", "1;"))
+    data = '[data.d]\nfile = "wide.csv"\ncells = ["pre", "post"]\noutcome = "y"\nwithin = "t"\n'
+    message = mistakes(tmp_path, data + 'subject = "id"\n[models.m]\nmodel = "y ~ t + (1|id)"')
+    assert "[models.m]" in message and "line 5" in message

@@ -11,6 +11,8 @@ import pytest
 
 import stanwrap as sw
 from stanwrap.cli.main import main
+from stanwrap.posterior import storage
+from stanwrap.posterior.table_json import dump_table
 from stanwrap.resources import EXAMPLE_DATA
 
 STUDY = """
@@ -22,6 +24,9 @@ outcome = "extra"
 subject = "ID"
 within = "group"
 report = false
+save = true
+orderings = "group[2] > group[1]"
+sequential = true
 [models.flat]
 model = ["extra ~ dnorm(mu, sigma)", "mu ~ dnorm(0, 10)", "sigma ~ dexp(1)"]
 report = false
@@ -52,6 +57,11 @@ def test_the_outputs_are_right_and_the_manifest_repeats_them(study):
     out = study.parent / "out"
     factor = pd.read_csv(out / "drug/bayes_factors.csv")["bf10"].item()
     assert factor == pytest.approx(17.259, rel=1e-3)  # BayesFactor's
+    assert pd.read_csv(out / "drug/orderings.csv")["bf10"].item() == pytest.approx(34.417, rel=0.02)
+    assert pd.read_csv(out / "drug/sequential.csv")["bf10"].iloc[-1] == pytest.approx(factor)
+    assert sw.load(out / "drug/result.nc").bayes_factors()["bf10"].item() == pytest.approx(factor)
+    assert (out / "drugs/model.stan").read_text() == sw.load(out / "drugs/fit.nc").stan_code
+    assert json.loads((out / "drugs/model.data.json").read_text())["extra"][0] == 0.7
     manifest = json.loads((out / "manifest.json").read_text())
     sha256 = hashlib.sha256((study.parent / "sleep.csv").read_bytes()).hexdigest()
     assert manifest["data"]["sleep"]["files"] == {"sleep.csv": sha256}
@@ -106,3 +116,38 @@ def test_a_mistake_gives_status_2_and_nothing_is_written(tmp_path, capsys):
     assert main(["run", str(tmp_path / "study.toml"), "--out", str(tmp_path / "out")]) == 2
     assert "[data.sleep] No file matches" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_no_output_has_other_columns_or_anybody_who_was_left_out(tmp_path):
+    data = sw.example("sleep").assign(ID=lambda rows: [f"P{n}x" for n in rows.ID])
+    data.assign(email=data.ID.str.lower() + "@example.org").to_csv(
+        tmp_path / "lab.csv", index=False
+    )
+    (tmp_path / "study.toml").write_text("""
+        [data.lab]
+        file = "lab.csv"
+        where = "email != 'p1x@example.org'"
+        [designs.drug]
+        outcome = "extra"
+        subject = "ID"
+        within = "group"
+        where = "ID != 'P2x'"
+        multiverse = { where = [[], "ID != 'P2x'"] }
+        report = ["md"]
+        save = true
+        [models.same]
+        model = "extra ~ 1"
+        where = "ID != 'P2x'"
+        report = false
+    """)
+    with ThreadPoolExecutor(1) as pool:
+        run = sw.run_study(tmp_path / "study.toml", out := tmp_path / "out", executor=pool)
+    assert not run.failed
+    assert len(pd.read_csv(out / "drug/multiverse.csv")) == 2
+    assert list((out / "drug/report-md-files").iterdir())
+    for path in (path for path in out.rglob("*") if path.is_file() and path.suffix != ".png"):
+        content = path.read_bytes()
+        if path.suffix == ".nc":
+            saved = storage.load(path)
+            content = dump_table(saved.posterior.model.table) + repr(saved.design).encode()
+        assert not re.search(rb"P1x|P2x|example\.org", content), path

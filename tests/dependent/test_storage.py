@@ -45,7 +45,7 @@ def test_a_loaded_result_gives_the_very_same_answers_without_stan(
     monkeypatch.setattr("subprocess.Popen", lambda *_, **__: pytest.fail("a program was started"))
     loaded = sw.load(path)
     assert (str(loaded), loaded.to_json()) == (str(result), result.to_json())
-    for table in ("means", "bayes_factors", "classical", "sensitivity"):
+    for table in ("means", "bayes_factors", "classical", "descriptives", "sensitivity"):
         pd.testing.assert_frame_equal(getattr(loaded, table)(), getattr(result, table)())
     assert loaded.exclusions().to_dict() == result.exclusions().to_dict()
     saved = storage.load(path)

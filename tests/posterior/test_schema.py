@@ -7,11 +7,14 @@ from dataclasses import fields
 from io import BytesIO
 from pathlib import Path
 
+import h5py  # noqa: F401  (its first import starts a program, which the tests forbid)
 import numpy as np
 import pytest
 import xarray as xr
 
 import stanwrap as sw
+import stanwrap.dependent.storage  # its records join the schema
+from stanwrap.families import FAMILIES
 from stanwrap.posterior import schema
 from stanwrap.posterior.comparable import log_jacobians
 from tests.fixtures.make_saved_fits import answers
@@ -54,13 +57,17 @@ def test_a_saved_fit_gives_the_answers_of_the_version_that_wrote_it(path, tmp_pa
         for key in ("attributes", "excluded", "describes"):
             assert now[key] == then[key]
         assert numbers_in(now["priors"]) == numbers_in(then["priors"])
-        for key in ("summary", "means", "predictions"):
+        for key in (key for key in then if isinstance(then[key], dict) and "index" in then[key]):
             assert now[key].keys() == then[key].keys()
             assert now[key].pop("index") == then[key]["index"]
             for column, values in now[key].items():
                 assert values == pytest.approx(then[key][column], rel=1e-6, abs=1e-9)
         assert now["log_likelihood"] == pytest.approx(then["log_likelihood"])
         assert now["elpd"] == pytest.approx(then["elpd"], abs=0.05)
+
+
+def test_every_family_has_a_fixture():
+    assert {path.stem for path in RECORDED} >= set(FAMILIES)
 
 
 def test_the_first_saved_fit_of_real_data_still_opens():

@@ -1,0 +1,81 @@
+"""The options of batch/options.py on the command line: how each form is written, and read back."""
+
+import argparse
+from collections.abc import Iterable
+from typing import Any
+
+from stanwrap.batch.options import Form, Option
+from stanwrap.errors import StanwrapError
+
+SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
+
+_HOW: dict[Form, dict[str, Any]] = {
+    Form.TEXT: {},
+    Form.TEXTS: SEVERAL,
+    Form.WHOLE: {"type": int},
+    Form.NUMBER: {"type": float},
+    Form.RANGE: {"type": float, "nargs": 2},
+    Form.COLUMN_OR_COUNT: {"type": lambda text: int(text) if text.isdecimal() else text},
+    Form.NAMED_TEXTS: SEVERAL,
+    Form.LEVELS: SEVERAL,
+    Form.CELLS: SEVERAL,
+    Form.CODES: {"nargs": "*", "action": "extend"},
+}
+
+
+def add_options(
+    parser: argparse.ArgumentParser, title: str, options: Iterable[Option], required: str = ""
+) -> None:
+    """One that is not given stays out of the namespace, so Python's default holds."""
+    group = parser.add_argument_group(title)
+    for option in options:
+        group.add_argument(
+            flag(option.name),
+            default=argparse.SUPPRESS,
+            required=option.name == required,
+            metavar=option.metavar,
+            help=option.help,
+            **_HOW[option.form],
+        )
+
+
+def given(arguments: argparse.Namespace, options: Iterable[Option]) -> dict[str, Any]:
+    """Those that were given, as Python takes them."""
+    values: dict[str, Any] = {}
+    for option in (option for option in options if option.name in arguments):
+        value = getattr(arguments, option.name)
+        if option.form is Form.CELLS:
+            value = _cells(value, len(getattr(arguments, "within", ())))
+        elif option.form is Form.NAMED_TEXTS:
+            value = _named(option, value)
+        elif option.form is Form.LEVELS:
+            named = _named(option, value).items()
+            value = {name: [level.strip() for level in text.split(",")] for name, text in named}
+        values[option.name] = value
+    return values
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _named(option: Option, texts: list[str]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            raise StanwrapError(f'{flag(option.name)} takes {option.metavar}, not "{text}".')
+        if name in values:
+            raise StanwrapError(f"{flag(option.name)} has '{name}' twice.")
+        values[name] = value
+    return values
+
+
+def _cells(texts: list[str], factors: int) -> dict[str, list[str]]:
+    cells = {}
+    for text in texts:
+        column, _, levels = text.rpartition("=") if "=" in text else (text, "", text)
+        if column in cells:
+            raise StanwrapError(f"--cells has the column '{column}' twice.")
+        cells[column] = levels.split(",") if factors > 1 else [levels]
+    return cells

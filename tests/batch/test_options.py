@@ -1,0 +1,50 @@
+"""Python, the command line and the study file take the same arguments."""
+
+import inspect
+
+import stanwrap as sw
+from stanwrap.batch import options, schema
+from stanwrap.cli.arguments import given
+from stanwrap.cli.main import parse
+
+
+def arguments(function, *others):
+    return set(inspect.signature(function).parameters) - set(others)
+
+
+def names(keys):
+    return {option.name for option in keys}
+
+
+def test_every_argument_is_an_option():
+    assert names(options.OF_DEPENDENT_TEST) == arguments(sw.dependent_test, "data")
+    assert names(options.OF_FIT) == arguments(sw.fit, "data", "name")
+    assert names(options.READING) == arguments(sw.read_data, "path", "missing")
+    assert arguments(sw.dependent_test) <= set(schema.DesignSection.model_fields)
+    contrasts = arguments(sw.Result.contrasts, "self", "prob")
+    assert set(schema.ContrastOptions.model_fields) == contrasts
+
+
+def test_the_command_and_the_study_file_read_each_form_alike():
+    command = """
+        test data.csv --outcome rt --within a b --against 0.5 --levels a=x,y --cells c1=x,u c2=y,u
+        --missing -99 n/a --derive z=scale(rt) --where rt<2 --bounds 0 1 --trials 10 --draws 500
+    """
+    from_command = given(parse(command.split()), options.OF_DEPENDENT_TEST)
+    expected = {
+        "outcome": "rt",
+        "within": ["a", "b"],
+        "against": 0.5,
+        "levels": {"a": ["x", "y"]},
+        "cells": {"c1": ["x", "u"], "c2": ["y", "u"]},
+        "missing": ["-99", "n/a"],
+        "derive": {"z": "scale(rt)"},
+        "where": ["rt<2"],
+        "bounds": [0, 1],
+        "trials": 10,
+        "draws": 500,
+    }
+    assert from_command == expected
+    assert schema.DesignSection(**expected).given(options.OF_DEPENDENT_TEST) == expected
+    none = parse(["test", "data.csv", "--outcome", "rt", "--missing"])
+    assert given(none, options.ROWS) == {"missing": []}
