@@ -159,3 +159,12 @@ def test_a_diffusion_fit_shrugs_off_a_fast_guess_and_ignores_the_unit(tmp_path):
     assert simulated["response"].mean() == pytest.approx(trials["correct"].mean(), abs=0.04)
     simpler = sw.fit("rt | dec(correct) ~ condition", trials, seed=1, name="one boundary")
     assert sw.compare(fit, simpler).index[-1] == "one boundary"
+
+
+@pytest.mark.parametrize("chosen", [[1, 2, 3, 4], [0, 1, 2]])
+def test_a_rating_that_nobody_chose_leaves_the_mean_alone(chosen):
+    codes = np.random.default_rng(1).choice(chosen, 200)
+    words = pd.Categorical.from_codes(codes, ["never", "rarely", "some", "often", "always"], True)
+    fit = sw.fit("rating ~ 1", {"rating": words}, family="ordinal", seed=1)
+    assert fit.predict()["mean"].mean() == pytest.approx(codes.mean() + 1, abs=0.03)
+    assert not fit.problems
