@@ -11,8 +11,9 @@ the same Bayes factor. This module finds an effect's likelihood, by the most exa
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -92,14 +93,13 @@ class Evidence:
         n = effective_subjects(design, weights)
         if argument is None:
             return self.of_means(weights, argument)
-        if scores := self._of_scores(weights):
-            return scores
         terms = [term for term in design.effects if term != design.level_term]
         names = [n for t in terms for n in coefficient_names(self.study.model, design, t, argument)]
         loadings = weights.T @ np.hstack([cell_coding(design, term) for term in terms])
         used = np.abs(loadings).max(axis=0) > 1e-9 * np.abs(loadings).max()
         chosen = tuple(name for name, is_used in zip(names, used, strict=True) if is_used)
-        return self._of_coefficients(chosen, loadings[:, used], n, with_error=False)
+        modelled = partial(self._of_coefficients, chosen, loadings[:, used], n, with_error=False)
+        return self._most_exact(weights, modelled)
 
     def of_means(self, weights: Floats, argument: str | None) -> StudentLikelihood:
         """From the draws of the conditions' means, in the units of the outcome or the parameter."""
@@ -128,33 +128,32 @@ class Evidence:
         weights = coding / np.sum(coding**2, axis=0)
         if argument is None:
             return self.of_means(weights, argument)
-        if scores := self._of_scores(weights):
-            return scores
-        modelled = self._of_term(term, argument, _subjects_for_term(design, term))
-        if design.is_paired and (pairs := self._of_scores(weights, of_complete=True)):
-            # Readers expect the paired test, unless those who dropped out change the answer.
-            prior = jzs.EffectSizePrior()
-            exact, full = pairs.bayes_factor(prior).value, modelled.bayes_factor(prior).value
-            return pairs if abs(exact - full) < max(0.7, abs(full) / 4) else modelled
-        return modelled
+        modelled = partial(self._of_term, term, argument, _subjects_for_term(design, term))
+        return self._most_exact(weights, modelled)
 
     def _of_term(self, term: Term, argument: str | None, n: float) -> Likelihood:
         names = coefficient_names(self.study.model, self.study.design, term, argument)
         return self._of_coefficients(tuple(names), np.eye(len(names)), n, with_error=True)
 
-    def _of_scores(self, weights: Floats, of_complete: bool = False) -> StudentLikelihood | None:
+    def _most_exact(self, weights: Floats, modelled: Callable[[], Likelihood]) -> Likelihood:
+        """The test of subjects' scores where that is the model's own, and otherwise `modelled`."""
         design = self.study.design
         is_plain = self.study.model.covariance and not design.between and not design.covariates
         if not is_plain or weights.shape[1] > 1:
-            return None
+            return modelled()
         used = np.abs(weights[:, 0]) > 1e-12
         counts, means = (cells[:, used] for cells in self._cells)
-        is_complete = (counts * THIN >= np.median(counts, axis=0).clip(min=1)).all(axis=1)
-        if not (is_complete.all() or of_complete):
-            return None
-        scores = (means[is_complete] - (design.against or 0)) @ weights[used, 0]
+        scores = (means[counts.all(axis=1)] - (design.against or 0)) @ weights[used, 0]
         has_error = len(scores) > 1 and scores.std() > design.rounding()
-        return StudentLikelihood.of_scores(scores) if has_error else None
+        if not (has_error and (counts.all() or design.is_paired)):
+            return modelled()
+        exact = StudentLikelihood.of_scores(scores)
+        if (counts * THIN >= np.median(counts, axis=0).clip(min=1)).all():
+            return exact
+        # Readers expect the t-test, unless thin cells or incomplete pairs change the answer.
+        full, prior = modelled(), jzs.EffectSizePrior()
+        simple, careful = exact.bayes_factor(prior).value, full.bayes_factor(prior).value
+        return exact if abs(simple - careful) < max(0.7, abs(careful) / 4) else full
 
     @cached_property
     def _cells(self) -> tuple[Ints, Floats]:
