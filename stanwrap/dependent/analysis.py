@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stanwrap.dependent import classical, jasp, model_tables
-from stanwrap.dependent.design import Term, label
+from stanwrap.dependent.design import Design, Term, label
 from stanwrap.dependent.evidence import Evidence
 from stanwrap.dependent.fits import Fits
 from stanwrap.dependent.hypothesis import EffectPrior, Hypothesis, Method
@@ -134,13 +134,24 @@ class Analysis:
         where = table.name_rows(table.frame.index[is_wild], most=5)
         return WildRows(where, tuple(study.observed[is_wild].tolist()), without)
 
+    def is_jasp(self, parameter: str | None = None) -> bool:
+        """A family's further parameters have no cell means, and so keep the default evidence."""
+        is_headline = self.study.argument(parameter) == self.study.headline
+        return self.hypothesis.method is Method.JASP and is_headline
+
+    @cached_property
+    def jasp_design(self) -> Design:
+        """JASP's user would average the outcome as it is, or a lognormal's logs."""
+        study = self.study
+        return study.design if study.family.has_normal_noise else study.observed_design
+
     def estimates(
         self, hypothesis: Hypothesis | None = None, parameter: str | None = None
     ) -> dict[Term, Estimate]:
         """Each effect's log BF10. One group with complete cells needs no fit for 1 df effects."""
         hypothesis, argument = hypothesis or self.hypothesis, self.study.argument(parameter)
-        design, evidence = self.study.design, self.evidence
-        if hypothesis.method is Method.DEFAULT:
+        design, evidence = self.jasp_design, self.evidence
+        if not self.is_jasp(parameter):
             return {
                 term: evidence.of_effect(term, argument).bayes_factor(
                     evidence.prior(term, hypothesis, argument)
@@ -189,8 +200,8 @@ class Analysis:
         return table
 
     def models(self) -> pd.DataFrame:
-        design, hypothesis = self.study.design, self.hypothesis
-        if hypothesis.method is Method.JASP and not jasp.t_test(design):
+        design, hypothesis = self.jasp_design, self.hypothesis
+        if self.is_jasp() and not jasp.t_test(design):
             return model_tables.model_table(design, self._jasp_models(hypothesis))
         factors = {term: (e.value, e.error) for term, e in self.estimates().items()}
         return model_tables.model_table(design, model_tables.product_evidence(design, factors))
@@ -219,7 +230,7 @@ class Analysis:
         self, term: Term, hypothesis: Hypothesis, parameter: str | None
     ) -> tuple[EffectPrior | None, int]:
         design, argument = self.study.design, self.study.argument(parameter)
-        if hypothesis.method is Method.JASP:
+        if self.is_jasp(parameter):
             prior = hypothesis.prior(term) if jasp.t_test(design) else None
             return prior, int(design.counts().all(axis=1).sum())
         scored = self.evidence.scored_subjects(term) if argument == self.study.headline else None
@@ -228,15 +239,15 @@ class Analysis:
     def _jasp_models(self, hypothesis: Hypothesis) -> model_tables.LogEvidence:
         scale = hypothesis.scale or jasp.FIXED_SCALE
         if scale not in self._jasp:
-            self._jasp[scale] = jasp.model_evidence(self.study.design, scale, self.fits.seed)
+            self._jasp[scale] = jasp.model_evidence(self.jasp_design, scale, self.fits.seed)
         return self._jasp[scale]
 
     def _check_jasp(self, hypothesis: Hypothesis) -> None:
         study, design = self.study, self.study.design
-        if not study.structure.has_linear_normal_errors or study.own_priors:
+        if study.own_priors or study.model.outcome.censored or study.request.link:
             raise ModelError(
-                'evidence="jasp" is an ANOVA of cell means under its own priors. It needs '
-                'family="gaussian" or "lognormal", and no link, deadline, vary or priors.'
+                'evidence="jasp" is an ANOVA of cell means under its own priors, and takes no '
+                "priors, link or deadline. Leave those out, or use the default evidence."
             )
         jasp.complete_subjects(design)
         is_plain = hypothesis.prior(()).is_cauchy_against_zero and hypothesis.directed is None

@@ -151,6 +151,10 @@ class Design:
         sums = self._sum_by_cell(values - values.mean())
         return values.mean() + sums / np.where(counts, counts, np.nan)
 
+    def scatter(self) -> Floats:
+        """Each row's distance from the mean of its subject's cell."""
+        return self.y - self.cell_means().ravel()[self.row_cells()]
+
     def rounding(self) -> float:
         """Variation no larger than this is the arithmetic's, not the data's."""
         return float(1e-9 * self.y.std() + 4 * np.spacing(np.abs(self.y).max()))

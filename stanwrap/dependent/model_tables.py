@@ -44,7 +44,7 @@ def inclusion_factors(design: Design, evidence: LogEvidence) -> dict[Term, tuple
 def product_evidence(design: Design, factors: Mapping[Term, tuple[float, float]]) -> LogEvidence:
     """Effects that each have their own error term multiply their Bayes factors."""
     reference, evidence = set(reference_model(design)), {}
-    for terms in candidate_models(design):
+    for terms in (t for t in candidate_models(design) if reference ^ set(t) <= set(factors)):
         signs = np.array([(term in terms) - (term in reference) for term in factors])
         values, errors = np.array(list(factors.values())).T
         evidence[terms] = float(signs @ values), float(np.linalg.norm(errors[signs != 0]))

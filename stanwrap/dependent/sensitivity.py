@@ -13,7 +13,7 @@ from stanwrap.arrays import Floats
 from stanwrap.dependent import jasp
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Design, Term, label
-from stanwrap.dependent.hypothesis import EffectPrior, Method, StatedPrior
+from stanwrap.dependent.hypothesis import EffectPrior, StatedPrior
 from stanwrap.dependent.terms import coding
 from stanwrap.errors import ModelError
 from stanwrap.model.priors import Prior
@@ -36,7 +36,7 @@ def sensitivity(
         )
     design, evidence, hypothesis = analysis.study.design, analysis.evidence, analysis.hypothesis
     argument, tail = analysis.study.argument(parameter), (1 - analysis.prob) / 2
-    is_anova = hypothesis.method is Method.JASP and not jasp.t_test(design)
+    is_anova = analysis.is_jasp(parameter) and not jasp.t_test(design)
     rows = []
     for term in (t for t in evidence.terms(argument) if t in design.effects):
         used, likelihood = (
@@ -50,7 +50,7 @@ def sensitivity(
         contrast, weights = _largest_contrast(design, term, centre.weights @ centre.values)
         for width, prior in priors:
             words, scale = _described(prior)
-            if hypothesis.method is Method.DEFAULT:
+            if not analysis.is_jasp(parameter):
                 estimate = likelihood.bayes_factor(prior)
             else:
                 scale = width * (hypothesis.scale or jasp.FIXED_SCALE) if is_anova else scale

@@ -275,5 +275,5 @@ def _noise_sd(design: Design) -> float | None:
     """Of rows around their cell's mean. Rows that are entered twice leave it at a floor."""
     if not (df := len(design.y) - np.count_nonzero(design.counts())):
         return None
-    scatter = design.y - design.cell_means().ravel()[design.row_cells()]
+    scatter = design.scatter()
     return max(math.sqrt(scatter @ scatter / df), float(design.y.std()) / 1000)

@@ -214,6 +214,11 @@ def _uneven_subjects(design: Design, losses: Losses | None) -> list[str]:
             f"row{'s' * (usual > 1)} in a condition that the others have. They count as repeated "
             "trials. Check that no rows were entered twice, and that no two people share an ID."
         )
+    if usual > 1 and np.abs(design.scatter()).max() <= design.rounding() and len(set(design.y)) > 2:
+        notes.append(
+            f"All of a subject's rows in a condition have the same {design.outcome}, so they say "
+            "no more than one row would. Check that the table was not entered twice."
+        )
     return notes
 
 

@@ -56,7 +56,7 @@ class Variation:
         design = study.design
         shape = 1, cell_count(design.between), cell_count(design.within)
         condition = cells_of(design.between + design.within, len(design.y))
-        scatter = design.y - design.cell_means().ravel()[design.row_cells()]
+        scatter = design.scatter()
         total, noise = (
             pd.Series(y).groupby(condition).var().to_numpy().reshape(shape)
             for y in (design.y, scatter)

@@ -43,6 +43,14 @@ def test_trials_are_averaged_and_incomplete_subjects_left_out(study):
     assert trials.tests()["a",].subjects == means.s.nunique()
 
 
+def test_accuracy_is_tested_as_proportions(study):
+    data = study(trials=8).assign(y=lambda d: (d.y > 0.5) * 1)
+    shares = data.groupby(["s", "a", "b"], as_index=False).y.mean()
+    trials, averaged = (as_jasp(d, **ROLES, within=["a", "b"]) for d in (data, shares))
+    assert trials.study.model.family == "bernoulli"
+    pd.testing.assert_frame_equal(trials.bayes_factors(), averaged.bayes_factors(), rtol=1e-3)
+
+
 def test_a_covariate_agrees_with_integration_over_the_prior(study):
     """lmBF is no reference here: its own samplers differ by 5% and more on a covariate."""
     data = study(a=3, b=1)

@@ -60,7 +60,7 @@ def test_a_prior_that_favours_an_order_of_levels_is_pointed_out(study):
         ({"scale": -1}, "scale must be"),
         ({"alternative": "2 > 0"}, "two levels of one factor"),
         ({"evidence": "jsap"}, "Did you mean 'jasp'"),
-        ({"evidence": "jasp", "family": "student_t"}, "ANOVA of cell means"),
+        ({"evidence": "jasp", "priors": {"a": "dnorm(0, 1)"}}, "ANOVA of cell means"),
         ({"evidence": "jasp", "alternative": "b[1] > b[0]"}, "JASP's ANOVA has no"),
         ({"against": "chance"}, "against must be a number"),
         ({"against": -1, "family": "poisson", "outcome": "count"}, "not a mean that"),
@@ -146,6 +146,8 @@ def test_people_with_too_many_or_too_few_rows_are_named(study):
     data, roles = study(subjects=5, a=2, b=1), {**ROLES, "within": "a"}
     [warning] = prepare(pd.concat([data, data[data.s == 1]]), **roles).study.warnings
     assert warning.startswith("s 1 has more than the 1 row in a condition")
+    [warning] = prepare(pd.concat([data, data]), **roles).study.warnings
+    assert "entered twice" in warning
     [warning] = prepare(data.drop(index=7), **roles).study.warnings
     assert warning.startswith("s 3 has no row in at least one condition")
 

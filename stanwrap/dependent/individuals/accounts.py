@@ -115,7 +115,7 @@ def prior_chance(subjects: int, scales: tuple[float, float]) -> float:
 def _observed(study: Study, contrast: Contrast) -> _Observed:
     design = study.design
     effects, noise = contrast.observed(design), contrast.noise(design)
-    squares = np.sum((design.y - design.cell_means().ravel()[design.row_cells()]) ** 2)
+    squares = np.sum(design.scatter() ** 2)
     df = len(design.y) - np.count_nonzero(design.counts())
     known = np.isfinite(effects)
     return _Observed(effects[known] / math.sqrt(squares / df), noise[known], int(df))

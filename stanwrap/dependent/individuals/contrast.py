@@ -41,7 +41,7 @@ def find_contrast(design: Design, effect: str | None, levels: Sequence[Level] | 
         raise ModelError(
             "People can be compared only on a within-subject effect, and there is none."
         )
-    if not design.has_trials:
+    if not design.has_trials or (design.counts().max() > 1 and not design.scatter().any()):
         raise ModelError(
             "With one row per subject and condition, true differences between people cannot be "
             "told from noise: a subject's effect is measured once. Analyse the single trials."

@@ -114,7 +114,7 @@ def populations(design: Design, term: Term, draws: Floats, rng: np.random.Genera
     noise_share = np.mean(1 / counts[counts > 0])
     noise = np.zeros(len(draws))
     if noise_df := len(design.y) - np.count_nonzero(counts):
-        scatter = np.sum((design.y - design.cell_means().ravel()[design.row_cells()]) ** 2)
+        scatter = np.sum(design.scatter() ** 2)
         noise = scatter / rng.chisquare(noise_df, len(draws)) * np.sum(weights[:, 0] ** 2)
         noise = np.minimum(noise, variances / noise_share)
     effect = draws[:, 0] if draws.shape[1] == 1 else np.linalg.norm(draws, axis=1)
