@@ -37,9 +37,8 @@ from stanwrap.posterior.loo import efficiency, exact
 type Constraint = str | Mapping[str, float]
 
 MAX_ERROR = 0.08
-# Past a Bayes factor of 1,000 by three errors no verdict can change, and the exponent is enough.
-_DECISIVE = log(1000)
-_MAX_SHARE_OF_EXPONENT = 0.1
+# Past 1,000, and past 100 by four errors, no verdict can change: the exponent is enough.
+_DECISIVE, _EXTREME = log(1000), log(100)
 _PRIOR_DRAWS = 20_000
 _ROUNDING = 1e-9
 
@@ -80,7 +79,7 @@ def log_null_ratios(posterior: Posterior, nulls: Sequence[Sequence[Constraint]])
     Returns
     -------
     list of Estimate
-        With an error under 8%, or a larger one where the ratio is far below 1 in 1,000.
+        With an error under 8%, or a larger one where the ratio is below 1 in 1,000.
     """
     require_proper(posterior.model, "A Bayes factor")
     posterior = exact(posterior)
@@ -96,9 +95,9 @@ def _log_ratio(posterior: Posterior, null: _Null) -> Estimate:
     rng = np.random.default_rng([posterior.seed, crc32(" ".join(null.pivots).encode())])
     before = _prior_density(posterior.model, null, rng)
     after = _density_from_draws(posterior, null)
-    is_decisive = before.value - after.value - 3 * after.error > _DECISIVE
-    allowed = _MAX_SHARE_OF_EXPONENT * (before.value - after.value) if is_decisive else MAX_ERROR
-    if not after.error < allowed:
+    against_null = before.value - after.value
+    is_decisive = against_null > max(_DECISIVE, _EXTREME + 4 * after.error)
+    if not (after.error < MAX_ERROR or is_decisive):
         refitted = _density_from_refit(posterior, null, int(rng.integers(2**31)))
         after = min(refitted, after, key=lambda estimate: estimate.error)
     return Estimate(after.value - before.value, hypot(after.error, before.error), after.problems)

@@ -107,12 +107,12 @@ def by_quadrature(successes, subjects):
     return np.log(given_b[100] / np.trapezoid(given_b * stats.norm.pdf(b, 0, 5), b))
 
 
-def test_evidence_holds_up_to_perfect_separation():
+def test_evidence_holds_up_to_perfect_separation(no_refits):
     s, x, trial = (axis.ravel() for axis in np.indices((12, 2, 20)))
     for successes in (12, 16, 19, 20):
         data = pd.DataFrame({"s": s, "x": x - 0.5, "y": 1 * ((trial < successes) == x)})
         [estimate] = log_null_ratios(fitted(RATES, data), [["b"]])
         expected = by_quadrature(successes, 12)
         assert estimate.value == pytest.approx(expected, abs=3 * estimate.error + 0.03)
-        assert estimate.error < (0.1 if successes == 12 else 0.1 * abs(expected))
+        assert estimate.error < (0.1 if successes == 12 else 2)
         assert successes == 12 or estimate.value < -np.log(1000)

@@ -36,9 +36,10 @@ from stanwrap.model.priors import normal_log_density
 MIN_DRAWS = 400  # so that a batch has the 100 that a Pareto check needs
 _PRECISE = 0.03  # an error at which more draws are not worth their time
 _MAX_PILOT_DRAWS = 500
-_MAX_STEPS = 14
+_MAX_STEPS = 30
+_WALL = 4  # times as long a lower tail of the log weights as the upper one
 _MARGIN = 0.2  # by which w is too narrow and T too wide, which thins the weights' tail
-_SMALL_GAIN = 0.03  # in the mean log weight
+_SMALL_GAIN, _GAIN_PER_UNKNOWN = 0.05, 1e-4  # in the mean log weight, for which a step pays
 _MAX_CROSSED = 60  # summaries whose correlations may change
 _MIN_LEVELS = 3  # for an effect's mean and length to be summaries
 _UNSEEN_SHARE = 0.012  # of the null's mass that T may miss, for each sd that it moves
@@ -86,7 +87,8 @@ class DensityAtZero:
     def log_density(self, weights: Floats) -> tuple[float, float]:
         """Of `weights @ values` at zero, and its standard error, which is infinite on failure."""
         carry, size = self._transport(weights[:, self._map.coefficients])
-        affine = _adapted(lambda affine: carry(self._batch(0), affine)[:2], size)
+        small_gain = min(_SMALL_GAIN, _GAIN_PER_UNKNOWN * self.engine.size)
+        affine = _adapted(lambda affine: carry(self._batch(0), affine)[:2], size, small_gain)
         affine = _Affine(affine.shift, affine.matrix * (1 + _MARGIN / np.sqrt(max(size, 1))))
         batches = []
         for index in (1, 2, 3):
@@ -184,7 +186,9 @@ class DensityAtZero:
         return self.engine.log_density(positions) + summaries[:, self._top + 1 :: 2] @ powers
 
 
-def _adapted(weigh: Callable[[_Affine], tuple[Floats, Floats]], size: int) -> _Affine:
+def _adapted(
+    weigh: Callable[[_Affine], tuple[Floats, Floats]], size: int, small_gain: float
+) -> _Affine:
     """Steps of efficient importance sampling, each halved until it raises the mean log weight."""
     affine = _Affine(np.zeros(size), np.eye(size))
     log_ratios, e = weigh(affine)
@@ -195,7 +199,7 @@ def _adapted(weigh: Callable[[_Affine], tuple[Floats, Floats]], size: int) -> _A
         shift, precision = _implied_normal(log_ratios, e, affine.shift)
         values = np.linalg.eigvalsh(precision)
         divergence = (shift @ precision @ shift + np.sum(values - 1 - np.log(values))) / 2
-        if share * divergence < _SMALL_GAIN * max(1.0, log_ratios.var() / 2):
+        if share * divergence < small_gain * max(1.0, log_ratios.std()):
             break
         tried = affine.after(shift, precision, share)
         after = _winsorised(weigh(tried)[0])
@@ -207,8 +211,12 @@ def _adapted(weigh: Callable[[_Affine], tuple[Floats, Floats]], size: int) -> _A
 
 
 def _winsorised(log_ratios: Floats) -> Floats:
-    """The smallest weights count for nothing, but their logs would rule a regression."""
-    return np.maximum(log_ratios, np.sort(log_ratios)[len(log_ratios) // 30])
+    """The smallest weights count for nothing, but their logs would rule a regression.
+
+    Where scores are perfect the likelihood is a wall, and up to half of the draws are beyond it.
+    """
+    low, median, high = np.quantile(log_ratios, [0.03, 0.5, 0.97], method="nearest")
+    return np.maximum(log_ratios, low if median - low < _WALL * (high - median) else median)
 
 
 def _implied_normal(log_ratios: Floats, e: Floats, moved: Floats) -> tuple[Floats, Floats]:
