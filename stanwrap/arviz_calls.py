@@ -1,5 +1,6 @@
 """The only module that uses ArviZ's statistics. It is imported on first use, as that is slow."""
 
+import logging
 import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -17,8 +18,15 @@ if TYPE_CHECKING:
 def power_scaling(tree: "xr.DataTree") -> pd.DataFrame:
     from arviz_stats import psense_summary
 
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # xarray's, to ArviZ
-        return psense_summary(tree, round_to=15)
+    def is_other(record: logging.LogRecord) -> bool:
+        return record.funcName != "psense_summary"  # it logs links that add nothing to its table
+
+    (log := logging.getLogger("arviz_stats.psense")).addFilter(is_other)
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # xarray's, to ArviZ
+            return psense_summary(tree, round_to=15)
+    finally:
+        log.removeFilter(is_other)
 
 
 def comparison_table(elpds: Mapping[str, Floats], p: Mapping[str, float]) -> pd.DataFrame:

@@ -67,9 +67,10 @@ def test_arviz_compares_an_outcome_with_its_log_as_we_do():
     assert theirs["elpd"].to_dict() == pytest.approx(ours["elpd"].to_dict(), abs=0.3)
 
 
-def test_power_scaling_finds_a_prior_that_fights_the_data(made_up):
+def test_power_scaling_finds_a_prior_that_fights_the_data(made_up, caplog):
     assert conjugate(made_up, 0, 100).power_scaling().prior["a"] < 0.01
     assert "conflict" in conjugate(made_up, -3, 0.4).power_scaling().diagnosis["a"]
+    assert not caplog.records
 
 
 def test_awkward_names_keep_their_draws(made_up, study):
