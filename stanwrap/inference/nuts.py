@@ -23,6 +23,7 @@ _MAX_R_HAT = 1.01
 _MIN_ESS = 400
 # Where one level's effect alone is this slow it has several modes, and a longer run does not help.
 _MAX_EFFECT_R_HAT, _MIN_EFFECT_ESS = 1.05, 100
+_MAX_R_HAT_BESIDE_SLOW = 1.02  # those modes leave a trace in the parameters too
 _MAX_DENSE_SIZE = 60  # past this many parameters a dense metric costs more than it saves
 _REPAIRS = 3
 _PILOT_WARMUP, _PILOT_DRAWS = 50, 50
@@ -70,7 +71,7 @@ def sample_nuts(engine: Engine, guide: Mode | Pilot | None, draws: int, seed: in
     for repair in range(_REPAIRS + 1):
         sample = _run(engine, guide, settings, ceil(draws / CHAINS), rng)
         checks = sample.checks
-        has_mixed = checks["r_hat"] <= _MAX_R_HAT and checks["ess"] >= _MIN_ESS
+        has_mixed = _chains_agree(checks) and checks["ess"] >= _MIN_ESS
         if not checks["divergences"] and (has_mixed or repair > 1):
             break
         if checks["divergences"]:
@@ -148,9 +149,15 @@ def _run(
 def _check(
     model: Model, values: Floats, stats: dict[str, Floats]
 ) -> tuple[dict[str, float], tuple[str, ...]]:
-    columns, of_effects = _columns_to_check(model, values)
+    columns, effects = _columns_to_check(model, values)
     r_hats, sizes = _convergence(values[:, columns])
     divergences = int(stats["diverging"].sum())
+    checks = {"r_hat": float(r_hats.max()), "ess": float(sizes.min()), "divergences": divergences}
+    if effects:
+        effect_r_hats, effect_sizes = _convergence(values[:, effects])
+        checks["effect_r_hat"] = float(effect_r_hats.max())
+        checks["effect_ess"] = float(effect_sizes.min())
+
     problems = []
     if divergences:
         problems.append(
@@ -158,7 +165,7 @@ def _check(
             "posterior was not explored. Tighten the priors, above all on the sds, or simplify "
             "the model."
         )
-    if r_hats.max() > _MAX_R_HAT:
+    if not _chains_agree(checks):
         problems.append(
             f"The chains disagree about {model.labels[columns[int(r_hats.argmax())]]} (R-hat = "
             f"{r_hats.max():.3f}). The model may have several modes, or parameters that the data "
@@ -170,18 +177,23 @@ def _check(
             f"{sizes.min():.0f} independent ones, too few for an interval. Ask for more draws, "
             "or tighten the priors."
         )
-    checks = {"r_hat": float(r_hats.max()), "ess": float(sizes.min()), "divergences": divergences}
-    if of_effects:
-        r_hats, sizes = _convergence(values[:, of_effects])
-        checks |= {"effect_r_hat": float(r_hats.max()), "effect_ess": float(sizes.min())}
-        if not problems and (r_hats.max() > _MAX_EFFECT_R_HAT or sizes.min() < _MIN_EFFECT_ESS):
-            worst = int(sizes.argmin())
-            problems.append(
-                f"The chains moved slowly through {model.labels[of_effects[worst]]} (R-hat = "
-                f"{r_hats[worst]:.2f}), so that one estimate is rough: its rows may allow two "
-                "readings. The estimates for the population passed their checks."
-            )
+    if _has_slow_effect(checks) and not problems:
+        worst = int(effect_sizes.argmin())
+        problems.append(
+            f"The chains moved slowly through {model.labels[effects[worst]]} (R-hat = "
+            f"{effect_r_hats[worst]:.2f}), so that one estimate is rough: its rows may allow two "
+            "readings. The estimates for the population hardly depend on it."
+        )
     return checks, tuple(problems)
+
+
+def _has_slow_effect(checks: dict[str, float]) -> bool:
+    r_hat, ess = checks.get("effect_r_hat", 1.0), checks.get("effect_ess", np.inf)
+    return r_hat > _MAX_EFFECT_R_HAT or ess < _MIN_EFFECT_ESS
+
+
+def _chains_agree(checks: dict[str, float]) -> bool:
+    return checks["r_hat"] <= (_MAX_R_HAT_BESIDE_SLOW if _has_slow_effect(checks) else _MAX_R_HAT)
 
 
 @np.errstate(all="ignore")  # a chain that never moved

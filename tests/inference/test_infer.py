@@ -100,8 +100,12 @@ def engine(lecture):
 
 
 def test_a_saddle_or_a_slope_is_not_taken_for_a_maximum(engine, monkeypatch):
-    found = run.laplace(engine.program, np.zeros(1), jacobian=True, seed=1)
-    cases = [found, replace(found, hessian=-found.hessian), replace(found, gradient=np.ones(1))]
+    optimum = run.laplace(engine.program, np.zeros(1), jacobian=True, seed=1)
+    cases = [
+        optimum,
+        replace(optimum, hessian=-optimum.hessian),
+        replace(optimum, gradient=np.ones(1)),
+    ]
     verdicts = []
     for case in cases:
         monkeypatch.setattr(run, "laplace", lambda *_, case=case, **__: case)
@@ -149,6 +153,22 @@ def test_what_cannot_be_repaired_is_reported(engine, monkeypatch):
     assert diverged.startswith("3 of")
     assert "sigma (R-hat" in disagree
     assert "worth only" in few
+
+
+def test_one_slow_effect_is_named_and_causes_no_second_run(monkeypatch):
+    engine = engine_for(build_model("extra ~ group + (1|ID)", sw.example("sleep")))
+    values, calls = engine.values, spoil(monkeypatch, runs=0)
+
+    def with_one_chain_apart(positions, rng):
+        draws = values(positions, rng)
+        draws[: len(draws) // 4, -1] += 3
+        return draws
+
+    monkeypatch.setattr(engine, "values", with_one_chain_apart)
+    guide = mode.find_mode(engine, jacobian=True, seed=1)
+    [problem] = nuts.sample_nuts(engine, guide, 4000, seed=1).problems
+    assert "moved slowly through Intercept|ID[10]" in problem
+    assert len(calls) == 1
 
 
 def test_a_known_sigma_gives_the_conjugate_normal():

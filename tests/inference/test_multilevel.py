@@ -94,8 +94,8 @@ def test_units_and_origin_change_nothing(scale, shift):
     before, after = (sw.fit(SLEEP, d, seed=1).summary() for d in (data, moved))
     for label in ["Days", "sigma", "sd(Days|Subject)"]:
         expected = before.loc[label, ["mean", "sd"]].to_numpy(float)
-        found = after.loc[label, ["mean", "sd"]].to_numpy(float) / scale
-        assert found == pytest.approx(expected, abs=0.08 * expected[1])
+        ours = after.loc[label, ["mean", "sd"]].to_numpy(float) / scale
+        assert ours == pytest.approx(expected, abs=0.08 * expected[1])
 
 
 def test_an_adaptive_prior_is_the_formula_by_another_name():
@@ -111,6 +111,6 @@ def test_an_adaptive_prior_is_the_formula_by_another_name():
         seed=2,
     )
     assert formula.posterior.stan_code == equations.posterior.stan_code
-    own = formula.draws("Intercept") + formula.draws("Intercept|Subject[308]")
-    assert float(own.mean()) == pytest.approx(float(equations.draws("a[308]").mean()), abs=1)
+    of_subject = formula.draws("Intercept") + formula.draws("Intercept|Subject[308]")
+    assert float(of_subject.mean()) == pytest.approx(float(equations.draws("a[308]").mean()), abs=1)
     assert float(sw.bayes_factor(formula, equations)) == pytest.approx(1, abs=0.03)

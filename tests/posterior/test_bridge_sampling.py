@@ -17,24 +17,24 @@ def test_the_lectures_wide_prior_favours_the_null(method, lecture, lecture_fit):
 
         return integrate.quad(density, 5, 80)[0]
 
-    found = sw.bayes_factor(lecture_fit("WPmodel1b", method), lecture_fit("WPmodel0b", method))
-    assert found.error < 0.01
-    assert found.bf10 == pytest.approx(evidence(500) / evidence(0), rel=4 * found.error)
-    assert found.bf10 == pytest.approx(0.065, abs=0.002)
+    estimate = sw.bayes_factor(lecture_fit("WPmodel1b", method), lecture_fit("WPmodel0b", method))
+    assert estimate.error < 0.01
+    assert estimate.bf10 == pytest.approx(evidence(500) / evidence(0), rel=4 * estimate.error)
+    assert estimate.bf10 == pytest.approx(0.065, abs=0.002)
 
 
 def test_a_marginal_likelihood_keeps_every_constant():
     fit = sw.fit("k ~ dbinom(9, p); p ~ dunif(0, 1)", {"k": [6]}, seed=1)
-    found = marginal_likelihood(fit.posterior)
-    assert found.log_likelihood == pytest.approx(np.log(1 / 10), abs=4 * found.error)
+    estimate = marginal_likelihood(fit.posterior)
+    assert estimate.log_likelihood == pytest.approx(np.log(1 / 10), abs=4 * estimate.error)
 
 
 def test_the_error_is_the_spread_over_seeds():
     data = sw.example("sleepstudy")
     fits = (sw.fit("Reaction ~ Days + (Days|Subject)", data, seed=seed) for seed in range(12))
-    found = [marginal_likelihood(fit.posterior) for fit in fits]
-    spread = np.std([evidence.log_likelihood for evidence in found])
-    assert 0.4 < spread / np.mean([evidence.error for evidence in found]) < 2
+    estimates = [marginal_likelihood(fit.posterior) for fit in fits]
+    spread = np.std([evidence.log_likelihood for evidence in estimates])
+    assert 0.4 < spread / np.mean([evidence.error for evidence in estimates]) < 2
 
 
 def test_a_flat_prior_is_refused(lecture, lecture_fit):

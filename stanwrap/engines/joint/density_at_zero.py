@@ -29,6 +29,7 @@ from scipy import linalg
 
 from stanwrap import convergence
 from stanwrap.arrays import Floats, chunks
+from stanwrap.engines.joint.compression import CHECK_DRAWS
 from stanwrap.engines.joint.engine import JointEngine
 from stanwrap.importance import importance_weights, shrunken_cholesky
 from stanwrap.model.priors import normal_log_density
@@ -99,7 +100,9 @@ class DensityAtZero:
             if error < _PRECISE or not _upper_sd(log_ratios) < _HOPELESS_SD:
                 break
         # The nodes that stand in for rows were chosen for the posterior, not for the null's.
-        values = self.engine.values(carried, np.random.default_rng(0))
+        values = self.engine.values(
+            carried[:: len(carried) // CHECK_DRAWS], np.random.default_rng(0)
+        )
         errors = self.engine.compression_errors(values)
         value += errors.mean() - self._compression_errors.mean()
         unseen = _UNSEEN_SHARE * float(np.linalg.norm(affine.shift))

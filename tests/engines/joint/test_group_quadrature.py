@@ -28,8 +28,8 @@ def brute_force(model, draw, own_parameters=(), count=60_000):
             effects = draw_effects(model, group, values, group.factor.size, rng)
             values[:, model.columns(e.name for e in group.effects)] = effects.reshape(count, -1)
     for name in own_parameters:
-        own = values[:, model.slices[name]]
-        own[:] = model.priors[name].quantile(rng.random(own.shape))
+        local = values[:, model.slices[name]]
+        local[:] = model.priors[name].quantile(rng.random(local.shape))
     rows = row_log_likelihood(model, values, slice(None))
     totals = [rows[:, model.data["subject"].astype(int) == s].sum(axis=1) for s in range(1, 9)]
     return special.logsumexp(totals, axis=1) - np.log(count)
@@ -56,7 +56,7 @@ def test_group_effects_match_brute_force(engine_of, text, family):
 
 
 @pytest.mark.parametrize(
-    "text, own",
+    "text, local",
     [
         (
             "correct ~ dbern(p); logit(p) <- a[subject] + b*x;"
@@ -72,7 +72,7 @@ def test_group_effects_match_brute_force(engine_of, text, family):
     ],
 )
 def test_a_parameter_that_one_subject_informs_is_integrated_over_its_prior(
-    engine_of, study, text, own
+    engine_of, study, text, local
 ):
     data = study.assign(
         first=1 * (study.subject == 1), correct=study.correct | (study.subject == 2)
@@ -80,7 +80,7 @@ def test_a_parameter_that_one_subject_informs_is_integrated_over_its_prior(
     engine = engine_of(text, data)
     values = some_values(engine)
     assert by_subject(engine, values)[0] == pytest.approx(
-        brute_force(engine.model, values[0], own), abs=0.08
+        brute_force(engine.model, values[0], local), abs=0.08
     )
 
 

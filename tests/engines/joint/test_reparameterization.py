@@ -44,9 +44,9 @@ def curvatures(engine, at=0.0):
     ids=["ridge", "much data", "little data", "nested", "odd units"],
 )
 def test_no_direction_is_narrow_or_flat(engine_of, text, data):
-    found = curvatures(engine_of(text, data))
-    assert found.min() > 0.1
-    assert found.max() < 4
+    eigenvalues = curvatures(engine_of(text, data))
+    assert eigenvalues.min() > 0.1
+    assert eigenvalues.max() < 4
 
 
 def test_there_is_no_funnel(engine_of):
