@@ -7,7 +7,14 @@ from stanwrap.dependent.planning.stated import plan
 from stanwrap.errors import StanwrapError, StanwrapWarning
 from stanwrap.fitting import Fit, fit
 from stanwrap.loading import load
-from stanwrap.plotting import plot_comparison, plot_density, plot_individuals, plot_plan
+from stanwrap.plotting import (
+    plot_comparison,
+    plot_density,
+    plot_individuals,
+    plot_multiverse,
+    plot_plan,
+    plot_sequential,
+)
 from stanwrap.posterior.intervals import hpdi
 from stanwrap.result import Result, dependent_test
 from stanwrap.tables.examples import example
@@ -30,7 +37,9 @@ __all__ = [
     "plot_comparison",
     "plot_density",
     "plot_individuals",
+    "plot_multiverse",
     "plot_plan",
+    "plot_sequential",
     "read_data",
     "run_study",
 ]

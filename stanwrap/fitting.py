@@ -17,8 +17,8 @@ from stanwrap.posterior.means import At, Names, column_names, condition_means, m
 from stanwrap.posterior.privacy import without_excluded_ids
 from stanwrap.posterior.probability import probability
 from stanwrap.posterior.slopes import missing_slopes
-from stanwrap.report.replicas import replicate
-from stanwrap.report.roles import conditions_of, outcome_label
+from stanwrap.report.defaults import conditions_of, outcome_label, subject_of
+from stanwrap.report.predictive_check import replicate
 from stanwrap.tables.columns import with_levels
 from stanwrap.tables.derive import with_derived
 from stanwrap.tables.filters import keep
@@ -499,11 +499,11 @@ class Fit:
         comparison : DataFrame, optional
             From `compare`.
         """
-        from stanwrap.report.page import of_fit, render
+        from stanwrap.document.write import check_report_path, write_report
+        from stanwrap.report.fit_report import fit_report
 
-        render.check_page_path(path)
-        page = of_fit.fit_page(self.posterior, by, prob, comparison)
-        render.write_page(*page, path)
+        check_report_path(path)
+        write_report(fit_report(self.posterior, by, prob, comparison), path)
 
     def plot_data(
         self, by: Names = None, *, subject: str | None = None, ax: "Axes | None" = None
@@ -523,9 +523,9 @@ class Fit:
         -------
         Figure
         """
-        from stanwrap.report.plots import fits, style
+        from stanwrap.report.plots import data, style
 
-        return style.shown(fits.plot_model_data(self.posterior.model, by, subject, ax=ax))
+        return style.shown(data.plot_model_data(self.posterior.model, by, subject, ax=ax))
 
     def plot_posterior(
         self, names: Names = None, prob: float = 0.89, *, ax: "Axes | None" = None
@@ -545,9 +545,9 @@ class Fit:
         -------
         Figure
         """
-        from stanwrap.report.plots import fits, style
+        from stanwrap.report.plots import density, style
 
-        return style.shown(fits.plot_posterior(self.posterior, names, prob, ax=ax))
+        return style.shown(density.plot_posterior(self.posterior, names, prob, ax=ax))
 
     def plot_means(
         self, by: Names, prob: float = 0.89, *, ax: "Axes | None" = None, **options: Any
@@ -639,6 +639,86 @@ class Fit:
 
         replicas = replicate(self.posterior, conditions_of(self.posterior.model, by), prior=prior)
         return style.shown(predictive.plot_predictive(replicas, ax=ax))
+
+    def plot_residuals(self, prob: float = 0.89, *, ax: "Axes | None" = None) -> "Figure":
+        """Plot residuals against fitted values, and against the quantiles that the model expects.
+
+        Parameters
+        ----------
+        prob : float, default 0.89
+            The share of the simulations in the band.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        from stanwrap.report.plots import predictive, style
+
+        return style.shown(predictive.plot_residuals(replicate(self.posterior, ()), prob, ax=ax))
+
+    def plot_quantiles(
+        self,
+        by: Names = None,
+        prob: float = 0.89,
+        *,
+        subject: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Plot the quantiles of response times in each condition, against the model's.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The first gets a line for each level, and the others make panels.
+        prob : float, default 0.89
+            The share of the simulations in the band.
+        subject : str, optional
+            Whose quantiles are averaged. By default the model's first sampled column.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        from stanwrap.report.plots import response_times, style
+
+        model = self.posterior.model
+        by, subject = conditions_of(model, by), subject_of(model, subject)
+        return style.shown(response_times.plot_quantiles(self.posterior, by, prob, subject, ax=ax))
+
+    def plot_delta(
+        self,
+        by: Names = None,
+        prob: float = 0.89,
+        *,
+        subject: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Plot how a difference in response times grows or shrinks from fast to slow trials.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The first one's last level is set against its first, and the others make panels.
+        prob : float, default 0.89
+            The share of the simulations in the band.
+        subject : str, optional
+            Whose quantiles are averaged. By default the model's first sampled column.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        from stanwrap.report.plots import response_times, style
+
+        model = self.posterior.model
+        by, subject = conditions_of(model, by), subject_of(model, subject)
+        return style.shown(response_times.plot_delta(self.posterior, by, prob, subject, ax=ax))
 
     def plot_chains(self, names: Names = None, *, ax: "Axes | None" = None) -> "Figure":
         """Plot the traces and ranks of NUTS's chains, by default where the ESS is smallest.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from stanwrap import plotting
 from stanwrap.dependent import estimates
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.classical import with_rank_test
@@ -24,12 +25,17 @@ from stanwrap.dependent.request import Names
 from stanwrap.dependent.rows import Cells, Derive
 from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
 from stanwrap.dependent.sequential import sequential
+from stanwrap.document import html, terminal
 from stanwrap.errors import warn
 from stanwrap.fitting import Fit
 from stanwrap.posterior.contrasts import Rope, Weights
+from stanwrap.posterior.intervals import check_prob
 from stanwrap.posterior.means import column_names, means_table
 from stanwrap.posterior.probability import probability
-from stanwrap.report import roles, text
+from stanwrap.report import defaults
+from stanwrap.report.findings import Findings
+from stanwrap.report.overview import as_json, overview
+from stanwrap.report.predictive_check import replicate
 from stanwrap.tables.levels import Level
 from stanwrap.tables.missing import Missing
 from stanwrap.tables.table import Data
@@ -705,27 +711,111 @@ class Result:
         prob: float | None = None,
         plan: pd.DataFrame | None = None,
         comparison: pd.DataFrame | None = None,
+        multiverse: pd.DataFrame | None = None,
     ) -> None:
-        """Write one HTML file. `plan` is by default the last made; `comparison` is `compare()`."""
-        from stanwrap.report.page import of_result, render
+        """Write the result up: method and results paragraphs, APA tables, figures and an appendix.
 
-        render.check_page_path(path)
+        Parameters
+        ----------
+        path : str or path
+            Its ending chooses the format: .html, .docx, .tex or .md. The last two put their
+            figures in a folder beside the file.
+        prob : float, optional
+            Of every interval; by default the result's.
+        plan : DataFrame, optional
+            From `plan`; by default the last one made.
+        comparison : DataFrame, optional
+            From `compare`.
+        multiverse : DataFrame, optional
+            From `multiverse`. It adds the specification curve and its conclusion.
+
+        Examples
+        --------
+        >>> sleep = sw.example("sleep")
+        >>> result = sw.dependent_test(sleep, outcome="extra", subject="ID", within="group", seed=1)
+        >>> result.report("sleep.docx", prob=0.95)
+        """
+        from stanwrap.document.write import check_report_path, write_report
+        from stanwrap.report.result_report import result_report
+
+        check_report_path(path)
         plan = next(iter(self._plans), None) if plan is None else plan
-        page = of_result.result_page(self.analysis, self._prob(prob), plan, comparison)
-        render.write_page(*page, path)
+        write_report(result_report(self._findings(prob), plan, comparison, multiverse), path)
 
     def plot_data(self, by: Names = None, *, ax: "Axes | None" = None) -> "Figure":
-        """Each subject's means as a line along the first factor, with panels for the others."""
-        design = self.analysis.study.design
-        by = roles.factors_shown(design, along=1) if by is None else by
-        return self.fit.plot_data(by, subject=design.subject.name, ax=ax)
+        """Plot each subject's means as a line along the first factor.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The first is set along the x axis, and the others make panels. By default the factors.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        from stanwrap.report.plots import data, style
+
+        study = self.analysis.study
+        if by is None and not study.design.factors:
+            return self.plot_raincloud(ax=ax)
+        by = defaults.factors_shown(study.design, along=1) if by is None else by
+        return style.shown(
+            data.plot_model_data(study.model, by, study.design.subject.name, "subject", ax=ax)
+        )
+
+    def plot_raincloud(self, by: Names = None, *, ax: "Axes | None" = None) -> "Figure":
+        """Plot subjects' means in each condition as points, a box plot and a density.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The first is set along the x axis, and the others make panels. By default the factors.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        from stanwrap.report.plots import data, style
+
+        outcome = self._findings().headline.name
+        return style.shown(data.plot_raincloud(self.analysis.study, by, outcome, ax=ax))
 
     def plot_means(
-        self, by: Names = None, prob: float | None = None, *, ax: "Axes | None" = None
+        self,
+        by: Names = None,
+        prob: float | None = None,
+        *,
+        parameter: str | None = None,
+        ax: "Axes | None" = None,
     ) -> "Figure":
+        """Plot `means` with their intervals.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The first is set along the x axis, the second in colours, and the others in panels.
+        prob : float, optional
+            Of the intervals; by default the result's.
+        parameter : str, optional
+            One of the family's, such as "tau", in its own units.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
         from stanwrap.report.plots import estimates, style
 
-        table, outcome = self.means(by, prob), roles.measure_of(self.analysis.study)
+        table, outcome = (
+            self.means(by, prob, parameter=parameter),
+            self._findings().estimand(parameter).name,
+        )
         return style.shown(estimates.plot_means(table, self._prob(prob), outcome=outcome, ax=ax))
 
     def plot_contrasts(
@@ -736,42 +826,186 @@ class Result:
         ax: "Axes | None" = None,
         **options: Any,
     ) -> "Figure":
-        """Takes the options of `contrasts`."""
+        """Plot `contrasts` against zero.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The factors whose levels are compared; by default every condition.
+        prob : float, optional
+            Of the intervals; by default the result's.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+        **options
+            Those of `contrasts`, such as `within` or `parameter`.
+
+        Returns
+        -------
+        Figure
+        """
         from stanwrap.report.plots import estimates, style
 
-        table, outcome = self.contrasts(by, prob, **options), roles.measure_of(self.analysis.study)
+        table = contrasts(self.analysis, by, prob, tested=False, **options)
+        outcome = self._findings().estimand(options.get("parameter")).name
         return style.shown(
             estimates.plot_contrasts(table, self._prob(prob), outcome=outcome, ax=ax)
         )
 
     def plot_posterior(
-        self, by: Names = None, prob: float | None = None, *, ax: "Axes | None" = None
+        self,
+        by: Names = None,
+        prob: float | None = None,
+        *,
+        parameter: str | None = None,
+        ax: "Axes | None" = None,
     ) -> "Figure":
-        """The density of each difference between levels, by default of every factor in turn."""
-        from stanwrap.report.plots import fits, style
+        """Plot the posterior density of each difference between levels.
 
-        return style.shown(fits.plot_differences(self.analysis, by, self._prob(prob), ax=ax))
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The factors whose levels are compared; by default each factor in turn.
+        prob : float, optional
+            Of the intervals; by default the result's.
+        parameter : str, optional
+            One of the family's, such as "tau", in its own units.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        from stanwrap.report.plots import density, style
+
+        estimand = self._findings().estimand(parameter)
+        draws, label = estimand.difference_draws(by), f"Difference in {estimand.name}"
+        return style.shown(
+            density.plot_density(draws, self._prob(prob), label=label, reference=0.0, ax=ax)
+        )
 
     def plot_predictive(
         self, by: Names = None, *, prior: bool = False, ax: "Axes | None" = None
     ) -> "Figure":
-        """In each condition, the data against simulations from the posterior, or the prior."""
-        by = roles.factors_shown(self.analysis.study.design) if by is None else by
-        return self.fit.plot_predictive(by, prior=prior, ax=ax)
+        """Plot the data in each condition against the model's simulations.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The columns that make the panels; by default the factors.
+        prior : bool, default False
+            Simulate from the priors, and not from the posterior.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        from stanwrap.report.plots import predictive, style
+
+        replicas = replicate(self.analysis.posterior, self._columns(by), prior=prior)
+        return style.shown(predictive.plot_predictive(replicas, self.analysis.prob, ax=ax))
+
+    def plot_residuals(self, *, ax: "Axes | None" = None) -> "Figure":
+        """Plot residuals against fitted values, and against the quantiles that the model expects.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        return self.fit.plot_residuals(self.analysis.prob, ax=ax)
+
+    def plot_quantiles(
+        self, by: Names = None, prob: float | None = None, *, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Plot the quantiles of response times in each condition, against the model's.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The first gets a line for each level, and the others make panels.
+        prob : float, optional
+            Of the intervals; by default the result's.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        subject = self.analysis.study.design.subject.name
+        return self.fit.plot_quantiles(self._columns(by), self._prob(prob), subject=subject, ax=ax)
+
+    def plot_delta(
+        self, by: Names = None, prob: float | None = None, *, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Plot how a difference in response times grows or shrinks from fast to slow trials.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            The first one's last level is set against its first, and the others make panels.
+        prob : float, optional
+            Of the intervals; by default the result's.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        subject = self.analysis.study.design.subject.name
+        return self.fit.plot_delta(self._columns(by), self._prob(prob), subject=subject, ax=ax)
 
     def plot_robustness(
-        self, widths: Sequence[float] = WIDTHS, *, ax: "Axes | None" = None
+        self,
+        widths: Sequence[float] = WIDTHS,
+        *,
+        parameter: str | None = None,
+        ax: "Axes | None" = None,
     ) -> "Figure":
-        """Each effect's Bayes factor against the prior's width."""
+        """Plot each effect's Bayes factor against the width of the prior.
+
+        Parameters
+        ----------
+        widths : list of float
+            Multiples of the prior's width.
+        parameter : str, optional
+            One of the family's, such as "tau".
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
         from stanwrap.report.plots import priors, style
 
-        return style.shown(priors.plot_robustness(self.sensitivity(widths), ax=ax))
+        return style.shown(
+            priors.plot_robustness(self.sensitivity(widths, parameter=parameter), ax=ax)
+        )
 
     def plot_individuals(self, *args: Any, ax: "Axes | None" = None, **options: Any) -> "Figure":
-        """Each subject's observed and shrunken effect. Takes the arguments of `individuals`."""
-        from stanwrap.plotting import plot_individuals
+        """Plot each subject's observed effect beside its shrunken estimate.
 
-        return plot_individuals(self.individuals(*args, **options), ax=ax)
+        Parameters
+        ----------
+        *args, **options
+            Those of `individuals`.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        return plotting.plot_individuals(self.individuals(*args, **options), ax=ax)
 
     def save(self, path: str | PathLike[str], keep: Names = None) -> None:
         """Write the whole result as one NetCDF file, which `load` gives back.
@@ -798,14 +1032,30 @@ class Result:
         storage.save(self.analysis, path, column_names(self.analysis.study.model, keep))
 
     def to_json(self) -> str:
-        """What is printed, unrounded."""
-        return text.as_json(self.analysis)
+        """What is printed, unrounded.
+
+        Returns
+        -------
+        str
+            Strict JSON, in which a number that is too large or unknown is null.
+        """
+        return as_json(self._findings())
 
     def __repr__(self) -> str:
-        return text.as_text(self.analysis)
+        return terminal.as_text(overview(self._findings()))
 
     def _repr_html_(self) -> str:
-        return text.as_html(self.analysis)
+        return html.as_html(overview(self._findings()))
+
+    def _findings(self, prob: float | None = None) -> Findings:
+        if prob is None or prob == self.analysis.prob:
+            return Findings(self.analysis)
+        check_prob(prob)
+        return Findings(replace(self.analysis, prob=prob))
+
+    def _columns(self, by: Names) -> Sequence[str]:
+        study = self.analysis.study
+        return defaults.factors_shown(study.design) if by is None else column_names(study.model, by)
 
     def _prob(self, prob: float | None) -> float:
         return self.analysis.prob if prob is None else prob

@@ -99,7 +99,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _draw(table: Any, path: str) -> None:
-    from stanwrap.report.plots.plan import plot_plan
+    from stanwrap.report.plots.follow_ups import plot_plan
 
     picture = io.BytesIO()
     plot_plan(table).savefig(picture, format=path[-3:], dpi=200)

@@ -23,7 +23,7 @@ from stanwrap.dependent.reanalysis import Parallel, reanalyse
 from stanwrap.dependent.request import Names, Request, listed
 from stanwrap.dependent.study import Study, read_study
 from stanwrap.dependent.terms import find_effect
-from stanwrap.dependent.verdict import Verdict
+from stanwrap.dependent.verdict import CONCLUSIONS, Verdict
 from stanwrap.errors import ModelError, StanwrapError, warn
 from stanwrap.executors import check_choice
 from stanwrap.language.outcome import find_family
@@ -40,13 +40,6 @@ MAX_PATHS = 1000
 FAMILY = "family"
 _NUMBERS = ("subjects", "rows", "mean", "sd", "lower", "upper", "bf10", "log_bf10", "error")
 _COLUMNS = (FAMILY, *_NUMBERS, "conclusion", "problem")
-_CONCLUSIONS = {
-    Verdict.FOR: "evidence for",
-    Verdict.AGAINST: "evidence against",
-    Verdict.INCONCLUSIVE: "inconclusive",
-    Verdict.IMPRECISE: "no verdict",
-    Verdict.WITHHELD: "no verdict",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,7 +206,7 @@ def _path(analysis: Analysis, term: Term) -> _Path:
 def _row(path: _Path | StanwrapError) -> dict[str, Any]:
     if isinstance(path, StanwrapError):
         return {"conclusion": "failed", "problem": str(path)}
-    words = {"conclusion": _CONCLUSIONS[path.verdict], "problem": " ".join(path.problems)}
+    words = {"conclusion": CONCLUSIONS[path.verdict], "problem": " ".join(path.problems)}
     return {**path.numbers, **words}
 
 
@@ -237,7 +230,7 @@ def _conclusion(
         if path.verdict is Verdict.FOR and is_directed and len(signs) > 1:
             effect = f"a {'positive' if path.numbers['mean'] > 0 else 'negative'} effect"
         if path.verdict in (Verdict.FOR, Verdict.AGAINST):
-            return f"{_CONCLUSIONS[path.verdict]} {effect}"
+            return f"{CONCLUSIONS[path.verdict]} {effect}"
         return "inconclusive evidence" if path.verdict is Verdict.INCONCLUSIVE else "no verdict"
 
     findings = pd.Series({row: finding(path) for row, path in done.items()})

@@ -17,6 +17,16 @@ class Verdict(Enum):
     WITHHELD = auto()  # it rests on a few wild rows
 
 
+# A verdict without its strength, as a table's column of conclusions has it.
+CONCLUSIONS = {
+    Verdict.FOR: "evidence for",
+    Verdict.AGAINST: "evidence against",
+    Verdict.INCONCLUSIVE: "inconclusive",
+    Verdict.IMPRECISE: "no verdict",
+    Verdict.WITHHELD: "no verdict",
+}
+
+
 def verdict_of(log_bf10: float, error: float = 0.0) -> Verdict:
     is_extreme_anyway = abs(log_bf10) - 4 * error > math.log(max(_STRENGTHS))
     if not (math.isfinite(log_bf10) and (error < MAX_BRIDGE_ERROR or is_extreme_anyway)):

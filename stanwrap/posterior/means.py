@@ -113,14 +113,6 @@ class Means:
         return xr.DataArray(values, coords, ("draw", *dims), name=self.outcome, attrs=attrs)
 
 
-def whom_in_words(describes: str) -> str:
-    """Completes "Mean RT ...", given a table's `describes`."""
-    if describes in (POPULATION, SAMPLE):
-        return "in the population" if describes == POPULATION else "in this sample"
-    start, _, typical = describes.partition(TYPICAL)
-    return f"{'in this sample, ' * bool(start)}for a {TYPICAL}{typical}"
-
-
 def cell_label(cell: Sequence[Level]) -> str:
     return ":".join(map(str, cell))
 

@@ -1,5 +1,6 @@
 """Tables as CSV and figures as PNG or PDF."""
 
+from contextlib import nullcontext
 from io import BytesIO
 from os import PathLike
 from threading import Lock
@@ -43,8 +44,11 @@ def png(figure: "Figure", dpi: int = 160) -> bytes:
 
 def image(figure: "Figure", kind: str, dpi: int) -> bytes:
     """As "png" or "pdf": the same bytes for the same figure."""
+    from matplotlib import rc_context
+
     buffer, undated = BytesIO(), {"CreationDate": None} if kind == "pdf" else None
-    with _DRAWING:
+    # Journals refuse matplotlib's usual Type 3 fonts, and only a global setting chooses others.
+    with _DRAWING, rc_context({"pdf.fonttype": 42}) if kind == "pdf" else nullcontext():
         figure.savefig(
             buffer, format=kind, dpi=dpi, facecolor="white", transparent=False, metadata=undated
         )

@@ -117,7 +117,7 @@ def test_effects_share_and_reliability_recover_the_truth(known):
 
 
 def test_the_plot_has_every_subject(known):
-    from stanwrap.report.plots.individuals import plot_individuals
+    from stanwrap.report.plots.follow_ups import plot_individuals
 
     table = known[2].individuals()
     shrunken, observed, _ = plot_individuals(table).axes[0].lines

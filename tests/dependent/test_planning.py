@@ -250,7 +250,7 @@ def test_bad_requests_are_refused(options, message):
 
 
 def test_the_picture_holds_the_tables_numbers(grid):
-    from stanwrap.report.plots.plan import plot_plan
+    from stanwrap.report.plots.follow_ups import plot_plan
 
     [image] = plot_plan(grid, "narrow").axes[0].images
     assert image.get_array().T.ravel().tolist() == grid["narrow"].tolist()

@@ -8,7 +8,8 @@ import pytest
 from scipy import integrate, stats
 
 import stanwrap as sw
-from stanwrap.report.wording import bayes_factor_text, evidence_in_words
+from stanwrap.dependent.verdict import in_words, verdict_of
+from stanwrap.report.apa import bayes_factor
 
 WEAPON = {"outcome": "Time", "subject": "Subject", "within": "Prime", "seed": 1}
 ROLES = {"outcome": "y", "subject": "s", "seed": 1}
@@ -64,13 +65,15 @@ def test_the_verdict_does_not_run_into_the_classical_test():
     ],
 )
 def test_words_follow_the_numbers(bf10, error, words):
-    assert evidence_in_words(np.log(bf10), error) == words
+    assert in_words(verdict_of(np.log(bf10), error), np.log(bf10)) == words.removesuffix(
+        " an effect"
+    )
 
 
 def test_bayes_factors_print_at_any_size():
     logs = [*np.log([0.09, 99.99, 1234.5, 9.99e7, 2e-5]), 1000]
     texts = ["0.0900", "100", "1235", "1.0e+8", "2.0e-5", "2.0e+434"]
-    assert [bayes_factor_text(value + 1e-9) for value in logs] == texts
+    assert [str(bayes_factor(value + 1e-9)) for value in logs] == texts
 
 
 def test_sensitivity_moves_the_bayes_factor_and_the_estimate(weapon):

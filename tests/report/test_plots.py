@@ -10,11 +10,10 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import stanwrap as sw
-from stanwrap.families import FAMILIES
 from stanwrap.inference.posterior import Posterior
 from stanwrap.language.build import build_model
 from stanwrap.model.prior_density import draw_prior
-from stanwrap.report import replicas
+from stanwrap.report import predictive_check
 from stanwrap.report.export import png
 from stanwrap.report.plots import data, density, estimates, predictive
 
@@ -86,7 +85,7 @@ def test_a_comparison_shows_each_gap_with_its_error(columns, expected):
 def test_the_robustness_plot_has_the_jzs_bayes_factors(sleep):
     [ax] = sleep.plot_robustness([0.5, 1, 2]).axes
     expected = [sw.jzs_bayes_factor(4.062128, 10, scale=w * 0.5**0.5).bf10 for w in (0.5, 1, 2)]
-    assert 10 ** ax.lines[1].get_ydata() == pytest.approx(expected, rel=1e-4)
+    assert 10 ** ax.lines[0].get_ydata() == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_prior_is_drawn_from_its_own_density(sleep):
@@ -97,11 +96,42 @@ def test_the_prior_is_drawn_from_its_own_density(sleep):
     )
 
 
+def test_the_specification_curve_sets_each_path_above_its_choices():
+    table = pd.DataFrame(
+        {"cut": ["none", "rt < 2"] * 2, "family": [*"aabb"], "mean": [3, 1, np.nan, 2]}
+    ).assign(conclusion=["evidence for", "inconclusive", "no verdict", "evidence for"])
+    table = table.assign(lower=table["mean"] - 1, upper=table["mean"] + 1)
+    table.attrs = {"choices": ["cut", "family"], "prob": 0.9, "contrast": "rt: b - a"}
+    top, bottom = sw.plot_multiverse(table).axes
+    assert [line.get_xydata().tolist() for line in top.lines[:2]] == [[[2, 2], [3, 3]], [[1, 1]]]
+    names = [label.get_text() for label in bottom.get_yticklabels()]
+    marked = [line.get_xydata() for line in bottom.lines if line.get_marker() != "None"]
+    assert sorted((x, names[int(y)]) for points in marked for x, y in points) == [
+        (1, "cut: rt < 2"),
+        (1, "family: a"),
+        (2, "cut: rt < 2"),
+        (2, "family: b"),
+        (3, "cut: none"),
+        (3, "family: a"),
+    ]
+
+
+def test_the_sequential_plot_is_in_powers_of_ten():
+    table = pd.DataFrame({"log_bf10": np.log([0.1, 1000])}, pd.Index([5, 9], name="subjects"))
+    assert sw.plot_sequential(table).axes[0].lines[0].get_xydata().ravel() == pytest.approx(
+        [5, -1, 9, 3]
+    )
+
+
 def test_a_stuck_chain_shows_in_the_ranks(sleep):
     posterior = sleep.fit.posterior
     values = posterior.values.copy()
     values[: len(values) // 4] += 100
-    ranks = sw.Fit(replace(posterior, values=values)).plot_chains("sigma").axes[1]
+    ranks = (
+        sw.Fit(replace(posterior, values=values, method="nuts", chains=4))
+        .plot_chains("Intercept")
+        .axes[1]
+    )
     # The first chain has none of the lowest three quarters of the ranks.
     assert min(line.get_ydata().min() for line in ranks.lines) == pytest.approx(-0.75, abs=0.02)
 
@@ -118,14 +148,16 @@ def test_a_stuck_chain_shows_in_the_ranks(sleep):
     ],
 )
 def test_a_discrete_outcome_is_checked_in_bars(family, outcomes, bars):
-    bounds = (0, 10) if FAMILIES[family].needs_bounds else None
+    bounds = (0, 10) if family == "ordered_beta" else None
     priors = {"Intercept": "dnorm(0, 0.1)"} if family == "poisson" else None
     table = {"y": outcomes, "x": np.arange(6.0)}
     text = "y ~ x" if family == "ordinal" else "y ~ 1"
     model = build_model(text, table, family=family, bounds=bounds, priors=priors)
     values = draw_prior(model, 400, np.random.default_rng(1))
-    found = replicas.replicate(Posterior(model, "prior", "laplace", 1, "", {}, values), ())
-    [ax] = predictive.plot_predictive(found).axes
+    replicas = predictive_check.replicate(
+        Posterior(model, "prior", "laplace", 1, "", {}, values), ()
+    )
+    [ax] = predictive.plot_predictive(replicas).axes
     drawn = zip(ax.get_xticklabels(), ax.patches, strict=True)
     assert {
         n.get_text(): round(6 * bar.get_height()) for n, bar in drawn if bar.get_height()
@@ -133,7 +165,16 @@ def test_a_discrete_outcome_is_checked_in_bars(family, outcomes, bars):
     assert ax.lines[0].get_ydata().sum() == pytest.approx(1)
 
 
-RESULT_PLOTS = ["data", "means", "contrasts", "posterior", "predictive", "robustness"]
+RESULT_PLOTS = [
+    "data",
+    "means",
+    "contrasts",
+    "posterior",
+    "predictive",
+    "robustness",
+    "raincloud",
+    "residuals",
+]
 
 
 @pytest.mark.parametrize("name", RESULT_PLOTS)
@@ -166,7 +207,7 @@ def test_threads_draw_the_same_bytes_and_leave_no_trace():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda fit: fit.plot_posterior("sigm"), "Did you mean 'sigma'"),
+        (lambda fit: fit.plot_posterior("sigm"), "Did you mean 'sigma"),
         (lambda fit: fit.plot_data("grup"), "Did you mean 'group'"),
         (lambda fit: fit.plot_predictive("extra"), "panels is over the limit"),
         (lambda fit: fit.plot_means("group", ax=Figure()), "one matplotlib Axes"),

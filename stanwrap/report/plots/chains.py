@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import xarray as xr
@@ -15,13 +15,19 @@ from stanwrap.inference.posterior import Posterior
 from stanwrap.posterior.means import Names
 from stanwrap.posterior.quantities import draws_by_label
 from stanwrap.posterior.summary import summary_of
+from stanwrap.report.defaults import labels_named, population
 from stanwrap.report.plots import style
-from stanwrap.report.roles import labels_named, population
 
 _SHOWN = 4
 
 
-def plot_chains(posterior: Posterior, names: Names = None, *, ax: Axes | None = None) -> Figure:
+def plot_chains(
+    posterior: Posterior,
+    names: Names = None,
+    *,
+    titles: Mapping[str, str] | None = None,
+    ax: Axes | None = None,
+) -> Figure:
     """For the quantities named, or else for those with the smallest effective sample size."""
     if posterior.method != "nuts":
         raise StanwrapError(
@@ -69,9 +75,8 @@ def plot_chains(posterior: Posterior, names: Names = None, *, ax: Axes | None = 
             plot_collection=drawn_on(panels[1::2]),
             visuals=unlabelled | {"remove_axis": False},
         )
-    style.name_panels(
-        panels, [text for name in labels for text in (name, "Rank ECDF less uniform")]
-    )
+    shown = [titles[label] if titles else label for label in labels]
+    style.name_panels(panels, [text for name in shown for text in (name, "Rank ECDF less uniform")])
     panels[-2].set_xlabel("Draw")
     panels[-1].set_xlabel("Fractional rank among all chains")
     keys = {f"Chain {k}": Line2D([], [], color=c) for k, c in enumerate(colours, start=1)}

@@ -1,4 +1,4 @@
-"""The raw data, with a line for each subject."""
+"""The raw data: a line for each subject, or rainclouds."""
 
 from collections.abc import Sequence
 
@@ -10,13 +10,97 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from stanwrap.errors import DataError
-from stanwrap.model.factor import Factor
+from stanwrap import limits
+from stanwrap.arrays import Floats
+from stanwrap.dependent.study import Study
+from stanwrap.errors import DataError, StanwrapError
+from stanwrap.families import FAMILIES
+from stanwrap.families.family import Given
+from stanwrap.model.expression import evaluate
+from stanwrap.model.factor import NO_INDEX, Factor
+from stanwrap.model.model import Model
+from stanwrap.posterior.means import Names, column_names
+from stanwrap.posterior.predictions import on_own_scale
+from stanwrap.report import defaults
+from stanwrap.report.defaults import condition_names
 from stanwrap.report.plots import style
-from stanwrap.report.roles import condition_names
+from stanwrap.report.plots.density import curve
 
-_MOST_POINTS = 20_000
-_MOST_LEVELS = 30  # a number with more is a measurement, which few subjects share
+_MAX_POINTS = 20_000
+_MAX_LEVELS = 30  # a number with more is a measurement, which few subjects share
+
+
+def plot_model_data(
+    model: Model,
+    by: Names = None,
+    subject: str | None = None,
+    noun: str = "",
+    *,
+    ax: Axes | None = None,
+) -> Figure:
+    """A binomial's successes are shown as shares of their trials."""
+    names = defaults.conditions_of(model, by) or defaults.predictors_of(model)[:1]
+    if not names:
+        raise StanwrapError("The model has no predictor to plot the data by. Name a column as by.")
+    y, outcome = on_own_scale(model.outcome, model.y), defaults.outcome_label(model)
+    if trials := FAMILIES[model.family].argument_for(Given.TRIALS):
+        y = y / evaluate(model.predictors[trials.name].expression, model.data)
+        outcome = f"{outcome} per trial"
+    subject = defaults.subject_of(model, subject)
+    return plot_data(model.data, y, outcome=outcome, by=names, subject=subject, noun=noun, ax=ax)
+
+
+def plot_raincloud(study: Study, by: Names, outcome: str, *, ax: Axes | None = None) -> Figure:
+    """Subjects' means as points, a box plot and half a density (Allen et al., 2019)."""
+    design, frame = study.design, study.model.data
+    names = defaults.factors_shown(design, along=1) if by is None else column_names(study.model, by)
+    # Each of a subject's cells weighs equally, as in the descriptives.
+    cells = list(dict.fromkeys([*names, *(factor.name for factor in design.within)]))
+    means = pd.DataFrame(
+        {
+            "panel": _factor(frame, names[1:]).codes(frame),
+            "x": _factor(frame, names[:1]).codes(frame),
+            "unit": design.subject.codes,
+            "cell": _factor(frame, cells).codes(frame),
+            "y": study.observed,
+        }
+    )
+    means = means[(means[["panel", "x"]] >= 0).all(axis=1)].groupby(["panel", "x", "unit", "cell"])
+    points = means["y"].mean().groupby(["panel", "x", "unit"]).mean()
+    along, titles = (
+        _factor(frame, names[:1]),
+        condition_names(names[1:], _factor(frame, names[1:]).combinations),
+    )
+    style.check_panels(len(titles))
+    limits.check(along.size, limits.CONDITIONS, "rainclouds", "Name a factor first in `by`.")
+    grid = style.panels(ax, len(titles), 3.6 if len(titles) == 1 else 2.7, share="y")
+    rng = np.random.default_rng(0)
+    for (panel, x), values in points.groupby(["panel", "x"]):
+        _draw_raincloud(grid[panel], x, values.to_numpy(), rng)
+    for panel in grid if design.stated_against is not None else ():
+        panel.axhline(design.stated_against or 0, color=style.GREY, linewidth=1, linestyle="--")
+    style.name_levels(grid, along.levels, margin=0.55)
+    style.name_panels(grid, titles)
+    style.name_axes(grid, along.name, outcome)
+    return style.figure_of(grid[0])
+
+
+def _factor(frame: pd.DataFrame, names: Sequence[str]) -> Factor:
+    return Factor.of(frame, *names) if names else NO_INDEX
+
+
+def _draw_raincloud(ax: Axes, x: int, values: Floats, rng: np.random.Generator) -> None:
+    alpha = float(np.clip(6 / len(values) ** 0.5, 0.15, 0.8))
+    rain = x - rng.uniform(0.12, 0.32, len(values))
+    ax.plot(rain, values, ".", color=style.BLUE, alpha=alpha, markeredgewidth=0)
+    ink = {"color": style.INK}
+    ax.boxplot(
+        values, positions=[x], widths=0.09, showfliers=False, showcaps=False, medianprops=ink
+    )
+    if len(np.unique(values)) > 2:
+        y, height = curve(values)
+        cloud = x + 0.09 + 0.33 * height / height.max()
+        ax.fill_betweenx(y, x + 0.09, cloud, color=style.BLUE, alpha=0.35, linewidth=0)
 
 
 def plot_data(
@@ -26,6 +110,7 @@ def plot_data(
     outcome: str,
     by: Sequence[str],
     subject: str | None = None,
+    noun: str = "",
     ax: Axes | None = None,
 ) -> Figure:
     """`y` against the first `by` column, with a panel for each level of the others.
@@ -48,26 +133,26 @@ def plot_data(
     is_scale = style.is_scale(along.levels)
     if is_scale:
         rows["x"] = np.array(along.levels, dtype=float)[rows["x"]]
-    is_measured = is_scale and along.size > _MOST_LEVELS
+    is_measured = is_scale and along.size > _MAX_LEVELS
     points = rows.groupby(["panel", "unit", "x"], as_index=False)["y"].mean()
 
-    found = style.panels(ax, len(titles), 3.8 if len(titles) == 1 else 2.6, share="y")
-    for panel, own in points.groupby("panel"):
-        _draw(found[panel], own, is_measured, spread=not (subject or is_scale))
+    grid = style.panels(ax, len(titles), 3.8 if len(titles) == 1 else 2.6, share="y")
+    for panel, shown in points.groupby("panel"):
+        _draw(grid[panel], shown, is_measured, spread=not (subject or is_scale))
     if is_scale:
-        style.mark_scale(found, along.levels)
+        style.mark_scale(grid, along.levels)
     else:
-        style.name_levels(found, along.levels)
-    style.name_panels(found, titles)
-    style.name_axes(found, by[0], outcome)
-    each = f"Each {subject}" if subject else "Each row"
+        style.name_levels(grid, along.levels)
+    style.name_panels(grid, titles)
+    style.name_axes(grid, by[0], outcome)
+    each = f"Each {noun or f'level of {subject}'}" if subject else "Each row"
     averaged = " (mean of rows)" * (len(points) < len(rows))
     has_lines = bool(subject) and not is_measured
     keys = {each + averaged: Line2D([], [], c=style.BLUE, lw=0.8 * has_lines, marker=".")}
     if not is_measured:
         keys["Mean of all"] = Line2D([], [], c=style.INK, lw=2.2, marker="o")
-    style.legend(found, list(keys.values()), keys)
-    return style.figure_of(found[0])
+    style.legend(grid, list(keys.values()), keys)
+    return style.figure_of(grid[0])
 
 
 def _draw(ax: Axes, points: pd.DataFrame, is_measured: bool, spread: bool) -> None:
@@ -78,7 +163,7 @@ def _draw(ax: Axes, points: pd.DataFrame, is_measured: bool, spread: bool) -> No
     ax.add_collection(LineCollection(joined, colors=style.BLUE, linewidths=0.8, alpha=alpha))
     if spread:
         xy[:, 0] += np.random.default_rng(0).uniform(-0.12, 0.12, len(xy))
-    size = 3 if len(xy) > _MOST_POINTS else 6
+    size = 3 if len(xy) > _MAX_POINTS else 6
     ax.plot(*xy.T, ".", color=style.BLUE, alpha=alpha, markeredgewidth=0, markersize=size)
     if not is_measured:
         means = points.groupby("x")["y"].mean()

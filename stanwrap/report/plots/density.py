@@ -13,10 +13,14 @@ from scipy.ndimage import gaussian_filter1d
 
 from stanwrap.arrays import Floats
 from stanwrap.errors import StanwrapError
+from stanwrap.inference.posterior import Posterior
 from stanwrap.posterior.intervals import hpdi
+from stanwrap.posterior.means import Names
+from stanwrap.posterior.quantities import draws_by_label
+from stanwrap.report import defaults
+from stanwrap.report.apa import percent, rounder
 from stanwrap.report.plots import style
 from stanwrap.report.plots.estimates import plot_intervals
-from stanwrap.report.rounding import rounder
 
 _BINS = 400
 _LINES = ("-", "--", "-.", ":")
@@ -38,8 +42,8 @@ def plot_density(
     named = dict(values.items()) if several else {"": values}
     if not named:
         raise StanwrapError("There are no draws to plot.")
-    ends = {name: hpdi(own, prob) for name, own in named.items()}
-    draws = {name: np.ravel(np.asarray(own, dtype=float)) for name, own in named.items()}
+    ends = {name: hpdi(each, prob) for name, each in named.items()}
+    draws = {name: np.ravel(np.asarray(each, dtype=float)) for name, each in named.items()}
     if label is None:
         label = "" if several else getattr(values, "name", None) or ""
     if len(draws) > len(style.COLOURS):
@@ -50,10 +54,10 @@ def plot_density(
     headroom = 1 if ax is None else 1 + 0.12 * len(draws)  # for the legend, in a user's axes
     ax = style.axes(ax, 3.0)
     lines, texts = [], []
-    for k, (name, own) in enumerate(draws.items()):
-        (lower, upper), number = ends[name], rounder(own.std())
-        lines.append(_draw(ax, own, (lower, upper), k))
-        summary = f"{number(own.mean())}, {style.percent(prob)} HPDI"
+    for k, (name, sample) in enumerate(draws.items()):
+        (lower, upper), number = ends[name], rounder(sample.std())
+        lines.append(_draw(ax, sample, (lower, upper), k))
+        summary = f"{number(sample.mean())}, {percent(prob)} HPDI"
         prefix = f"{name}: " if several else "mean "
         texts.append(f"{prefix}{summary} {number(lower)} to {number(upper)}")
     if reference is not None:
@@ -64,21 +68,35 @@ def plot_density(
     return style.figure_of(ax)
 
 
+def plot_posterior(
+    posterior: Posterior, names: Names = None, prob: float = 0.89, *, ax: Axes | None = None
+) -> Figure:
+    """Curves on one axis for those named. Without names, a panel for each shared parameter."""
+    draws = draws_by_label(posterior)
+    if names is None:
+        shared = [label for q in defaults.population(posterior) for label in q.labels]
+        return plot_density_panels({label: draws[label] for label in shared}, prob, ax=ax)
+    labels = defaults.labels_named(names, list(draws), "quantity")
+    if len(labels) == 1:
+        return plot_density(draws[labels[0]], prob, label=labels[0], ax=ax)
+    return plot_density({label: draws[label] for label in labels}, prob, ax=ax)
+
+
 def plot_density_panels(
     draws: Mapping[str, Floats], prob: float = 0.89, *, ax: Axes | None = None
 ) -> Figure:
     """For quantities on different scales. Too many for panels become rows of intervals."""
-    if len(draws) > style.MOST_PANELS:
+    if len(draws) > style.MAX_PANELS:
         return plot_density(draws, prob, ax=ax)
-    ends = [hpdi(own, prob) for own in draws.values()]
-    found = style.panels(ax, len(draws), 3.0 if len(draws) == 1 else 1.6)
-    for own, values, interval in zip(found, draws.values(), ends, strict=True):
-        _draw(own, values, interval, 0)
-        style.without_heights(own, found)
-    style.name_panels(found, draws)
+    ends = [hpdi(sample, prob) for sample in draws.values()]
+    grid = style.panels(ax, len(draws), 3.0 if len(draws) == 1 else 1.6)
+    for panel, values, interval in zip(grid, draws.values(), ends, strict=True):
+        _draw(panel, values, interval, 0)
+        style.without_heights(panel, grid)
+    style.name_panels(grid, draws)
     shade = Patch(color=style.BLUE, alpha=0.25, linewidth=0)
-    style.legend(found, [shade], [f"{style.percent(prob)} HPDI of the posterior density"])
-    return style.figure_of(found[0])
+    style.legend(grid, [shade], [f"{percent(prob)} HPDI of the posterior density"])
+    return style.figure_of(grid[0])
 
 
 def _draw(ax: Axes, draws: Floats, interval: tuple[float, float], kind: int) -> Line2D:

@@ -6,10 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stanwrap.errors import StanwrapError
+from stanwrap.report.apa import percent
+from stanwrap.report.defaults import condition_names
+from stanwrap.report.exhibits import row_name
 from stanwrap.report.plots import style
-from stanwrap.report.roles import condition_names
 
-_MOST_LEVELS = 12  # with names of their own along x
+_MAX_LEVELS = 12  # with names of their own along x
 
 
 def plot_intervals(
@@ -21,7 +23,7 @@ def plot_intervals(
     ax: Axes | None = None,
 ) -> Figure:
     """A row for each of a table's `mean`, `lower` and `upper`. Many rows are sorted by mean."""
-    many = len(table) > style.MOST_ROWS
+    many = len(table) > style.MAX_ROWS
     table = table.sort_values("mean", kind="stable") if many else table
     ax = style.rows_axes(ax, _row_names(table.index))
     rows = np.arange(len(table))
@@ -31,7 +33,7 @@ def plot_intervals(
         style.mark_zero(ax, reference)
     if many:
         ax.set_ylabel(f"{len(table):,} estimates, in order of size")
-    ax.set_xlabel(f"{style.plain(label, 40)}\nmean and {style.percent(prob)} HPDI".strip())
+    ax.set_xlabel(f"{style.plain(label, 40)}\nmean and {percent(prob)} HPDI".strip())
     return style.figure_of(ax)
 
 
@@ -55,28 +57,28 @@ def plot_means(
     titles = condition_names(names[2:], [row[2:] for row in keys.itertuples(index=False)])
     panel, headings = pd.factorize(pd.Series(titles))
     is_scale = style.is_scale(levels)
-    is_crowded = len(levels) > _MOST_LEVELS and not is_scale
-    if is_crowded or len(kinds) > len(style.COLOURS) or len(headings) > style.MOST_PANELS:
+    is_crowded = len(levels) > _MAX_LEVELS and not is_scale
+    if is_crowded or len(kinds) > len(style.COLOURS) or len(headings) > style.MAX_PANELS:
         return plot_intervals(table, prob, label=outcome, ax=ax)
 
-    found = style.panels(ax, len(headings), 3.6 if len(headings) == 1 else 2.6, share="y")
+    grid = style.panels(ax, len(headings), 3.6 if len(headings) == 1 else 2.6, share="y")
     x = keys[0].to_numpy(float) if is_scale else places
     gap = np.diff(np.unique(x)).min() if is_scale else 1
     x = x + gap * (series - (len(kinds) - 1) / 2) * min(0.1, 0.5 / len(kinds))
     lines = {}
     for (p, k), rows in keys.groupby([panel, series]).indices.items():
-        own, colour = table.iloc[rows], style.COLOURS[k]
-        found[p].vlines(x[rows], own["lower"], own["upper"], colour, linewidth=2)
-        [lines[k]] = found[p].plot(x[rows], own["mean"], marker=style.MARKERS[k], c=colour, lw=0.7)
+        line, colour = table.iloc[rows], style.COLOURS[k]
+        grid[p].vlines(x[rows], line["lower"], line["upper"], colour, linewidth=2)
+        [lines[k]] = grid[p].plot(x[rows], line["mean"], marker=style.MARKERS[k], c=colour, lw=0.7)
     if is_scale:
-        style.mark_scale(found, levels)
+        style.mark_scale(grid, levels)
     else:
-        style.name_levels(found, list(levels))
-    style.name_panels(found, headings)
-    style.name_axes(found, names[0], f"{outcome} (mean and {style.percent(prob)} HPDI)".strip())
+        style.name_levels(grid, list(levels))
+    style.name_panels(grid, headings)
+    style.name_axes(grid, names[0], f"{outcome} (mean and {percent(prob)} HPDI)".strip())
     if len(kinds) > 1:
-        style.legend(found, [lines[k] for k in range(len(kinds))], kinds, names[1])
-    return style.figure_of(found[0])
+        style.legend(grid, [lines[k] for k in range(len(kinds))], kinds, names[1])
+    return style.figure_of(grid[0])
 
 
 def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
@@ -103,7 +105,3 @@ def _row_names(index: pd.Index) -> list[str]:
     names = [row_name(key) for key in index]
     last = index.get_level_values(-1)
     return [str(key) for key in last] if max(map(len, names)) > 60 and last.is_unique else names
-
-
-def row_name(key: object) -> str:
-    return ": ".join(map(str, key)) if isinstance(key, tuple) else str(key)

@@ -1,4 +1,4 @@
-"""Predictive checks: curves for measurements, and bars for ratings, counts and choices."""
+"""Predictive checks: curves for measurements, bars for ratings and counts, and residuals."""
 
 import math
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ from stanwrap.families import FAMILIES
 from stanwrap.model.factor import Factor
 from stanwrap.posterior.intervals import shortest_intervals
 from stanwrap.posterior.predictions import on_own_scale
+from stanwrap.report.apa import percent
+from stanwrap.report.defaults import subject_of
 from stanwrap.report.plots import style
 from stanwrap.report.plots.density import bulk, curve
-from stanwrap.report.replicas import Replicas
-from stanwrap.report.roles import subject_of
+from stanwrap.report.predictive_check import Replicas
 
 _CURVES = 40
-_MOST_BARS = 13
-_PROB = 0.89
+_MAX_BARS = 13
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,29 +35,56 @@ class _Bars:
     y_label: str = "Share of rows"
 
 
-def plot_predictive(replicas: Replicas, *, ax: Axes | None = None) -> Figure:
+def plot_predictive(replicas: Replicas, prob: float = 0.89, *, ax: Axes | None = None) -> Figure:
     """The observed outcomes of each condition, against those that the model simulates."""
     model, count = replicas.model, len(replicas.conditions)
     style.check_panels(count)
-    found = style.panels(ax, count, 3.2 if count == 1 else 2.2, share="y")
+    grid = style.panels(ax, count, 3.2 if count == 1 else 2.2, share="y")
     source = "prior" if replicas.from_prior else "model"
     if FAMILIES[model.family].is_discrete or model.outcome.bounds:
         bars = _bars(replicas)
-        for own, places in zip(found, bars.panels, strict=True):
-            handles = _draw_bars(own, places, len(bars.names))
-        style.name_levels(found, bars.names, margin=0.6)
-        style.name_axes(found, bars.x_label, bars.y_label)
-        simulated = f"{source.title()}: mean, {style.percent(_PROB)} interval"
+        for panel, places in zip(grid, bars.panels, strict=True):
+            handles = _draw_bars(panel, places, len(bars.names), prob)
+        style.name_levels(grid, bars.names, margin=0.6)
+        style.name_axes(grid, bars.x_label, bars.y_label)
+        simulated = f"{source.title()}: mean, {percent(prob)} interval"
     else:
-        handles = _draw_curves(found, replicas)
-        style.name_axes(found, model.outcome.name, "Density")
+        handles = _draw_curves(grid, replicas)
+        style.name_axes(grid, model.outcome.name, "Density")
         simulated = f"{_CURVES} simulations from the {source}"
-    style.name_panels(found, replicas.conditions)
-    style.legend(found, handles, ["Observed", simulated])
-    return style.figure_of(found[0])
+    style.name_panels(grid, replicas.conditions)
+    style.legend(grid, handles, ["Observed", simulated])
+    return style.figure_of(grid[0])
 
 
-def _draw_curves(found: list[Axes], replicas: Replicas) -> list[Artist]:
+def plot_residuals(replicas: Replicas, prob: float = 0.89, *, ax: Axes | None = None) -> Figure:
+    """Pearson residuals against fitted values, and a QQ plot with a simulated envelope.
+
+    The quantiles to expect come from the model's own simulations, so any family can be read alike.
+    """
+    simulated = replicas.simulated
+    fitted, sd = simulated.mean(axis=0), simulated.std(axis=0)
+    sd = np.where(sd > 0, sd, np.inf)
+    residuals = (replicas.observed - fitted) / sd
+    ordered = np.sort((simulated - fitted) / sd, axis=1)
+    lower, expected, upper = np.quantile(ordered, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=0)
+    left, right = style.panels(ax, 2, 2.7, columns=2, share="y")
+    is_crowded = len(residuals) > 1000
+    points: dict = {"color": style.BLUE, "markeredgewidth": 0, "rasterized": is_crowded}
+    left.plot(fitted, residuals, ".", alpha=0.25 if is_crowded else 0.7, **points)
+    left.axhline(0, color=style.GREY, linewidth=1, linestyle="--")
+    band = right.fill_between(expected, lower, upper, color="#D8D8D8", rasterized=is_crowded)
+    right.axline((0, 0), slope=1, color=style.GREY, linewidth=1, linestyle="--")
+    [dots] = right.plot(expected, np.sort(residuals), ".", **points)
+    left.set(
+        xlabel=style.plain(f"Fitted {replicas.model.outcome.name}", 32), ylabel="Residual, in SDs"
+    )
+    right.set_xlabel("Quantile under the model")
+    style.legend([left, right], [dots, band], ["Observed", f"{percent(prob)} of simulations"])
+    return style.figure_of(left)
+
+
+def _draw_curves(grid: list[Axes], replicas: Replicas) -> list[Artist]:
     shown = replicas.simulated[:: len(replicas.simulated) // _CURVES]
     shown = np.clip(shown, -1e100, 1e100)  # a wide prior on a log overflows
     ends = np.array([bulk(replicas.observed), *(bulk(row) for row in shown)])
@@ -65,21 +92,21 @@ def _draw_curves(found: list[Axes], replicas: Replicas) -> list[Artist]:
     low, high = min(low, ends[0, 0]), max(high, ends[0, 1])
     margin = (high - low) * 0.7 / len(replicas.observed) ** 0.35  # few rows make wide kernels
     span = (low - margin, high + margin)
-    for ax, rows in zip(found, replicas.conditions.values(), strict=True):
+    for ax, rows in zip(grid, replicas.conditions.values(), strict=True):
         curves = [np.column_stack(curve(row, span)) for row in shown[:, rows]]
         ax.add_collection(LineCollection(curves, colors=style.BLUE, linewidths=0.6, alpha=0.3))
         [observed] = ax.plot(*curve(replicas.observed[rows], span), color=style.INK, linewidth=2)
         ax.set_xlim(span)
-        ax.locator_params(axis="x", nbins=8 // style.columns_of(found) + 1)
-    found[0].set_ylim(bottom=0)
+        ax.locator_params(axis="x", nbins=8 // style.columns_of(grid) + 1)
+    grid[0].set_ylim(bottom=0)
     return [observed, Line2D([], [], color=style.BLUE, linewidth=0.8)]
 
 
-def _draw_bars(ax: Axes, places: Ints, count: int) -> list[Artist]:
+def _draw_bars(ax: Axes, places: Ints, count: int, prob: float) -> list[Artist]:
     shares = np.array([np.bincount(row, minlength=count) for row in places]) / places.shape[1]
     x = np.arange(count)
     bars = ax.bar(x, shares[0], color="#C8C8C8")
-    ax.vlines(x, *shortest_intervals(shares[1:], _PROB), style.BLUE)
+    ax.vlines(x, *shortest_intervals(shares[1:], prob), style.BLUE)
     [points] = ax.plot(x, shares[1:].mean(axis=0), "o", color=style.BLUE, markersize=3.5)
     return [bars[0], points]
 
@@ -87,7 +114,7 @@ def _draw_bars(ax: Axes, places: Ints, count: int) -> list[Artist]:
 def _bars(replicas: Replicas) -> _Bars:
     model, outcome = replicas.model, replicas.model.outcome
     both = np.vstack([replicas.observed, replicas.simulated])
-    if model.family == "bernoulli" and (bars := _subjects_shares(replicas, both)):
+    if np.isin(both, (0, 1)).all() and (bars := _subjects_shares(replicas, both)):
         return bars
     if outcome.bounds:
         names, places = _slider(both, *outcome.bounds)
@@ -120,7 +147,10 @@ def _subjects_shares(replicas: Replicas, both: Floats) -> _Bars | None:
     success = model.outcome.levels[1] if model.outcome.levels else 1
     return _Bars(
         [f"{k * step:.3g}" for k in range(first, last + 1)],
-        [np.clip(np.floor(own / step + 0.5001), first, last).astype(int) - first for own in panels],
+        [
+            np.clip(np.floor(shares / step + 0.5001), first, last).astype(int) - first
+            for shares in panels
+        ],
         f"Own share of {model.outcome.name} = {success}",
         f"Share of {subject}",
     )
@@ -137,7 +167,7 @@ def _counts(both: Floats) -> tuple[list[str], Ints]:
     """Runs of whole numbers. The outer bars take in the tails."""
     low = int(min(both[0].min(), np.quantile(both[1:], 0.005)))
     high = int(min(max(bulk(both[0])[1], np.quantile(both[1:], 0.99)), 4 * both[0].max() + 4))
-    step = math.ceil((high - low + 1) / _MOST_BARS)
+    step = math.ceil((high - low + 1) / _MAX_BARS)
     starts = range(low, high + 1, step)
     names = [str(start) if step == 1 else f"{start}-{start + step - 1}" for start in starts]
     if both.max() >= starts[-1] + step:

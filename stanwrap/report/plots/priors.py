@@ -1,29 +1,35 @@
 """What the priors do: to each estimate, and to the Bayes factors."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from stanwrap.arrays import Floats
+from stanwrap.document.blocks import power_of_ten
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.priors import Prior
 from stanwrap.posterior.means import Names
+from stanwrap.report.defaults import labels_named
 from stanwrap.report.plots import style
 from stanwrap.report.plots.density import bulk, curve
-from stanwrap.report.roles import labels_named
-from stanwrap.report.rounding import power_of_ten
 
 _FARTHEST = 2.5  # posterior widths that a panel reaches out to show the prior
 _STEPS = np.log10([1 / 100, 1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30, 100])
 
 
 def plot_prior_posterior(
-    posterior: Posterior, names: Names = None, *, ax: Axes | None = None
+    posterior: Posterior,
+    names: Names = None,
+    *,
+    titles: Mapping[str, str] | None = None,
+    ax: Axes | None = None,
 ) -> Figure:
     """A panel for each parameter that has a prior of its own, or for those named."""
     model = posterior.model
@@ -33,18 +39,21 @@ def plot_prior_posterior(
     if names is None:
         shared = [p for p in model.parameters if units.isdisjoint(p.factor.columns)]
         labels = [label for p in shared or model.parameters for label in p.factor.labels(p.name)]
-        labels = labels[: style.MOST_PANELS]
+        labels = labels[: style.MAX_PANELS]
     else:
         labels = labels_named(names, list(priors), "parameter with a prior of its own")
     style.check_panels(len(labels), f"Name fewer, such as '{labels[0]}'.")
-    found = style.panels(ax, len(labels), 3.0 if len(labels) == 1 else 1.6)
-    for own, label in zip(found, labels, strict=True):
-        _draw_update(own, priors[label], columns[label])
-        style.without_heights(own, found)
-    style.name_panels(found, [n + " (flat prior)" * (not priors[n].is_proper) for n in labels])
+    grid = style.panels(ax, len(labels), 3.0 if len(labels) == 1 else 1.6)
+    for panel, label in zip(grid, labels, strict=True):
+        _draw_update(panel, priors[label], columns[label])
+        style.without_heights(panel, grid)
+    shown = (
+        titles[n] if titles else n + " (flat prior)" * (not priors[n].is_proper) for n in labels
+    )
+    style.name_panels(grid, shown)
     handles = [Line2D([], [], color=style.ORANGE, ls="--"), Line2D([], [], color=style.BLUE)]
-    style.legend(found, handles, ["Prior density", "Posterior density"])
-    return style.figure_of(found[0])
+    style.legend(grid, handles, ["Prior density", "Posterior density"])
+    return style.figure_of(grid[0])
 
 
 def _draw_update(ax: Axes, prior: Prior, draws: Floats) -> None:
@@ -63,27 +72,33 @@ def _draw_update(ax: Axes, prior: Prior, draws: Floats) -> None:
 def plot_robustness(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     """A table from `sensitivity()`: each effect's Bayes factor against the prior's width."""
     table = table[table["width"].notna()]
-    effects = list(dict.fromkeys(table.index))[: style.MOST_PANELS]
-    found = style.panels(ax, len(effects), 3.2 if len(effects) == 1 else 2.2, columns=2)
-    for own, effect in zip(found, effects, strict=True):
+    effects = list(dict.fromkeys(table.index))[: style.MAX_PANELS]
+    grid = style.panels(ax, len(effects), 3.2 if len(effects) == 1 else 2.2, columns=2)
+    for panel, effect in zip(grid, effects, strict=True):
         rows = table.loc[[effect]].sort_values("width")
         x, y = np.log2(rows["width"].to_numpy()), rows["log_bf10"].to_numpy() / math.log(10)
-        weak = own.axhspan(*_STEPS[[3, 5]], color="#E4E4E4", linewidth=0)
-        own.axhline(0, color=style.GREY, linewidth=0.8)
-        own.plot(x, y, "o-", color=style.BLUE, markersize=4)
-        [used] = own.plot(x[x == 0], y[x == 0], "D", color=style.ORANGE, markersize=7)
-        own.xaxis.set_major_locator(MaxNLocator(8 // style.columns_of(found) + 1, integer=True))
-        own.xaxis.set_major_formatter(FuncFormatter(lambda power, _: _ratio(2.0**power)))
-        low, high = own.get_ylim()
-        if _STEPS[0] - 0.4 < low and high < _STEPS[-1] + 0.4:
-            own.set_yticks(_STEPS[(low <= _STEPS) & (high >= _STEPS)])
-        else:
-            own.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-        own.yaxis.set_major_formatter(FuncFormatter(lambda power, _: _tick(power)))
-    style.name_panels(found, effects)
-    style.name_axes(found, "Prior width, as a multiple of the one used", "Bayes factor, BF₁₀")
-    style.legend(found, [used, weak], ["The prior used", "Inconclusive: 1/3 to 3"])
-    return style.figure_of(found[0])
+        panel.plot(x, y, "o-", color=style.BLUE, markersize=4)
+        [used] = panel.plot(x[x == 0], y[x == 0], "D", color=style.ORANGE, markersize=7)
+        panel.xaxis.set_major_locator(MaxNLocator(8 // style.columns_of(grid) + 1, integer=True))
+        panel.xaxis.set_major_formatter(FuncFormatter(lambda power, _: _ratio(2.0**power)))
+        weak = evidence_axis(panel)
+    style.name_panels(grid, effects)
+    style.name_axes(grid, "Prior width, as a multiple of the one used", "Bayes factor, BF₁₀")
+    style.legend(grid, [used, weak], ["The prior used", "Inconclusive: 1/3 to 3"])
+    return style.figure_of(grid[0])
+
+
+def evidence_axis(ax: Axes) -> Artist:
+    """Marks y, which is log10 of a Bayes factor, and returns its inconclusive band."""
+    band = ax.axhspan(*_STEPS[[3, 5]], color="#E4E4E4", linewidth=0, zorder=0)
+    ax.axhline(0, color=style.GREY, linewidth=0.8, zorder=1)
+    low, high = ax.get_ylim()
+    if _STEPS[0] - 0.4 < low and high < _STEPS[-1] + 0.4:
+        ax.set_yticks(_STEPS[(low <= _STEPS) & (high >= _STEPS)])
+    else:
+        ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda power, _: _tick(power)))
+    return band
 
 
 def _ratio(value: float) -> str:

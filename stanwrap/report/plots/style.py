@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 
 import matplotlib
-import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
@@ -24,8 +23,8 @@ BLUE, ORANGE = COLOURS[:2]
 INK, GREY = "#222222", "#777777"
 MARKERS = "osD^vPX"
 WIDTH = 6.0  # inches
-MOST_PANELS = 12
-MOST_ROWS = 40
+MAX_PANELS = 12
+MAX_ROWS = 40
 _LINE = 0.16  # inches
 _SPARE_FONTS = (
     *("Noto Sans CJK JP", "Droid Sans Fallback", "Arial Unicode MS"),
@@ -61,55 +60,62 @@ def axes(ax: Axes | None, height: float = 3.4) -> Axes:
 
 
 def panels(
-    ax: Axes | None, count: int, height: float = 2.2, *, columns: int = 0, share: str = ""
+    ax: Axes | None,
+    count: int,
+    height: float = 2.2,
+    *,
+    columns: int = 0,
+    share: str = "",
+    heights: Sequence[float] | None = None,
 ) -> list[Axes]:
     """Axes in reading order, each `height` inches high, in a new figure or in the place of `ax`.
 
-    `share` names the axes on which the panels have one scale: "x", "y" or "xy".
+    `share` names the axes on which the panels have one scale: "x", "y" or "xy". `heights` are the
+    rows' relative ones.
     """
     if ax is not None and not isinstance(ax, Axes):
         raise StanwrapError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
     columns = min(count, columns or (3 if count in (3, 5, 6) or count > 8 else 2))
     rows = math.ceil(count / columns)
     if ax is not None and count == 1:
-        found = [ax]
+        every = [ax]
     else:
         if ax is None:
             size = (WIDTH, rows * height + (0.6 if count > 1 else 0))
             figure: Figure = _Figure(size, layout="constrained")
-            grid = figure.add_gridspec(rows, columns)
-            found = [figure.add_subplot(grid[k]) for k in range(count)]
+            grid = figure.add_gridspec(rows, columns, height_ratios=heights)
+            every = [figure.add_subplot(grid[k]) for k in range(count)]
         elif (place := ax.get_subplotspec()) is None:
             raise StanwrapError("This plot has several panels. Give it an ax from plt.subplots().")
         else:
-            inner = place.subgridspec(rows, columns)
-            found = [ax.figure.add_subplot(inner[k]) for k in range(count)]
+            inner = place.subgridspec(rows, columns, height_ratios=heights)
+            every = [ax.figure.add_subplot(inner[k]) for k in range(count)]
             ax.remove()
-    for k, own in enumerate(found):
-        own.spines[["top", "right"]].set_visible(False)
+    for k, panel in enumerate(every):
+        panel.spines[["top", "right"]].set_visible(False)
         if k and "x" in share:
-            own.sharex(found[0])
+            panel.sharex(every[0])
         if k and "y" in share:
-            own.sharey(found[0])
-            own.tick_params(labelleft=k % columns == 0)
-    return found
+            panel.sharey(every[0])
+            panel.tick_params(labelleft=k % columns == 0)
+    return every
 
 
 def check_panels(count: int, advice: str = "Name fewer columns in `by`.") -> None:
-    limits.check(count, MOST_PANELS, "panels", advice)
+    limits.check(count, MAX_PANELS, "panels", advice)
 
 
-def without_heights(ax: Axes, found: Sequence[Axes]) -> None:
+def without_heights(ax: Axes, every: Sequence[Axes]) -> None:
     """For a density among others, whose height says nothing."""
     ax.set_ylim(bottom=0)
     ax.set_yticks([])
     ax.spines["left"].set_visible(False)
-    ax.locator_params(axis="x", nbins=3 if len(found) > 1 else 7)
+    ax.locator_params(axis="x", nbins=3 if len(every) > 1 else 7)
 
 
-def columns_of(found: Sequence[Axes]) -> int:
-    place = found[0].get_subplotspec()
-    return place.get_gridspec().ncols if place and len(found) > 1 else 1
+def columns_of(every: Sequence[Axes]) -> int:
+    place = every[0].get_subplotspec()
+    return place.get_gridspec().ncols if place and len(every) > 1 else 1
 
 
 def figure_of(ax: Axes) -> Figure:
@@ -125,24 +131,24 @@ def plain(label: object, width: int = 60, lines: int = 3) -> str:
     return "\n".join(wrapped).replace("$", r"\$")
 
 
-def name_axes(found: Sequence[Axes], x: object = "", y: object = "") -> None:
+def name_axes(every: Sequence[Axes], x: object = "", y: object = "") -> None:
     """Label the outer panels."""
-    columns = columns_of(found)
-    for own in found[-columns:]:
-        own.set_xlabel(plain(x, 64 // columns))
-    for own in found[::columns]:
-        own.set_ylabel(plain(y, 34 if len(found) == 1 else 26, 4))
+    columns = columns_of(every)
+    for panel in every[-columns:]:
+        panel.set_xlabel(plain(x, 64 // columns))
+    for panel in every[::columns]:
+        panel.set_ylabel(plain(y, 34 if len(every) == 1 else 26, 4))
 
 
-def name_panels(found: Sequence[Axes], titles: Iterable[object]) -> None:
+def name_panels(every: Sequence[Axes], titles: Iterable[object]) -> None:
     names = [str(title) for title in titles]
-    width, size = 60 // columns_of(found), "medium"
+    width, size = 60 // columns_of(every), "medium"
     if max(map(len, names)) > 2 * width:
         width, size = width * 5 // 4, "small"
     texts = [plain(name, width, 6) for name in names]
-    for own, text in zip(found, texts, strict=True):
-        own.set_title(text, fontsize=size)
-    _make_room(found, _LINE * max(text.count("\n") for text in texts))
+    for panel, text in zip(every, texts, strict=True):
+        panel.set_title(text, fontsize=size)
+    _make_room(every, _LINE * max(text.count("\n") for text in texts))
 
 
 def is_scale(levels: Sequence[object]) -> bool:
@@ -150,14 +156,14 @@ def is_scale(levels: Sequence[object]) -> bool:
     return len(levels) > 2 and all(isinstance(level, Real) for level in levels)
 
 
-def mark_scale(found: Sequence[Axes], levels: Sequence[object]) -> None:
-    for own in found:
-        own.locator_params(axis="x", integer=all(isinstance(level, Integral) for level in levels))
+def mark_scale(every: Sequence[Axes], levels: Sequence[object]) -> None:
+    for panel in every:
+        panel.locator_params(axis="x", integer=all(isinstance(level, Integral) for level in levels))
 
 
-def name_levels(found: Sequence[Axes], levels: Sequence[object], margin: float = 0.4) -> None:
+def name_levels(every: Sequence[Axes], levels: Sequence[object], margin: float = 0.4) -> None:
     """Put the levels at 0, 1, ... on the x axis: upright if their words fit, or else on end."""
-    room = 60 // columns_of(found)  # in characters
+    room = 60 // columns_of(every)  # in characters
     texts = [str(level) for level in levels]
     longest = max(map(len, texts))
     is_short = longest <= 4 and len(texts) > 8  # numbers, of which every other one will do
@@ -167,25 +173,25 @@ def name_levels(found: Sequence[Axes], levels: Sequence[object], margin: float =
     words = (word for text in texts for word in text.split())
     if max(map(len, words), default=0) <= width and longest <= 4 * width:
         texts, turn = [plain(text, width, 6) for text in texts], 0
-        _make_room(found, _LINE * max(text.count("\n") for text in texts))
+        _make_room(every, _LINE * max(text.count("\n") for text in texts))
     else:
         texts, turn = [plain(text, 24, min(3, 1 + width // 3)) for text in texts], 90
-        _make_room(found, _LINE / 2 * min(longest, 24))
-    for own in found:
-        own.set_xticks(range(0, len(levels), step), texts, rotation=turn)
-        own.set_xlim(-margin, len(levels) - 1 + margin)
+        _make_room(every, _LINE / 2 * min(longest, 24))
+    for panel in every:
+        panel.set_xticks(range(0, len(levels), step), texts, rotation=turn)
+        panel.set_xlim(-margin, len(levels) - 1 + margin)
 
 
-def _make_room(found: Sequence[Axes], inches: float) -> None:
+def _make_room(every: Sequence[Axes], inches: float) -> None:
     """Long labels make each row of panels higher, and not the panels flatter."""
-    if isinstance(figure := figure_of(found[0]), _Figure):
-        rows = math.ceil(len(found) / columns_of(found))
+    if isinstance(figure := figure_of(every[0]), _Figure):
+        rows = math.ceil(len(every) / columns_of(every))
         figure.set_figheight(figure.get_figheight() + rows * inches)
 
 
 def rows_axes(ax: Axes | None, labels: Sequence[object]) -> Axes:
     """Axes with a row for each label, from the top, at y = 0, 1, ... Many rows go unnamed."""
-    texts = [plain(label, 30, 6) for label in labels] if len(labels) <= MOST_ROWS else []
+    texts = [plain(label, 30, 6) for label in labels] if len(labels) <= MAX_ROWS else []
     lines = max((text.count("\n") + 1 for text in texts), default=0)
     ax = axes(ax, 1.2 + len(texts) * (0.12 + _LINE * lines) if texts else 5.0)
     ax.set_yticks(range(len(texts)), texts)
@@ -196,7 +202,7 @@ def rows_axes(ax: Axes | None, labels: Sequence[object]) -> Axes:
 
 
 def legend(
-    found: Sequence[Axes], handles: Sequence[Artist], labels: Iterable[object], title: object = ""
+    every: Sequence[Axes], handles: Sequence[Artist], labels: Iterable[object], title: object = ""
 ) -> None:
     """Above the plot, where it hides nothing. Given outright, a label may start with "_"."""
     texts = [plain(label, 72, 4) for label in labels]
@@ -204,22 +210,18 @@ def legend(
     columns = len(texts) if is_one_row else max(1, 76 // (max(map(len, texts)) + 7))
     options: dict = {"ncols": columns, "frameon": False, "edgecolor": "none", "fontsize": "small"}
     options |= {"title": plain(title, 56), "title_fontsize": "small"}
-    figure = figure_of(found[0])
+    figure = figure_of(every[0])
     if isinstance(figure, _Figure):
         lines = math.ceil(sum(text.count("\n") + 1 for text in texts) / columns)
-        _make_room(found[:1], _LINE * (lines - 1))
+        _make_room(every[:1], _LINE * (lines - 1))
         figure.legend(handles, texts, loc="outside upper center", **options)
     else:  # the rest of the figure is the user's
-        inside = found[0].legend(handles, texts, **options | {"ncols": 1, "frameon": True})
+        inside = every[0].legend(handles, texts, **options | {"ncols": 1, "frameon": True})
         inside.set_in_layout(False)
 
 
 def mark_zero(ax: Axes, at: float = 0.0) -> None:
     ax.axvline(at, color=GREY, linewidth=1, linestyle="--", zorder=1)
-
-
-def percent(prob: float) -> str:
-    return f"{np.round(100 * prob, 6):g}%"
 
 
 def shown(figure: Figure) -> Figure:

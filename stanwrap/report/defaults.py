@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from stanwrap.dependent.design import Design, cell_count
-from stanwrap.dependent.study import Study
 from stanwrap.errors import StanwrapError, suggest
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
@@ -17,11 +16,13 @@ from stanwrap.posterior.inputs import inputs_of
 from stanwrap.posterior.means import Names, column_names
 from stanwrap.posterior.quantities import Quantity, quantities
 
-MOST_CONDITIONS = 12
-_MOST_VALUES = 6  # a number with more is a measurement
+MAX_CONDITIONS = 12
+_MAX_VALUES = 6  # a number with more is a measurement
 
 
-def subject_of(model: Model) -> str | None:
+def subject_of(model: Model, named: str | None = None) -> str | None:
+    if named:
+        return column_names(model, named)[0]
     return next(iter(model.sampled), None)
 
 
@@ -39,8 +40,8 @@ def conditions_of(model: Model, by: Names = None) -> tuple[str, ...]:
         return column_names(model, by)
     data, kept = model.data, list[str]()
     for name in predictors_of(model):
-        is_measured = _is_number(data[name]) and data[name].nunique() > _MOST_VALUES
-        if not is_measured and math.prod(data[[*kept, name]].nunique()) <= MOST_CONDITIONS:
+        is_measured = _is_number(data[name]) and data[name].nunique() > _MAX_VALUES
+        if not is_measured and math.prod(data[[*kept, name]].nunique()) <= MAX_CONDITIONS:
             kept.append(name)
     return tuple(kept)
 
@@ -60,15 +61,11 @@ def outcome_label(model: Model) -> str:
     return f"{name} (rank, 1 to {len(levels)})" if model.thresholds else f"{name} = {levels[1]}"
 
 
-def measure_of(study: Study) -> str:
-    return outcome_label(study.model) + " per trial" * bool(study.structure.measure.trials)
-
-
 def factors_shown(design: Design, along: int = 0) -> list[str]:
     """The factors that fit in one figure, where the first `along` of them need no panels."""
     factors = design.factors
     sizes = (cell_count(factors[along:end]) for end in range(1, len(factors) + 1))
-    return [f.name for f, size in zip(factors, sizes, strict=True) if size <= MOST_CONDITIONS]
+    return [f.name for f, size in zip(factors, sizes, strict=True) if size <= MAX_CONDITIONS]
 
 
 def population(posterior: Posterior) -> list[Quantity]:
@@ -81,10 +78,10 @@ def labels_named(names: Names, known: list[str], what: str) -> list[str]:
     """Labels such as `b`, and for a name such as `a` all of `a[1]`, `a[2]`, ..."""
     labels = []
     for name in map(str, np.ravel(np.array(names, dtype=object))):
-        own = [name] if name in known else [k for k in known if k.startswith(f"{name}[")]
-        if not own:
+        matches = [name] if name in known else [k for k in known if k.startswith(f"{name}[")]
+        if not matches:
             raise StanwrapError(f"This fit has no {what} called '{name}'. {suggest(name, known)}")
-        labels += own
+        labels += matches
     if not labels:
         raise StanwrapError(f"Name at least one {what}.")
     return labels
@@ -95,7 +92,7 @@ def _in_words(data: pd.DataFrame, names: list[str]) -> tuple[str, ...]:
     if not names or not all(_is_number(data[name]) for name in names):
         return tuple(names)
     cells = Factor.of(data, *names)
-    if cells.size <= MOST_CONDITIONS:
+    if cells.size <= MAX_CONDITIONS:
         codes = pd.factorize(cells.codes(data))[0]
         for name in data.select_dtypes(["category", "string"]):
             if (pd.factorize(data[name])[0] == codes).all():

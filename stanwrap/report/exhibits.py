@@ -1,0 +1,108 @@
+"""Tables and figures as blocks of a document, and what stands in for one that cannot be made."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from stanwrap.document.blocks import Block, Paragraph, Picture, Role, Table, Text, joined
+from stanwrap.errors import StanError, StanwrapError, warn
+from stanwrap.report import apa
+from stanwrap.report.export import image
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+type Columns = Mapping[Text, Iterable[Text]]
+
+MAX_ROWS = 60
+HPDI = "HPDI = highest posterior density interval."
+
+
+def picture(figure: "Figure", title: Text, note: Text, alt: str = "") -> Picture:
+    return Picture(partial(image, figure), title, note, alt or str(title))
+
+
+def table(
+    title: Text,
+    index: pd.Index,
+    columns: Columns,
+    note: Text = "",
+    *,
+    stubs: Sequence[str] | None = None,
+    worded: Iterable[Text] = (),
+) -> Table:
+    """`stubs` head the index's levels. A label that repeats the one above it is left blank."""
+    keys = [key if isinstance(key, tuple) else (key,) for key in index[:MAX_ROWS]]
+    names = [
+        [
+            str(label) * (k + 1 == len(key) or key[: k + 1] != above[: k + 1])
+            for k, label in enumerate(key)
+        ]
+        for above, key in zip([(), *keys], keys, strict=False)
+    ]
+    cells = zip(*columns.values(), strict=True)
+    rows = [[*name, *row] for name, row in zip(names, cells, strict=False)]
+    head: list[Text] = [*(stubs or [str(name or "") for name in index.names]), *columns]
+    cut = f"These are the first {MAX_ROWS} of {len(index):,} rows." * (len(index) > MAX_ROWS)
+    words = tuple(index.nlevels + list(columns).index(name) for name in worded)
+    return Table(head, rows, title, joined([note, cut]), index.nlevels, words)
+
+
+def stacked(corner: str, tables: Mapping[str, Table], always: bool = False) -> Table:
+    """Tables with the same columns as one, with their names in a further column."""
+    first = next(iter(tables.values()))
+    if len(tables) == 1 and not always:
+        return first
+    rows = [[name * (k == 0), *row] for name, t in tables.items() for k, row in enumerate(t.rows)]
+    worded = tuple(column + 1 for column in first.worded)
+    return replace(
+        first, head=[corner, *first.head], rows=rows, stubs=first.stubs + 1, worded=worded
+    )
+
+
+def estimate_columns(
+    estimates: pd.DataFrame, prob: float, name: str = "Estimate", *, same_units: bool = True
+) -> dict[Text, Iterable[Text]]:
+    """Posterior means and intervals, to the digits that their uncertainty supports."""
+    sds = [estimates["sd"].min()] * len(estimates) if same_units else estimates["sd"]
+    rows = list(zip(map(apa.rounder, sds), estimates.to_dict("records"), strict=True))
+    return {
+        name: [write(row["mean"]) for write, row in rows],
+        f"{apa.percent(prob)} HPDI": [apa.interval(r["lower"], r["upper"], w) for w, r in rows],
+    }
+
+
+def intervals(table: pd.DataFrame, write: Callable[[float], str]) -> list[Text]:
+    return [apa.interval(low, high, write) for low, high in table[["lower", "upper"]].to_numpy()]
+
+
+def estimates_in_words(estimates: pd.DataFrame, prob: float, most: int = 6) -> str:
+    """For a picture's alternative text."""
+    rows = estimates.head(most).iterrows()
+    parts = [f"{row_name(key)}: {apa.estimate(row, prob)}" for key, row in rows]
+    return "; ".join(parts) + (", and more in the table." if len(estimates) > most else ".")
+
+
+def row_name(key: object) -> str:
+    return ": ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+
+
+def attempt[T](what: str, compute: Callable[[], T]) -> T | Paragraph:
+    """The result, or a note that says why there is none."""
+    try:
+        return compute()
+    except StanError as error:  # its message names folders of this computer
+        warn(f"{what} could not be worked out for the report. {error}")
+        return Paragraph(f"{what} could not be worked out, because Stan failed.", Role.NOTE)
+    except StanwrapError as error:
+        return Paragraph(f"{what} could not be worked out. {error}", Role.NOTE)
+
+
+def part(what: str, blocks: Iterable[Block]) -> list[Block]:
+    """All that a generator yields, and if it cannot finish, why not."""
+    finished: list[Block] = []
+    failure = attempt(what, lambda: finished.extend(blocks))
+    return [*finished, failure] if failure else finished

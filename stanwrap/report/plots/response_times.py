@@ -1,0 +1,170 @@
+"""The field's pictures of response times: quantiles by condition, and delta plots.
+
+Quantiles are taken for each subject and then averaged (Ratcliff, 1979), in the data and in every
+simulation alike, so that any bias from few trials is the same in both.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from stanwrap import limits
+from stanwrap.arrays import Floats, Ints
+from stanwrap.errors import StanwrapError
+from stanwrap.families import FAMILIES
+from stanwrap.inference.posterior import Posterior
+from stanwrap.model.factor import NO_INDEX, Factor
+from stanwrap.posterior.intervals import shortest_intervals
+from stanwrap.report.apa import percent
+from stanwrap.report.defaults import condition_names
+from stanwrap.report.plots import style
+from stanwrap.report.predictive_check import Replicas, replicate
+
+QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+_DRAWS = 80  # which leaves room for 100,000 rows
+
+
+def plot_quantiles(
+    posterior: Posterior,
+    by: Sequence[str],
+    prob: float,
+    subject: str | None,
+    *,
+    ax: Axes | None = None,
+) -> Figure:
+    """A line for each level of the first column, and panels for the others and for responses."""
+    replicas, along, across, titles = _simulated(posterior, by, subject)
+    limits.check(along.size, len(style.COLOURS), "lines", "Name a column with fewer levels first.")
+    model, response = replicas.model, replicas.model.outcome.response
+    choices = (
+        {f"{response.name}: {response.levels[k]}": bool(k) for k in (1, 0)}
+        if response
+        else {"": None}
+    )
+    style.check_panels(count := len(titles) * len(choices))
+    grid = style.panels(
+        ax, count, 3.4 if count == 1 else 2.6, columns=2 * bool(response), share="y"
+    )
+    lines = {}
+    for panel, (code, choice) in zip(
+        grid, itertools.product(range(len(titles)), choices.values()), strict=True
+    ):
+        for level in range(along.size):
+            rows = np.flatnonzero(
+                (along.codes(model.data) == level) & (across.codes(model.data) == code)
+            )
+            quantiles = _average(_by_subject(replicas, rows, subject, choice))
+            lines[level], band = _draw(panel, QUANTILES, quantiles, prob, level)
+        panel.set_xticks(QUANTILES, [f"{q:.1f}"[1:] for q in QUANTILES])
+    style.name_panels(
+        grid, (", ".join(filter(None, pair)) for pair in itertools.product(titles, choices))
+    )
+    style.name_axes(grid, "Quantile", model.outcome.name)
+    names = [name or "Observed" for name in condition_names(by[:1], along.combinations)]
+    style.legend(grid, [*lines.values(), band], [*names, f"Model, {percent(prob)} interval"])
+    return style.figure_of(grid[0])
+
+
+def plot_delta(
+    posterior: Posterior,
+    by: Sequence[str],
+    prob: float,
+    subject: str | None,
+    *,
+    ax: Axes | None = None,
+) -> Figure:
+    """The first column's last level minus its first, at each quantile, against their mean."""
+    if not by:
+        raise StanwrapError("A delta plot compares two conditions. Name their column as by.")
+    replicas, along, across, titles = _simulated(posterior, by, subject)
+    model, response = replicas.model, replicas.model.outcome.response
+    choice = None if replicas.responses is None else bool(replicas.responses[0].mean() >= 0.5)
+    style.check_panels(len(titles))
+    grid = style.panels(ax, len(titles), 3.4 if len(titles) == 1 else 2.6, share="xy")
+    levels, panels = along.codes(model.data), across.codes(model.data)
+    for code, panel in enumerate(grid):
+        first, last = (
+            _by_subject(
+                replicas, np.flatnonzero((levels == level) & (panels == code)), subject, choice
+            )
+            for level in (0, along.size - 1)
+        )
+        if both := first.keys() & last.keys():  # within subjects, only those who have both
+            first, last = ({who: side[who] for who in sorted(both)} for side in (first, last))
+        earlier, later = _average(first), _average(last)
+        line, band = _draw(panel, (earlier[0] + later[0]) / 2, later - earlier, prob, 0)
+        panel.axhline(0, color=style.GREY, linewidth=1, linestyle="--")
+    whose = f" ({response.name}: {response.levels[bool(choice)]})" if response else ""
+    style.name_panels(grid, titles)
+    outcome = model.outcome.name
+    style.name_axes(
+        grid, f"Mean quantile of {outcome}{whose}", f"{along.levels[-1]} - {along.levels[0]}"
+    )
+    style.legend(grid, [line, band], ["Observed", f"Model, {percent(prob)} interval"])
+    return style.figure_of(grid[0])
+
+
+def _simulated(
+    posterior: Posterior, by: Sequence[str], subject: str | None
+) -> tuple[Replicas, Factor, Factor, list[str]]:
+    """With the first column as a factor, the others as another, and the latter's titles."""
+    family = FAMILIES[posterior.model.family]
+    if family.is_discrete:
+        raise StanwrapError(
+            f"Quantiles are for times and other measurements, and this is a {family.title} model. "
+            "Use plot_predictive."
+        )
+    replicas = replicate(posterior, (), draws=_DRAWS)
+    data = replicas.model.data
+    along, across = (Factor.of(data, *names) if names else NO_INDEX for names in (by[:1], by[1:]))
+    return replicas, along, across, condition_names(by[1:], across.combinations)
+
+
+def _by_subject(
+    replicas: Replicas, rows: Ints, subject: str | None, response: bool | None
+) -> dict[int, Floats]:
+    """Each one's quantiles, (1 + draws, quantiles), the observed first; NaN without a trial.
+
+    Where subjects have few trials each, all are taken as one.
+    """
+    times = np.vstack([replicas.observed[rows], replicas.simulated[:, rows]])
+    if replicas.responses is not None:
+        times[replicas.responses[:, rows] != response] = np.nan
+    data = replicas.model.data
+    who = (Factor.of(data, subject) if subject else NO_INDEX).codes(data)[rows]
+    if len(rows) < len(QUANTILES) * len(set(who)):
+        who = np.zeros_like(who)
+    return {k: _quantiles(times[:, at]) for k, at in pd.Series(who).groupby(who).indices.items()}
+
+
+def _quantiles(times: Floats) -> Floats:
+    """As np.nanquantile along the rows, which would loop over them."""
+    ordered, last = np.sort(times, axis=1), np.isfinite(times).sum(axis=1, keepdims=True) - 1
+    places = QUANTILES * last.clip(min=0)
+    below, above = (
+        np.take_along_axis(ordered, f(places).astype(int), 1) for f in (np.floor, np.ceil)
+    )
+    return below + (above - below) * (places % 1)
+
+
+def _average(by_subject: dict[int, Floats]) -> Floats:
+    if not by_subject:
+        return np.full((1 + _DRAWS, len(QUANTILES)), np.nan)
+    return np.ma.masked_invalid(list(by_subject.values())).mean(axis=0).filled(np.nan)
+
+
+def _draw(ax: Axes, x: Floats, values: Floats, prob: float, kind: int) -> tuple[Artist, Artist]:
+    simulated = values[1:][np.isfinite(values[1:]).all(axis=1)]
+    colour = style.COLOURS[kind]
+    if len(simulated) > 1:
+        ax.fill_between(
+            x, *shortest_intervals(simulated, prob), color=colour, alpha=0.25, linewidth=0
+        )
+    [line] = ax.plot(x, values[0], color=colour, marker=style.MARKERS[kind], markersize=4.5, lw=1)
+    return line, Patch(color=style.GREY if kind else colour, alpha=0.25, linewidth=0)

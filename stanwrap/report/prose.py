@@ -1,0 +1,111 @@
+"""Sentences about any model: its rows, its software, its computation and its caveats."""
+
+from collections.abc import Sequence
+
+from stanwrap.document.blocks import Block, Paragraph, Phrase, Role, Text, joined
+from stanwrap.families import FAMILIES
+from stanwrap.families.family import Given
+from stanwrap.inference.posterior import Posterior
+from stanwrap.model.expression import evaluate
+from stanwrap.model.model import Model
+from stanwrap.report import apa, sources
+from stanwrap.tables.table import Exclusion
+
+_CHECKS = {
+    "r_hat": "largest R-hat {:.3f}",
+    "ess": "effective sample size at least {:,.0f}",
+    "divergences": "{:,.0f} divergent transitions",
+    "pareto_k": "Pareto k {:.2f}",
+    "importance_ess": "worth {:,.0f} draws of the exact posterior",
+}
+
+
+def to_paste(*paragraphs: Sequence[Text]) -> list[Block]:
+    """Each from its sentences."""
+    return [Paragraph(text, Role.PASTE) for text in map(joined, paragraphs) if text]
+
+
+def synthetic_notice(model: Model) -> list[str]:
+    is_synthetic = bool(model.data.attrs.get("synthetic"))
+    return ["The data are synthetic: draw no scientific conclusion from them."] * is_synthetic
+
+
+def exclusions(left_out: Sequence[Exclusion], rows_before: int) -> str:
+    """As counts. A reason never names a person."""
+
+    def clause(exclusion: Exclusion) -> str:
+        people = exclusion.people if not exclusion.by_id else 0
+        whom = f", which removed {apa.counted(people, 'participant')}" if people else ""
+        return f"{exclusion.count:,} ({exclusion.reason}{whom})"
+
+    if not left_out:
+        return ""
+    count = sum(exclusion.count for exclusion in left_out)
+    share = f"{count / rows_before:.1%}" if count / rows_before > 5e-4 else "under 0.1%"
+    opening = f"Of {rows_before:,} observations, we excluded"
+    if len(left_out) == 1:
+        return f"{opening} {clause(left_out[0])}, or {share}."
+    return (
+        f"{opening} {count:,} ({share}), in this order: {apa.series(map(clause, left_out), ';')}."
+    )
+
+
+def likelihood(model: Model) -> Phrase:
+    """Such as "a Gaussian likelihood"."""
+    family = FAMILIES[model.family]
+    words = f"{'an' if family.title[0] in 'aeiou' else 'a'} {family.title} likelihood"
+    if model.outcome.response:
+        return f"{words} (" + sources.DIFFUSION + ")"
+    if any(argument.given is Given.SIGNAL for argument in family.arguments):
+        return f"an equal-variance {family.title} likelihood (" + sources.SIGNAL_DETECTION + ")"
+    return joined([words])
+
+
+def software(posterior: Posterior) -> Phrase:
+    versions = posterior.versions
+    stan = f"stanwrap {versions['stanwrap']} and Stan {versions['cmdstan']}"
+    return f"{stan} (" + sources.STAN + ")"
+
+
+def censoring(model: Model) -> str:
+    if model.outcome.censored is None:
+        return ""
+    count = int(evaluate(model.outcome.censored, model.data).sum())
+    return (
+        f"The model treated {apa.counted(count, 'observation')} as censored: known only to exceed "
+        "the deadline."
+    )
+
+
+def computation(posterior: Posterior) -> str:
+    method = {
+        "nuts": f"the No-U-Turn sampler, in {posterior.chains} chains",
+        "laplace": "a Laplace approximation, corrected by importance sampling",
+        "quap": "a quadratic approximation at the posterior mode",
+    }[posterior.method]
+    checks = posterior.checks
+    passed = [text.format(checks[name]) for name, text in _CHECKS.items() if name in checks]
+    details = "; ".join([f"{len(posterior.values):,} draws", *passed])
+    return f"The posterior was computed by {method} ({details})."
+
+
+def intervals(posterior: Posterior, prob: float) -> str:
+    return (
+        f"Estimates are posterior {'modes' if posterior.quadratic else 'means'} with "
+        f"{apa.percent(prob)} highest posterior density intervals (HPDIs)."
+    )
+
+
+def cautions(model: Model, has_problems: bool, misfits: Sequence[str]) -> list[str]:
+    """They are part of the results, so that they are pasted with them."""
+    misfit = (
+        "In a posterior predictive check, the model did not reproduce the "
+        f"{' or '.join(misfits)} of single observations."
+    )
+    failed = "The analysis did not pass all of its checks, so these results are provisional."
+    synthetic = "These data are synthetic."
+    return [
+        misfit * bool(misfits),
+        failed * has_problems,
+        synthetic * bool(synthetic_notice(model)),
+    ]

@@ -1,0 +1,86 @@
+"""The works that a report cites. A citation carries its own entry for the list of references."""
+
+from stanwrap.document.blocks import Phrase, Span, italic
+
+
+def _article(cited_as: str, opening: str, journal: str, issue: str, pages: str = "") -> Phrase:
+    ending = f", {pages}".replace("-", "\N{EN DASH}") * bool(pages)
+    return Phrase((Span(cited_as, cites=f"{opening} " + italic(journal) + f"{issue}{ending}."),))
+
+
+STAN = _article(
+    "Carpenter et al., 2017",
+    "Carpenter, B., Gelman, A., Hoffman, M. D., Lee, D., Goodrich, B., Betancourt, M., Brubaker, "
+    "M., Guo, J., Li, P., & Riddell, A. (2017). Stan: A probabilistic programming language.",
+    "Journal of Statistical Software, 76",
+    "(1)",
+    "1-32",
+)
+JZS = _article(
+    "Rouder et al., 2009",
+    "Rouder, J. N., Speckman, P. L., Sun, D., Morey, R. D., & Iverson, G. (2009). Bayesian t tests "
+    "for accepting and rejecting the null hypothesis.",
+    "Psychonomic Bulletin & Review, 16",
+    "(2)",
+    "225-237",
+)
+G_PRIORS = _article(
+    "Rouder et al., 2012",
+    "Rouder, J. N., Morey, R. D., Speckman, P. L., & Province, J. M. (2012). Default Bayes factors "
+    "for ANOVA designs.",
+    "Journal of Mathematical Psychology, 56",
+    "(5)",
+    "356-374",
+)
+JASP_SLOPES = _article(
+    "van den Bergh et al., 2023",
+    "van den Bergh, D., Wagenmakers, E.-J., & Aust, F. (2023). Bayesian repeated-measures analysis "
+    "of variance: An updated methodology implemented in JASP.",
+    "Advances in Methods and Practices in Psychological Science, 6",
+    "(2)",
+)
+WITHIN_INTERVALS = _article(
+    "Morey, 2008",
+    "Morey, R. D. (2008). Confidence intervals from normalized data: A correction to Cousineau "
+    "(2005).",
+    "Tutorials in Quantitative Methods for Psychology, 4",
+    "(2)",
+    "61-64",
+)
+CORRECTED_ODDS = _article(
+    "Westfall et al., 1997",
+    "Westfall, P. H., Johnson, W. O., & Utts, J. M. (1997). A Bayesian perspective on the "
+    "Bonferroni adjustment.",
+    "Biometrika, 84",
+    "(2)",
+    "419-427",
+)
+GENERALIZED_ETA2 = _article(
+    "Olejnik & Algina, 2003",
+    "Olejnik, S., & Algina, J. (2003). Generalized eta and omega squared statistics: Measures of "
+    "effect size for some common research designs.",
+    "Psychological Methods, 8",
+    "(4)",
+    "434-447",
+)
+DIFFUSION = _article(
+    "Ratcliff & McKoon, 2008",
+    "Ratcliff, R., & McKoon, G. (2008). The diffusion decision model: Theory and data for "
+    "two-choice decision tasks.",
+    "Neural Computation, 20",
+    "(4)",
+    "873-922",
+)
+SIGNAL_DETECTION = _article(
+    "DeCarlo, 1998",
+    "DeCarlo, L. T. (1998). Signal detection theory and generalized linear models.",
+    "Psychological Methods, 3",
+    "(2)",
+    "186-205",
+)
+_COURSE = (
+    "Lee, M. D., & Wagenmakers, E.-J. (2013). "
+    + italic("Bayesian cognitive modeling: A practical course")
+    + ". Cambridge University Press."
+)
+EVIDENCE_LABELS = Phrase((Span("Lee & Wagenmakers, 2013", cites=_COURSE),))
