@@ -2,8 +2,8 @@
 
 A row is wild if it lies 7 robust sds from what its condition and its subject lead one to expect.
 Times and counts have long tails of their own. So it must also be 4 times as far out as all but a
-few rows and, where no value is negative, 5 robust sds out on the log scale. Trials are averaged, so
-such rows count only if they move the cell means.
+few rows and, unless it is 30 sds out or some value is negative, as wild on the log scale. Trials are
+averaged, so such rows count only if they move the cell means.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ from stanwrap.dependent.study import Study
 from stanwrap.families.family import Support
 from stanwrap.tables.frames import Mask
 
-_WILD, _WILD_IN_LOGS = 7.0, 5.0
+_WILD, _ABSURD = 7.0, 30.0  # robust sds
 _GAP = 4.0
 _FEW, _FEW_SHARE = 3, 0.01  # rows; more are the outcome's own tail
 _MIN_INFLUENCE = 0.1  # their squares over those of the error term
@@ -34,7 +34,7 @@ def find_wild_rows(study: Study) -> Mask:
     if is_wild.any() and y.min() >= 0 and not is_logged:
         logs = np.log(y + (y[y > 0].min() if y.min() == 0 else 0))
         log_residuals, log_scales = _robust_residuals(design, logs)
-        is_wild &= np.abs(log_residuals) > _WILD_IN_LOGS * log_scales
+        is_wild &= (np.abs(log_residuals) > _WILD * log_scales) | (distances > _ABSURD)
     return is_wild & (is_wild.any() and _is_influential(design, residuals * is_wild))
 
 
