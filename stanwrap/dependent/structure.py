@@ -172,7 +172,14 @@ class Structure:
         design = self.design
         terms = tuple(term for term in design.terms if term != design.level_term)
         of_subjects = tuple(g for g in groups if g.factor.columns == (design.subject.name,))
-        regressions = dict.fromkeys(self.varied, Regression(self._terms(((), *terms)), of_subjects))
+        # Rows say too little of a spread or a tail for many correlations, which then mix slowly.
+        plainer = tuple(replace(g, correlated=g.correlated and _width(g) <= 2) for g in of_subjects)
+        regressions = {
+            name: Regression(
+                self._terms(((), *terms)), of_subjects if name == self.first else plainer
+            )
+            for name in self.varied
+        }
         means = (self._spherical(replace(design.subject, terms=((),))),)
         regressions |= dict.fromkeys(
             self.personal, Regression(self._terms(((),)), means if of_subjects else ())

@@ -13,6 +13,8 @@ from stanwrap.model.model import Model
 
 # A block's work grows as the cube of its size. Only correlated effects have to stay together.
 _MAX_BLOCK_SIZE = 6
+# With this many levels the sds hardly move, so that pairs which depend on each other do as well.
+_MANY_LEVELS = 50
 # A block depends on an outer one if its levels explain away this share of that one's information.
 _NESTED = 0.15
 _NESTED_WITHIN_LEVELS = 0.04  # where a level meets one other, and the dependence costs little
@@ -113,8 +115,9 @@ def blocks_of(model: Model) -> list[EffectBlock]:
     for group in model.groups:
         members = [next(places) for _ in group.effects]
         of_factor = packs.setdefault(group.factor, [])
+        room = _MAX_BLOCK_SIZE if group.factor.size < _MANY_LEVELS else 2
         for inseparable in [members] if group.correlation else [[m] for m in members]:
-            if not of_factor or len(of_factor[-1]) + len(inseparable) > _MAX_BLOCK_SIZE:
+            if not of_factor or len(of_factor[-1]) + len(inseparable) > room:
                 of_factor.append([])
             of_factor[-1].extend(inseparable)
     return [

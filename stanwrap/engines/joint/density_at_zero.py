@@ -38,6 +38,7 @@ MIN_DRAWS = 400  # so that a batch has the 100 that a Pareto check needs
 _PRECISE = 0.03  # an error at which more draws are not worth their time
 _MAX_PILOT_DRAWS = 500
 _MAX_STEPS = 30
+_MAX_COSTLY_STEPS = 12  # in a model so large that a small gain is not pursued
 _WALL = 4  # times as long a lower tail of the log weights as the upper one
 _MARGIN = 0.2  # by which w is too narrow and T too wide, which thins the weights' tail
 _SMALL_GAIN, _GAIN_PER_UNKNOWN = 0.05, 1e-4  # in the mean log weight, for which a step pays
@@ -196,7 +197,7 @@ def _adapted(
     affine = _Affine(np.zeros(size), np.eye(size))
     log_ratios, e = weigh(affine)
     log_ratios, share = _winsorised(log_ratios), 1.0
-    for _ in range(_MAX_STEPS):
+    for _ in range(_MAX_STEPS if small_gain < _SMALL_GAIN else _MAX_COSTLY_STEPS):
         if not (size and np.isfinite(log_ratios).all()):
             break
         shift, precision = _implied_normal(log_ratios, e, affine.shift)
