@@ -22,9 +22,11 @@ from scipy import linalg
 
 from stanwrap.arrays import Floats
 from stanwrap.engines.coordinates import typical
-from stanwrap.engines.joint import density_at_zero
-from stanwrap.engines.joint.centring import engine_around
+from stanwrap.engines.joint import JointEngine, density_at_zero
+from stanwrap.engines.joint.cells import Cells
+from stanwrap.engines.joint.compression import CHECK_DRAWS, compressed
 from stanwrap.engines.joint.density_at_zero import DensityAtZero
+from stanwrap.engines.joint.unknowns import Unknowns
 from stanwrap.importance import importance_weights
 from stanwrap.inference.infer import infer
 from stanwrap.inference.posterior import Posterior
@@ -37,6 +39,7 @@ from stanwrap.posterior.loo import efficiency, exact
 type Constraint = str | Mapping[str, float]
 
 MAX_ERROR = 0.08
+_REFIT_ERROR_PER_UNKNOWN = 1 / 3000  # so in a large model, bridge sampling does no better
 # Past 1,000, and past 100 by four errors, no verdict can change: the exponent is enough.
 _DECISIVE, _EXTREME = log(1000), log(100)
 _PRIOR_DRAWS = 20_000
@@ -79,7 +82,8 @@ def log_null_ratios(posterior: Posterior, nulls: Sequence[Sequence[Constraint]])
     Returns
     -------
     list of Estimate
-        With an error under 8%, or a larger one where the ratio is below 1 in 1,000.
+        With an error under 8%. It may be larger where the ratio is below 1 in 1,000, or the model
+        so large that a refit would be no more precise.
     """
     require_proper(posterior.model, "A Bayes factor")
     posterior = exact(posterior)
@@ -97,7 +101,8 @@ def _log_ratio(posterior: Posterior, null: _Null) -> Estimate:
     after = _density_from_draws(posterior, null)
     against_null = before.value - after.value
     is_decisive = against_null > max(_DECISIVE, _EXTREME + 4 * after.error)
-    if not (after.error < MAX_ERROR or is_decisive):
+    allowed = max(MAX_ERROR, _REFIT_ERROR_PER_UNKNOWN * len(posterior.model.labels))
+    if not (after.error < allowed or is_decisive):
         refitted = _density_from_refit(posterior, null, int(rng.integers(2**31)))
         after = min(refitted, after, key=lambda estimate: estimate.error)
     return Estimate(after.value - before.value, hypot(after.error, before.error), after.problems)
@@ -143,7 +148,11 @@ def _density_from_draws(posterior: Posterior, null: _Null) -> Estimate:
     if is_bounded or model.covariance or len(posterior.values) < density_at_zero.MIN_DRAWS:
         return unknown
     if posterior not in _densities:
-        engine = engine_around(model, posterior.values)
+        values = posterior.values
+        cells = compressed(Cells(Unknowns(model)), values)
+        engine = JointEngine(
+            model, values.mean(axis=0), cells, values[:: len(values) // CHECK_DRAWS]
+        )
         distinct = efficiency(posterior) if posterior.importance_ess else 1.0
         _densities[posterior] = DensityAtZero(engine, posterior.values, posterior.chains, distinct)
     weights = np.zeros((len(null.pivots), len(model.labels)))

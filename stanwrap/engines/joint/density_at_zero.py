@@ -44,7 +44,8 @@ _MARGIN = 0.2  # by which w is too narrow and T too wide, which thins the weight
 _SMALL_GAIN, _GAIN_PER_UNKNOWN = 0.05, 1e-4  # in the mean log weight, for which a step pays
 _MAX_CROSSED = 60  # summaries whose correlations may change
 _MIN_LEVELS = 3  # for an effect's mean and length to be summaries
-_UNSEEN_SHARE = 0.012  # of the null's mass that T may miss, for each sd that it moves
+# How far T moves, in sds, and the share of the null's mass that it was seen to miss by then.
+_DISTANCES, _UNSEEN_SHARES = (0, 3, 6), (0, 0.04, 0.4)
 _MIN_ESS = 50  # below which the weights' own standard error is too hopeful
 _HOPELESS_SD = 3.0  # of the log weights
 
@@ -106,7 +107,7 @@ class DensityAtZero:
         )
         errors = self.engine.compression_errors(values)
         value += errors.mean() - self._compression_errors.mean()
-        unseen = _UNSEEN_SHARE * float(np.linalg.norm(affine.shift))
+        unseen = np.interp(np.linalg.norm(affine.shift), _DISTANCES, _UNSEEN_SHARES)
         error = hypot(error, unseen, errors.std() / np.sqrt(len(errors)), errors.var())
         return (value, error) if np.isfinite(value + error) else (0.0, np.inf)
 
@@ -276,4 +277,4 @@ def _log_mean(log_ratios: Floats, efficiency: float) -> tuple[float, float]:
         return float(weights.log_mean), float(weights.error)
     lognormal = max(float(np.median(log_ratios)) + sd**2 / 2, float(weights.log_mean))
     gap = (lognormal - float(weights.log_mean)) / 2
-    return lognormal - gap, hypot(gap, 2 * float(weights.error), 0.25 * sd**3 / (1 + sd))
+    return lognormal - gap, hypot(gap, 2 * float(weights.error), 0.18 * sd**3 / (1 + sd))

@@ -25,11 +25,16 @@ class JointEngine:
     the values themselves, up to a constant, so its maximum is the mode that quap wants."""
 
     def __init__(
-        self, model: Model, near: Floats | None = None, cells: Cells | None = None
+        self,
+        model: Model,
+        near: Floats | None = None,
+        cells: Cells | None = None,
+        draws: Floats | None = None,
     ) -> None:
         """`near` is a row of values around which to set Stan's scale; by default, a rough guess.
 
-        `cells` are the model's, and by default hold its true rows.
+        `cells` are the model's, and by default hold its true rows. A few `draws` of the posterior
+        make the scale truer.
         """
         self.model = model
         self.size = len(model.labels)
@@ -41,7 +46,8 @@ class JointEngine:
                 point = initial_point(self.cells.exact)
             else:
                 [point] = self._unknowns.free(self._unknowns.without_means(near[None]))
-        self._preconditioner = preconditioner_at(point, self.cells, self._blocks)
+        natural = None if draws is None else self._unknowns.without_means(draws)
+        self._preconditioner = preconditioner_at(point, self.cells, self._blocks, natural)
         self.reparameterization = Reparameterization(
             self._unknowns, self._blocks, self._preconditioner
         )

@@ -1,10 +1,12 @@
 """The likelihood's gradient and Fisher information at a point, for any family.
 
 The score is a central difference of the family's log density. The information is the family's
-closed form or, if it has none, the covariance of the score over simulated outcomes.
+closed form or, if it has none, the covariance of the score over simulated outcomes. Given draws of
+the posterior, it can instead be the observed information, averaged over them.
 """
 
 from collections.abc import Callable
+from itertools import combinations_with_replacement
 from math import ceil
 
 import numpy as np
@@ -17,6 +19,8 @@ from stanwrap.model.links import LINKS, Linked
 from stanwrap.model.predictors import THRESHOLDS
 
 _STEP = 1e-5
+_CURVATURE_STEPS = 500  # a second difference needs a longer one
+_MAX_OBSERVED_ROWS = 30_000
 _SIMULATED_ROWS = (20_000, 400_000)  # fewest and most
 _ROWS_PER_CELL, _ROWS_PER_UNKNOWN = 8, 130  # with fewer, the noise halves NUTS's step size
 
@@ -42,6 +46,40 @@ class Information:
     def matrix(self, natural: Floats) -> sparse.csr_array:
         exact = self.cells.family.information
         weights = self._exact_weights(natural) if exact else self._simulated_weights(natural)
+        derivative = self._derivative(natural)
+        return (derivative.T @ (weights @ derivative)).tocsr()
+
+    def observed_matrix(self, natural: Floats, draws: Floats) -> sparse.csr_array:
+        """Where many rows share a cell this is cheap, and truer than what the model expects."""
+        cells = self.cells
+        if cells.model.thresholds or len(cells.y) > _MAX_OBSERVED_ROWS:
+            return self.matrix(natural)
+        arguments = cells.arguments(draws, cells.cell)
+        steps = {
+            name: _CURVATURE_STEPS * np.subtract(*self._either_side(name, arguments[name])) / 2
+            for name in self._widths
+        }
+
+        def both_ways(*names: str) -> Floats:
+            total = np.zeros((len(draws), len(cells.y)))
+            for sign in (1, -1):
+                moved = {
+                    n: Linked(arguments[n].link, arguments[n].eta + sign * steps[n]) for n in names
+                }
+                total += cells.family.log_likelihood(
+                    cells.y, arguments | moved, cells.model.outcome
+                )
+            return total
+
+        centre = both_ways()
+        alone = {name: both_ways(name) - centre for name in steps}
+        blocks = {}
+        for a, b in combinations_with_replacement(steps, 2):
+            second = alone[a] if a == b else (both_ways(a, b) - centre - alone[a] - alone[b]) / 2
+            of_rows = -_finite(second / (steps[a] * steps[b])).mean(axis=0)
+            of_cells = np.bincount(cells.cell, cells.weight * of_rows, cells.size)
+            blocks[a, b] = blocks[b, a] = sparse.diags_array(of_cells)
+        weights = sparse.block_array([[blocks[a, b] for b in steps] for a in steps])
         derivative = self._derivative(natural)
         return (derivative.T @ (weights @ derivative)).tocsr()
 

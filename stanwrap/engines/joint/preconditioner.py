@@ -42,10 +42,14 @@ class Preconditioner:
 
 
 @np.errstate(all="ignore")
-def preconditioner_at(point: Floats, cells: Cells, blocks: list[EffectBlock]) -> Preconditioner:
+def preconditioner_at(
+    point: Floats, cells: Cells, blocks: list[EffectBlock], draws: Floats | None = None
+) -> Preconditioner:
+    """With `draws`, on the natural scale, the information is that observed over them."""
     unknowns, of_rows, width = cells.unknowns, Information(cells), typical_priors(cells)[1]
     natural, derivative = unknowns.natural(point[None])[0], unknowns.derivative(point)
-    information = (derivative.T @ of_rows.matrix(natural) @ derivative).tocsr()
+    matrix = of_rows.matrix(natural) if draws is None else of_rows.observed_matrix(natural, draws)
+    information = (derivative.T @ matrix @ derivative).tocsr()
     gradient = of_rows.gradient(natural) @ derivative + _prior_gradient(unknowns, point, width)
 
     factor = unknowns.effect_cholesky(point[None])
