@@ -106,8 +106,9 @@ def run_design(job: Job) -> None:
             job.write_figure(follow_up.name, follow_up.plot(follow_up.table))
         answer.append(str(follow_up))
     job.write_answer("\n\n".join(answer), is_labelled=True)
+    tables = {follow_up.name: follow_up.table for follow_up in further}
     for name in section.report_files:
-        result.report(job.folder / name)
+        result.report(job.folder / name, multiverse=tables.get("multiverse"))
 
 
 def check_comparison(section: ComparisonSection, models: Sequence[Model]) -> None:

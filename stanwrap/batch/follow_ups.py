@@ -97,10 +97,10 @@ def answers(asked: Asked, result: Result, **parallel: Any) -> Iterator[FollowUp]
             yield FollowUp("accounts", "Accounts", result.accounts(_choice(effect)))
     if effect := asked.get("sequential"):
         looks = result.sequential(_choice(effect), **parallel)
-        yield FollowUp("sequential", "As the subjects came in", looks)
+        yield FollowUp("sequential", "As the subjects came in", looks, plotting.plot_sequential)
     if options := asked.get("multiverse"):
         paths = result.multiverse(**options, **parallel)
-        yield FollowUp("multiverse", "Multiverse", paths)
+        yield FollowUp("multiverse", "Multiverse", paths, plotting.plot_multiverse)
     if asked.get("plan") is not None:
         plan = result.plan(**asked["plan"], **parallel)
         yield FollowUp("plan", "Plan", plan, plotting.plot_plan)

@@ -71,14 +71,16 @@ def run(arguments: argparse.Namespace) -> None:
     result = dependent_test(table, **design)
     if arguments.save is not None:  # first, so that no later slip costs the fit
         result.save(arguments.save, keep=arguments.keep)
-    if arguments.json:
-        print(_as_json(result, _answers(asked, result, arguments.workers)))
-    else:
+    if not arguments.json:
         print(result)
-        for follow_up in _answers(asked, result, arguments.workers):
-            print(f"\n{follow_up}")
+    further = _answers(asked, result, arguments.workers)
+    if arguments.json:
+        print(_as_json(result, further))
+    elif further:
+        print("\n" + "\n\n".join(map(str, further)))
+    tables = {follow_up.name: follow_up.table for follow_up in further}
     for path in arguments.report or ():
-        result.report(path)
+        result.report(path, multiverse=tables.get("multiverse"))
 
 
 def _check_targets(arguments: argparse.Namespace) -> None:
