@@ -52,7 +52,7 @@ class Information:
     def observed_matrix(self, natural: Floats, draws: Floats) -> sparse.csr_array:
         """Where many rows share a cell this is cheap, and truer than what the model expects."""
         cells = self.cells
-        if cells.model.thresholds or len(cells.y) > _MAX_OBSERVED_ROWS:
+        if cells.family.is_discrete or cells.model.thresholds or len(cells.y) > _MAX_OBSERVED_ROWS:
             return self.matrix(natural)
         arguments = cells.arguments(draws, cells.cell)
         steps = {
