@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import pandas as pd
 
@@ -43,7 +44,7 @@ def check_model(section: ModelSection, table: Table) -> Model:
 
 def run_model(job: Job) -> None:
     section = ModelSection(**job.task.settings)
-    arguments = section.given(options.OF_FIT) | {"seed": job.seed}
+    arguments: dict[str, Any] = section.given(options.OF_FIT) | {"seed": job.seed}
     fitted = fit(data=job.table, name=job.task.name, **arguments)
     _write_fit(job, fitted, _kept_columns(section, fitted.posterior.model))
     job.write_answer(repr(fitted), is_labelled=True)
@@ -77,7 +78,7 @@ def check_design(section: DesignSection, table: Table) -> Analysis:
 
 def run_design(job: Job) -> None:
     section = DesignSection(**job.task.settings)
-    arguments = section.given(options.OF_DEPENDENT_TEST) | {"seed": job.seed}
+    arguments: dict[str, Any] = section.given(options.OF_DEPENDENT_TEST) | {"seed": job.seed}
     result = dependent_test(job.table, **arguments)
     _write_fit(job, result.fit, section.keep)
     if section.save:

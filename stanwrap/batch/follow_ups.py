@@ -98,8 +98,8 @@ def answers(asked: Asked, result: Result, **parallel: Any) -> Iterator[FollowUp]
     if effect := asked.get("sequential"):
         looks = result.sequential(_choice(effect), **parallel)
         yield FollowUp("sequential", "As the subjects came in", looks, plotting.plot_sequential)
-    if options := asked.get("multiverse"):
-        paths = result.multiverse(**options, **parallel)
+    if decisions := asked.get("multiverse"):
+        paths = result.multiverse(**decisions, **parallel)
         yield FollowUp("multiverse", "Multiverse", paths, plotting.plot_multiverse)
     if asked.get("plan") is not None:
         plan = result.plan(**asked["plan"], **parallel)
