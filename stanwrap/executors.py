@@ -84,7 +84,7 @@ class _LocalProcesses(Executor):
 
     def __init__(self, workers: int, scratch: str) -> None:
         self._threads = ThreadPoolExecutor(workers)
-        self._own = threading.local()
+        self._thread = threading.local()
         self._pools: list[Executor] = []
         self._futures: WeakSet[Future[Any]] = WeakSet()
         self._scratch = scratch
@@ -108,18 +108,18 @@ class _LocalProcesses(Executor):
     def _call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         import loky
 
-        if getattr(self._own, "pool", None) is None:
-            self._own.pool = loky.ProcessPoolExecutor(
+        if getattr(self._thread, "pool", None) is None:
+            self._thread.pool = loky.ProcessPoolExecutor(
                 1,
                 initializer=_start_worker,
                 initargs=(self._lifeline, self._scratch),
                 env=_ONE_THREAD | _NO_LEAK_CHECK,
             )
-            self._pools.append(self._own.pool)
+            self._pools.append(self._thread.pool)
         try:
-            return self._own.pool.submit(function, *args, **kwargs).result()
+            return self._thread.pool.submit(function, *args, **kwargs).result()
         except BrokenExecutor as error:
-            self._own.pool = None
+            self._thread.pool = None
             raise WorkerError(
                 "The worker process died, perhaps for lack of memory. Try fewer workers or draws."
             ) from error
@@ -181,7 +181,7 @@ def _dask_client(address: str) -> Any:
         from distributed import Client
     except ImportError:
         raise StanwrapError(
-            'Running on a Dask cluster needs an extra package: pip install "stanwrap[dask]"'
+            "Running on a Dask cluster needs an extra package: pip install distributed"
         ) from None
     if not address.strip():  # Dask would start a cluster of its own
         raise WorkerError("The scheduler's address is empty. It looks like tcp://HOST:8786.")

@@ -47,3 +47,11 @@ def test_a_file_that_is_open_in_excel(tmp_path, monkeypatch):
     with pytest.raises(StanwrapError, match="open in another program, such as Excel"):
         write_bytes(b"new", tmp_path / "means.csv")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows keeps an open file from being replaced")
+def test_a_file_that_is_really_open_is_kept_and_named(tmp_path):
+    (path := tmp_path / "means.csv").write_bytes(b"old")
+    with path.open("rb"), pytest.raises(StanwrapError, match="open in another program"):
+        write_bytes(b"new", path)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]

@@ -89,13 +89,13 @@ def _show_findings() -> None:
         "cmdstanpy": importlib.metadata.version("cmdstanpy"),
         "Your CmdStan": _users_cmdstan(),
         "stanwrap's CmdStan": f"{managed.version}, {state}",
-        "In use": str(tools.cmdstan),
+        "Compiles with": str(tools.cmdstan),
         "Cache": f"{cache.folder()}{'' if _cache_is_writable() else ' (cannot be written)'}",
-        "Ready-built": f"{len(build.programs_in(READY_BUILT))} programs",
+        "Ready-built programs": str(len(build.programs_in(READY_BUILT))),
         "Compiled programs": str(len(build.programs_in(cache.programs()))),
     }
     for name, finding in findings.items():
-        print(f"{name:<20}{finding}")
+        print(f"{name:<22}{finding}")
 
 
 def _users_cmdstan() -> str:

@@ -54,12 +54,13 @@ def infer(
         engine = engine_for(model)
         sample = sample_posterior(engine, method, int(draws), seed)
         problems += draws_against_bounds(model, sample.values)
+    program = engine.program
     return Posterior(
         model=model,
         name=textwrap.shorten(model.text, 60, placeholder=" ...") if name is None else str(name),
         seed=seed,
-        stan_code=engine.program.source,
-        versions=_library_versions() | {"cmdstan": run.version()},
+        stan_code=program.source,
+        versions=_library_versions() | {"cmdstan": run.version(program)},
         **vars(replace(sample, problems=(*problems, *sample.problems))),
     )
 

@@ -72,7 +72,10 @@ def _compiled(source: str) -> Path:
     tools = toolchain.current()
     if isinstance(tools, ManagedToolchain):
         if not tools.installed and READY_BUILT.is_dir():
-            cache.notify(_why_not_ready_built(source))
+            why = _why_not_ready_built(source)
+            if refusal := install.refusal(tools):
+                raise StanError(f"{why[0].upper()}{why[1:]} {refusal}")
+            cache.notify(why)
         install.ensure(tools)
         return _built(source, tools)
     try:

@@ -13,14 +13,12 @@ if __name__ == "__main__":
 
     folder = sys.argv[1]
     shutil.rmtree(folder, ignore_errors=True)  # first, so that a chain about to start finds no data
-    chains = [
-        process
-        for process in psutil.process_iter(["cmdline"])
-        if any(word.startswith(f"file={folder}") for word in process.info["cmdline"] or ())
-    ]
-    for chain in chains:
-        with suppress(psutil.Error):
-            chain.kill()
+    chains = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):  # it has ended, or is not ours to look at
+            if any(word.startswith(f"file={folder}") for word in process.cmdline()):
+                process.kill()
+                chains.append(process)
     if sys.platform == "win32":  # where a file that is open cannot be removed
         psutil.wait_procs(chains, timeout=10)
         shutil.rmtree(folder, ignore_errors=True)

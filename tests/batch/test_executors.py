@@ -102,5 +102,5 @@ def test_bad_choices_are_explained(arguments, message):
 
 def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(StanwrapError, match=r"stanwrap\[dask\]"), open_executor(executor="unused"):
+    with pytest.raises(StanwrapError, match="install distributed"), open_executor(executor="x"):
         pass

@@ -5,6 +5,7 @@ import json
 import sys
 import tarfile
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -89,41 +90,63 @@ def channel(home, tmp_path, monkeypatch):
     return folder
 
 
-@pytest.fixture
-def leaves_nothing_running():
-    """Signal a process once it has `count` descendants called `name`, and see them all end."""
+class Watched:
+    """A process, and those that it starts."""
 
-    def alive(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
+    def __init__(self, process):
+        self.process = process
+        self.family = []
 
-    def named(process):
-        try:
-            return process.name()
-        except psutil.NoSuchProcess:
-            return None
-
-    def wait_for(condition):
-        deadline = time.monotonic() + 120
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 600  # it may have a program to compile
         while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
+            assert self.process.poll() is None and time.monotonic() < deadline
+            time.sleep(0.5)
 
-    def check(parent, signal, name, count):
-        descendants = psutil.Process(parent.pid).children
-        family = []
-        try:
-            wait_for(lambda: [*map(named, descendants(recursive=True))].count(name) == count)
-            time.sleep(0.3)  # for the last one's guard
-            family = descendants(recursive=True)
-            parent.send_signal(signal)
-            parent.wait(60)
-            wait_for(lambda: not any(map(alive, family)))
-        finally:
-            parent.kill()
-            for process in filter(alive, family):
+    def wait_for_descendants(self, count, argument):
+        def matches(process):
+            try:
+                return argument in process.cmdline()
+            except (psutil.Error, OSError):  # it is starting or ending
+                return False
+
+        self.wait_until(lambda: sum(map(matches, self._descendants())) == count)
+        return list(filter(matches, self._descendants()))
+
+    def leaves_nothing_running(self, stop):
+        time.sleep(0.3)  # for the last one's guard
+        self._descendants()
+        stop()
+        self.process.wait(60)
+        deadline = time.monotonic() + 60
+        while survivors := self.survivors():
+            assert time.monotonic() < deadline, survivors
+            time.sleep(0.5)
+
+    def survivors(self):
+        def is_alive(process):
+            with suppress(psutil.NoSuchProcess):
+                return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+        return list(filter(is_alive, self.family))
+
+    def _descendants(self):
+        self.family = psutil.Process(self.process.pid).children(recursive=True)
+        return self.family
+
+
+@pytest.fixture
+def watch():
+    watched = []
+
+    def start(process):
+        watched.append(Watched(process))
+        return watched[-1]
+
+    yield start
+    for one in watched:
+        one.process.kill()
+        one.process.wait()
+        for process in one.survivors():
+            with suppress(psutil.NoSuchProcess):
                 process.kill()
-
-    return check

@@ -74,9 +74,11 @@ def test_a_damaged_executable_is_compiled_again(cmdstan, damage):
 
 
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
-def test_a_stopped_compile_ends_and_is_recovered(cmdstan, leaves_nothing_running, how):
+def test_a_stopped_compile_ends_and_is_recovered(cmdstan, watch, how):
     (cmdstan / "stall").touch()
-    leaves_nothing_running(subprocess.Popen(BUILD), getattr(signal, how), "sleep", 1)
+    python = watch(subprocess.Popen(BUILD))
+    python.wait_for_descendants(1, argument="600")
+    python.leaves_nothing_running(lambda: python.process.send_signal(getattr(signal, how)))
     (cmdstan / "stall").unlink()
     program = build.executable("a")
     assert program.read_text().endswith("# a\n")
@@ -166,6 +168,12 @@ def test_a_nonlinear_model_says_why_before_it_downloads(ready_built, channel, ca
     build.executable("b")
     shown = capsys.readouterr().err
     assert shown.index("nonlinear") < shown.index("installing CmdStan")
+
+
+def test_a_nonlinear_model_that_may_not_download_gives_both_reasons(ready_built, capsys):
+    with pytest.raises(StanError, match=r"^This model .*nonlinear.*STANWRAP_NO_INSTALL forbids"):
+        build.executable("b")
+    assert capsys.readouterr().err == ""
 
 
 def test_a_damaged_ready_built_program_is_named_and_not_run(ready_built, channel, capsys):

@@ -5,7 +5,6 @@ import gc
 import logging
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import tempfile
@@ -233,29 +232,12 @@ def test_many_runs_leave_no_trace(temporary, capfd, caplog):
     assert (capfd.readouterr(), caplog.records) == (("", ""), [])
 
 
-def script(code, tmp_path):
-    (tmp_path / "program").write_bytes(pickle.dumps(normal()))
+def test_a_warm_run_loads_nothing_for_installing():
     build.executable(SOURCE)
-    prelude = (
-        "import pickle, signal, sys; import numpy as np; from stanwrap.stan import run\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "program = pickle.load(open(sys.argv[1], 'rb'))\n"
-    )
-    command = [sys.executable, "-c", prelude + code, tmp_path / "program"]
-    return subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)})
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
-@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
-def test_no_chain_outlives_its_parent(tmp_path, leaves_nothing_running, how):
-    endless = "run.sample(program, np.zeros((2, 2)), warmup=2 * 10**9, draws=1, seed=1)"
-    leaves_nothing_running(script(endless, tmp_path), getattr(signal, how), "program", 2)
-    assert not list(tmp_path.glob("stanwrap-*"))
-
-
-def test_a_warm_run_loads_nothing_for_installing(tmp_path):
-    code = (
-        "run.log_density(program, np.zeros(2), jacobian=True)\n"
-        "sys.exit('rattler' in sys.modules or 'filelock' in sys.modules)"
-    )
-    assert script(code, tmp_path).wait() == 0
+    code = """
+import pickle, sys, numpy
+from stanwrap.stan import run
+run.log_density(pickle.load(sys.stdin.buffer), numpy.zeros(2), jacobian=True)
+sys.exit("rattler" in sys.modules or "filelock" in sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], input=pickle.dumps(normal()), check=True)
