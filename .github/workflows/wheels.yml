@@ -1,0 +1,92 @@
+# Builds a wheel for each platform, tries it there as a new user, and attaches it to a release.
+name: Wheels
+
+on:
+  release:
+    types: [published]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  build:
+    name: Build ${{ matrix.wheel }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { wheel: linux-x86_64, platform: linux, runner: ubuntu-24.04, jobs: 4 }
+          - { wheel: linux-aarch64, platform: linux, runner: ubuntu-24.04-arm, jobs: 4 }
+          - { wheel: windows-x86_64, platform: windows, runner: ubuntu-24.04, jobs: 4 }
+          - { wheel: macos-arm64, platform: macos, runner: macos-15, jobs: 2 }
+          - { wheel: macos-x86_64, platform: macos, runner: macos-15-intel, jobs: 4 }
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@v6
+      - name: Install the compiler for Windows
+        if: matrix.platform == 'windows'
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes --no-install-recommends g++-mingw-w64-x86-64-posix
+      - run: uv run scripts/build_wheels.py ${{ matrix.platform }} --out dist --jobs ${{ matrix.jobs }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.wheel }}
+          path: dist/*.whl
+          if-no-files-found: error
+
+  test:
+    name: Test ${{ matrix.wheel }}
+    needs: build
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { wheel: linux-x86_64, runner: ubuntu-24.04 }
+          - { wheel: linux-aarch64, runner: ubuntu-24.04-arm }
+          - { wheel: windows-x86_64, runner: windows-2025 }
+          - { wheel: macos-arm64, runner: macos-15 }
+          - { wheel: macos-x86_64, runner: macos-15-intel }
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@v6
+      - uses: actions/download-artifact@v5
+        with:
+          name: ${{ matrix.wheel }}
+          path: dist
+      - name: Use the wheel with no compiler
+        run: uv run scripts/try_wheel.py dist/*.whl --tests tests/{batch,cli,stan,tables,test_files.py,test_fit.py}
+      - name: Install the compiler that nonlinear models need, and compile with it
+        run: uv run stanwrap doctor --install
+
+  attach:
+    name: Attach the wheels to the release
+    if: github.event_name == 'release'
+    needs: test
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          path: dist
+          merge-multiple: true
+      - run: gh release upload "$TAG" dist/*.whl --clobber
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+          TAG: ${{ github.event.release.tag_name }}

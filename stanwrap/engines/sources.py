@@ -1,0 +1,13 @@
+"""Every Stan program that a linear model can need. A wheel carries these, ready-built."""
+
+from stanwrap.engines.joint.program import source_of
+from stanwrap.families import FAMILIES
+from stanwrap.stan.render import render
+
+_GAUSSIAN_ENGINES = ("integrated", "multivariate")
+
+
+def standard_sources() -> dict[str, str]:
+    """By the name of an engine or a family. Some families share a program."""
+    sources = {engine: render(f"{engine}.stan") for engine in _GAUSSIAN_ENGINES}
+    return sources | {name: source_of(family) for name, family in FAMILIES.items()}
