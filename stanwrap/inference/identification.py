@@ -33,16 +33,15 @@ def redundancies(model: Model) -> list[str]:
 
 def require_noise(model: Model) -> None:
     """With no residual at all, the likelihood grows without limit as sigma goes to zero."""
-    sigma, mu = (
-        model.predictors.get("sigma"),
-        model.predictors[FAMILIES[model.family].arguments[0].name],
-    )
-    if sigma is None or not references(sigma.expression) or mu.link != "identity":
+    family = FAMILIES[model.family]
+    mu = model.predictors[family.arguments[0].name]
+    is_learnt = any(references(model.predictors[name].expression) for name in family.noise[:1])
+    if not is_learnt or mu.link != "identity":
         return
     if (form := linear_form(mu.expression)) is None:
         return
     offset, matrix = design(model, form, model.data)
-    y = np.log(model.y) if model.family.endswith("lognormal") else model.y
+    y = np.log(model.y) if family.is_log_scale else model.y
     if (split := _split(model, matrix, list(form.multipliers), y - offset)) is None:
         return
     projection, _, _, lengths = split
