@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
@@ -24,7 +24,7 @@ from stanwrap.errors import DataError, StanwrapError
 from stanwrap.model.model import Kind
 from stanwrap.model.priors import Prior
 from stanwrap.posterior.contrasts import contrasts_of
-from stanwrap.posterior.means import Means, Names, means_table
+from stanwrap.posterior.means import Means, Names, Scope, means_table
 from stanwrap.report.defaults import outcome_label
 from stanwrap.report.glossary import argument_in_words
 from stanwrap.tables.exclusions import Dropout, Imbalance
@@ -94,12 +94,12 @@ class Estimand:
     @cached_property
     def differences(self) -> pd.DataFrame:
         """By factor and pair of levels, averaged over the other factors. Estimates alone."""
-        return self._by_factor(tested=False)
+        return self._by_factor(partial(self.contrasts, tested=False))
 
     @cached_property
     def tested_differences(self) -> pd.DataFrame:
-        """The same, with effect sizes and Bayes factors."""
-        return self._by_factor(tested=True)
+        """The same, with effect sizes, and Bayes factors where a factor has several pairs."""
+        return self._by_factor(self._sized)
 
     @cached_property
     def simple_effects(self) -> dict[Term, pd.DataFrame]:
@@ -149,11 +149,18 @@ class Estimand:
     def contrasts(self, by: Names, **options: Any) -> pd.DataFrame:
         return contrasts(self.analysis, by, parameter=self.parameter, **options)
 
-    def _by_factor(self, tested: bool) -> pd.DataFrame:
+    def _sized(self, factor: str | None) -> pd.DataFrame:
+        """With two levels the effect's own test serves, and a second one could cost a refit."""
+        table = self.contrasts(factor, tested=False)
+        if len(table) > 1:
+            return self.contrasts(factor)
+        sizes = self.contrasts(factor, standardize="differences", tested=False)
+        return table.assign(d=sizes["mean"], d_lower=sizes["lower"], d_upper=sizes["upper"])
+
+    def _by_factor(self, table_of: Callable[[str | None], pd.DataFrame]) -> pd.DataFrame:
         design = self.analysis.study.design
-        tables = {f.name: self.contrasts(f.name, tested=tested) for f in design.factors}
-        tables = tables or {design.outcome: self.contrasts(None, tested=tested)}
-        return pd.concat(tables, names=["factor"])
+        tables = {factor.name: table_of(factor.name) for factor in design.factors}
+        return pd.concat(tables or {design.outcome: table_of(None)}, names=["factor"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,6 +261,13 @@ class Findings:
         """The user's, by term, or by name where a parameter belongs to none."""
         chosen = [p for p in self.study.model.parameters if p.name in self.study.own_priors]
         return {p.term if p.kind is Kind.COEFFICIENT else p.name: p.prior for p in chosen}
+
+    def whom(self, scope: Scope) -> str:
+        """Such as "for a typical subject", where the scope itself has the column's name."""
+        nouns = {
+            g.name: n for g, n in zip(self.design.groupings, ("subject", "item"), strict=False)
+        }
+        return replace(scope, typical=tuple(nouns.get(n, n) for n in scope.typical)).in_words
 
     def cells(self, most: int) -> list[list[str]]:
         """The factors of each table of means: all at once, or one by one where cells are many."""

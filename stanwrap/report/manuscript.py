@@ -21,6 +21,7 @@ from stanwrap.dependent.model_tables import MAX_FACTORS_FOR_ALL_MODELS
 from stanwrap.dependent.terms import coefficient_names
 from stanwrap.dependent.verdict import Verdict, in_words, verdict_of
 from stanwrap.document.blocks import Block, Phrase, Text, bold, italic, joined
+from stanwrap.model.expression import Coding
 from stanwrap.posterior.summary import summarise
 from stanwrap.report import apa, prose, sources
 from stanwrap.report.apa import BF01, BF10, counted, equals, listed, series
@@ -40,7 +41,9 @@ def results(findings: Findings, misfits: Sequence[str]) -> list[Block]:
     for estimand in findings.estimands:
         effects = [_effect(findings, estimand, term) for term in estimand.tests]
         paragraphs += effects if estimand is findings.headline else [[*itertools.chain(*effects)]]
-    estimates = analysis.estimates().values()
+    estimates = (
+        e for m in findings.estimands for e in analysis.estimates(None, m.parameter).values()
+    )
     has_problems = bool(analysis.posterior.problems) or any(e.problems for e in estimates)
     tests = findings.classical
     closing = [
@@ -153,11 +156,13 @@ def _model(findings: Findings) -> Iterator[Text]:
     yield prose.software(posterior) + "."
     if len(levels := model.outcome.levels) == 2 and not model.thresholds:
         yield f"It described the probability that {design.outcome} was {levels[1]}."
+    if isinstance(signal := study.structure.measure.signal, Coding):
+        yield f"The signal was {signal.name} = {signal.levels[1]}."
     if response := model.outcome.response:
         yield f"Its upper boundary stood for {response.name} = {response.levels[1]}."
     yield prose.censoring(model)
     if parameters := [m.name for m in findings.estimands if m.parameter]:
-        yield f"The design could move {listed(parameters)}."
+        yield f"Effects were estimated on {listed(parameters)}."
     elif headline.scale:
         yield f"Effects were additive on the {headline.scale} scale."
     if design.covariates:
@@ -166,10 +171,10 @@ def _model(findings: Findings) -> Iterator[Text]:
     yield from _estimation_priors(findings)
     yield prose.computation(posterior)
     yield prose.intervals(posterior, findings.analysis.prob)
-    if not (scope := headline.means().scope).is_population:
-        typical = " and ".join(glossary_of(findings).units.get(n, n) for n in scope.typical)
-        whom = f"typical {typical}" if typical else "this sample"
-        yield f"They describe {whom}, and are not averages over the population."
+    for estimand in findings.estimands:
+        if not (scope := estimand.means().scope).is_population:
+            whom = findings.whom(scope)
+            yield f"Means of {estimand.name} are {whom}, and not averages over the population."
     yield effect_sizes(findings)
 
 
@@ -463,7 +468,7 @@ def classical_basis(findings: Findings, tests: ClassicalTests) -> str:
         f"used {scores}{whose}",
         *[f"adjusted for {listed(basis.covariates)}"] * bool(basis.covariates),
         *[f"ignored {listed(ignored)}"] * bool(ignored),
-        *["assumed normal errors on the raw scale"] * (not is_normal),
+        *["assumed normal errors on the raw scale"] * (not is_normal and not study.shown_parameter),
         *["included the extreme values"] * bool(findings.wild_rows),
     ]
     return str(series(clauses))

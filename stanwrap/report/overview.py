@@ -173,8 +173,9 @@ def _priors(findings: Findings) -> list[str]:
     study, hypothesis = findings.study, findings.analysis.hypothesis
     on_factors = {name: short_prior(prior) for name, prior in findings.difference_priors.items()}
     origin = f"yours on {listing(findings.stated_priors, most=3)}" if study.own_priors else "wide"
+    of = f" in {study.structure.first}" * (len(findings.estimands) > 1)
     if len(set(on_factors.values())) == 1:
-        estimates = f"{next(iter(on_factors.values()))} on each difference ({origin})"
+        estimates = f"{next(iter(on_factors.values()))} on each difference{of} ({origin})"
     else:
         estimates = ", ".join(f"{text} on {name}" for name, text in on_factors.items())
         estimates = f"{estimates} ({origin})" if estimates else origin
@@ -216,7 +217,7 @@ def _means(findings: Findings, estimand: Estimand) -> Iterator[Block]:
         estimand.parameter or estimand.name, table.index, _rounded(findings, table), "means"
     )
     if not means.scope.is_population:
-        whom = means.scope.in_words
+        whom = findings.whom(means.scope)
         yield Paragraph(f"Means and differences are {whom}, not averages over the population.")
 
 

@@ -225,19 +225,16 @@ def _contrasts(findings: Findings) -> Iterator[Block]:
     design, headline = findings.design, findings.headline
     if not design.factors:
         return
-    # With two levels, a difference's test is the effect's own, which has its table.
-    is_tested = {factor.name: factor.size > 2 for factor in design.factors}
 
     def pairs(estimand: Estimand) -> Table:
         table = estimand.tested_differences
         trends = pd.concat(estimand.trends) if estimand.trends else None
-        table = pd.concat([table, trends]).loc[list(is_tested)]
+        table = pd.concat([table, trends]).loc[[factor.name for factor in design.factors]]
         title = "Differences Between Levels" + " and Trends" * (trends is not None)
-        tested = [is_tested[name] for name, _ in table.index]
         note = "Each is averaged over the other factors. " * (len(design.factors) > 1)
         if trends is not None:
             note += "Trends are polynomial contrasts; with numeric levels, per unit of the factor. "
-        return _contrast_table(findings, table, tested, title, note, ["Factor", "Contrast"])
+        return _contrast_table(findings, table, title, note, ["Factor", "Contrast"])
 
     yield stacked("Measure", {estimand.name: pairs(estimand) for estimand in findings.estimands})
     for term, table in headline.simple_effects.items():
@@ -245,24 +242,16 @@ def _contrasts(findings: Findings) -> Iterator[Block]:
         title = (
             f"Simple Effects of {compared.name} on {headline.name} at Each Level of {other.name}"
         )
-        yield _contrast_table(
-            findings, table, [True] * len(table), title, "", [other.name, "Contrast"]
-        )
+        yield _contrast_table(findings, table, title, "", [other.name, "Contrast"])
 
 
 def _contrast_table(
-    findings: Findings,
-    table: pd.DataFrame,
-    tested: list[bool],
-    title: str,
-    note: str,
-    stubs: list[str],
+    findings: Findings, table: pd.DataFrame, title: str, note: str, stubs: list[str]
 ) -> Table:
     analysis = findings.analysis
     columns = exhibits.estimate_columns(table, analysis.prob, same_units=False)
     notes: list[Text] = [note + HPDI]
-    numbers = table.reindex(columns=["log_bf10", "posterior_odds", "p_holm"]).astype(float)
-    numbers.loc[[not is_tested for is_tested in tested]] = math.nan
+    numbers = table.reindex(columns=["bf10", "log_bf10", "posterior_odds", "p_holm"]).astype(float)
     if "d" in table:
         sizes = table[["d", "d_lower", "d_upper"]].to_numpy()
         columns[italic("d") + " [HPDI]"] = [
@@ -270,20 +259,14 @@ def _contrast_table(
         ]
         notes.append(manuscript.effect_sizes(findings))
     if numbers["log_bf10"].notna().any():
-        columns[BF10] = ["" if math.isnan(v) else apa.bayes_factor(v) for v in numbers["log_bf10"]]
+        columns[BF10] = _bayes_factors(numbers["log_bf10"])
         usual = ", under the default prior and not JASP's," * (
             analysis.hypothesis.method is Method.JASP
         )
         notes.append(BF10 + f"{usual} is two-sided and uncorrected.")
-    if any(factor.size > 2 and factor.name != stubs[0] for factor in findings.design.factors) and (
-        numbers["posterior_odds"].notna().any()
-    ):
-        odds = numbers["posterior_odds"]
-        corrected = numbers["log_bf10"] + np.log(odds / table["bf10"]).fillna(0)
-        columns["Odds"] = [
-            "" if math.isnan(o) else apa.bayes_factor(v)
-            for o, v in zip(odds, corrected, strict=True)
-        ]
+    prior_odds = numbers["posterior_odds"] / numbers["bf10"]
+    if (prior_odds < 1).any():  # a single pair needs no correction
+        columns["Odds"] = _bayes_factors(numbers["log_bf10"] + np.log(prior_odds))
         columns[italic("p") + subscript("Holm")] = numbers["p_holm"].map(apa.share)
         notes.append(
             "Odds are posterior odds, corrected for the number of pairs ("
@@ -293,6 +276,10 @@ def _contrast_table(
     if findings.wild_rows:
         notes.append("The extreme values are included.")
     return exhibits.table(title, table.index, columns, joined(notes), stubs=stubs)
+
+
+def _bayes_factors(logs: pd.Series) -> list[Text]:
+    return ["" if math.isnan(value) else apa.bayes_factor(value) for value in logs]
 
 
 def _figures(findings: Findings) -> Iterator[Block]:
