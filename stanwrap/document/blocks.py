@@ -153,7 +153,8 @@ class Table:
     def shares_of_width(self, room: int) -> list[float]:
         """For a page `room` characters wide. Words give way before numbers do."""
         columns = [
-            [str(cell) for cell in column] for column in zip(self.head, *self.rows, strict=True)
+            ["".join(map(characters, spans_of(cell))) for cell in column]
+            for column in zip(self.head, *self.rows, strict=True)
         ]
         wanted, least = [], []
         for k, (name, *cells) in enumerate(columns):

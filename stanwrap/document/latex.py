@@ -42,7 +42,7 @@ _PREAMBLE = r"""\documentclass[11pt]{article}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{0.6em}
 \setlength{\tabcolsep}{4pt}
-\setlength{\LTpre}{0pt}
+\setlength{\LTpre}{1em}
 \setlength{\LTpost}{0.6em}
 \renewcommand{\arraystretch}{1.15}
 \raggedright
