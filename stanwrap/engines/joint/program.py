@@ -84,7 +84,8 @@ def _likelihood_data(
     guesses: list[np.ndarray] = []
     for name, design in cells.designs.items():
         if design.argument.is_data:
-            data[name] = np.broadcast_to(
+            given = design.argument.given  # a template knows it by its role: `size` is `trials`
+            data[given.value if given else name] = np.broadcast_to(
                 design.eta(guess[None], np.arange(cells.size))[0], cells.size
             )
             continue
