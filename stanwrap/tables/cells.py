@@ -42,6 +42,8 @@ _DURATION = re.compile(
     r"(?:([0-9]{1,6}) days?,? )?(?:([0-9]{1,6}):|(?=.*[.,]))"
     r"([0-9]{1,2}):([0-5][0-9](?:[.,][0-9]+)?)"
 )
+# The minus sign, and the full-width digits and signs of East Asian keyboards.
+_LOOK_ALIKES = {0x2212: "-"} | {ord(c) + 0xFEE0: c for c in "0123456789+-.,"}
 _GROUPED = {
     mark: re.compile(
         rf"[+-]?[1-9][0-9]{{0,2}}([{other} '\u2019])[0-9]{{3}}(?:\1[0-9]{{3}})*(?:[{mark}][0-9]+)?"
@@ -63,7 +65,7 @@ def fold(value: object) -> str:
 
 def number_in(text: str, decimal: str) -> float:
     """The number that tidy text spells, given the decimal mark; NaN if it spells none."""
-    text = text.replace("\u2212", "-")
+    text = text if text.isascii() else text.translate(_LOOK_ALIKES)
     if grouped := _GROUPED[decimal].fullmatch(text):
         text = text.replace(grouped[1], "")
     if decimal == ",":

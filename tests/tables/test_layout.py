@@ -39,10 +39,11 @@ SURROUNDED = {
     "Qualtrics": ("", 'ID,"How\nfast?",And?\n"{""ImportId"":""a""}",b,c\n', "", {2, 4}),
     "question texts": ("", "Your ID,Before,After\n", "", {2}),
     "units": ("", ",ms,ms\n", "", {2}),
+    "no units": ("", ",-,-\n", "", {2}),
     "doses": ("", ",10,50\n", "", {2}),
     "labelled doses": ("", "dose,10,50\n", "", {2}),
     "means on top": ("", "M,506.67,539.5\n", "", {2}),
-    "mean and SE": ("", "", "Mean,506.67,539.5\nSE,15.04,11.23\n", {8, 9}),
+    "mean and SE": ("", "", "Mean,506.67,539.5\nSE,15.04,11.21\n", {8, 9}),
     "mean, SD and N": ("", "", "Mittel,507,540\nSA,37,28\nAnzahl,6,6\n", {8, 9, 10}),
     "N first": ("", "", "N,6,6\nMin,455,502\nMax,560,571\nAvg,506.7,539.5\n", {8, 9, 10, 11}),
     "a total": ("", "", "\nSumme,3040,3237\n", {9}),
@@ -50,6 +51,8 @@ SURROUNDED = {
     "the IDs' mean too": ("", "", "3.5,506.666666667,539.5\n", {8}),
     "means that are out of date": ("", "", "Mean,505.1,540.9\n", {8}),
     "a test under the means": ("", "", "Mean,506.7,539.5\nt,5.75,\np,0.002,\n", {8, 9, 10}),
+    "means with their SDs": ("", "", "M (SD),507 (37),540 (28)\n", {8}),
+    "PsychoPy's settings": ("", "", "\nextraInfo\nparticipant,12\nrate,60.01\n", {9, 10, 11}),
     "a remark": ("", "", "\nExported on Monday,,\n", {9}),
     "a long remark": ("", "", "\nTimes are in ms, rounded, by hand, sorry\n", {9}),
     "a little table below": ("", "", "\nphase,M,SD\npre,506.7,36.8\n", {9, 10}),
@@ -78,6 +81,36 @@ def test_summaries_among_names_groups_and_conditions(write):
     assert as_table(write(groups)).frame["id"].tolist() == [1, 2, 3, 4]
     long = "id,c,y\n1,a,10\n1,b,21\n2,a,14\n2,b,26\n3,a,19\n3,b,30\nM,a,14.33\nM,b,25.67\n"
     assert len(as_table(write(long)).frame) == 6
+
+
+@pytest.mark.parametrize("cell", ["", "timeout"])
+def test_a_gap_in_a_first_column_of_measurements_makes_no_summary(write, cell):
+    rows = [[f"{y}", i // 5 + 1, i % 5 + 1] for i, y in enumerate([7, 3, 9, 4, 8, 2, 6, 5, 9, 1])]
+    for row in range(10):
+        lines = [[cell, *r[1:]] if i == row else r for i, r in enumerate(rows)]
+        text = "y,group,id\n" + "".join(",".join(map(str, line)) + "\n" for line in lines)
+        assert len(as_table(write(text)).frame) == 10
+
+
+@pytest.mark.parametrize("ids", ["Ann Bo Cy Di Ed Flo", "4821 1093 7730 2215 1001 930"])
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Mean,507,540\nMin,455,502\nMax,560,571\n",
+        "N,6,6\nMean,506.7,539.5\n",
+        "Mean,506.7,539.5\nLower,468.0,510.7\nUpper,545.3,568.3\n",
+    ],
+)
+def test_summaries_whose_labels_look_like_the_ids(write, ids, footer):
+    text = CLEAN.assign(id=ids.split()).to_csv(index=False) + footer
+    assert as_table(write(text)).frame["pre"].tolist() == CLEAN["pre"].tolist()
+
+
+def test_a_pilots_trials_are_no_summaries(write):
+    times = np.random.default_rng(3).normal(500, 20, 400).round()
+    ids = np.repeat(["1", "2", "3", "pilot"], 100)
+    text = pd.DataFrame({"id": ids, "cond": ["a", "b"] * 200, "rt": times}).to_csv(index=False)
+    assert len(read_data(write(text))) == 400
 
 
 def test_a_last_person_with_an_odd_name_is_kept_aloud(write):

@@ -115,6 +115,44 @@ class Profile:
         _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
         return counts[inverse].reshape(keys.shape)
 
+    @cached_property
+    def key(self) -> int:
+        """The column with which rows begin, where an ID or a label such as "Mean" would stand."""
+        return int(self.regular.argmax())
+
+    @cached_property
+    def key_has_digits(self) -> Mask:
+        codes, inverse = np.unique(self.codes[:, self.key], return_inverse=True)
+        values = self.cells.values[codes]
+        return np.array([any(map(str.isdigit, str(value))) for value in values])[inverse]
+
+    @cached_property
+    def has_odd_label(self) -> Mask:
+        """The rows that begin unlike nearly all others: with a word among IDs, or with nothing."""
+        filled, repeats = self.filled[:, self.key], self.repeats[:, self.key]
+        in_margin = self.word[:, : self.key].any(axis=1)
+        if self.numeric[self.key] or self.number[:, self.key].mean() >= 0.5:
+            if not _could_be_ids(self.sizes[:, self.key]):  # so a word there is a stray one
+                return np.logical_and.accumulate(in_margin[::-1])[::-1]
+            odd = self.word[:, self.key]
+        elif self.key_has_digits.mean() >= 0.5:
+            odd = self.word[:, self.key] & ~self.key_has_digits
+        else:
+            odd = self.word[:, self.key] & (repeats == 1) & (np.median(repeats) > 1)
+        is_usually_filled = (~filled).sum() <= max(3, len(odd) / 10) and filled.mean() > 0.6
+        return odd | (~filled & (in_margin | is_usually_filled))
+
+
+def _could_be_ids(numbers: Floats) -> bool:
+    """Whole numbers that mostly rise, or that fill a range as 1 to 20 do in any order."""
+    numbers = numbers[~np.isnan(numbers)]
+    if len(numbers) < 2 or (numbers % 1 != 0).mean() > 0.2:
+        return False
+    distinct = np.unique(numbers)
+    is_run = len(distinct) > 9 and np.median(np.diff(distinct)) == 1
+    is_even = np.ptp(np.quantile(np.unique(numbers, return_counts=True)[1], [0.1, 0.9])) < 1
+    return bool((np.diff(numbers) >= 0).mean() > 0.75 or (is_run and is_even))
+
 
 @dataclass(frozen=True)
 class Sheet:

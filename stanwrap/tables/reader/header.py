@@ -72,7 +72,7 @@ def _position(grid: Grid, head: Profile) -> tuple[int, tuple[str, ...]]:
     labels = ~head.numeric & head.regular & (np.median(head.repeats, axis=0) > 1)
     is_record = (numbers > words) & (2 * head.filled.sum(axis=1) > head.regular.sum())
     is_record &= ~is_comment & (head.repeats[:, labels] > 1).all(axis=1)
-    chosen = _row_of_words(grid, head, full, is_record & ~has_odd_label(head), is_comment)
+    chosen = _row_of_words(grid, head, full, is_record & ~head.has_odd_label, is_comment)
     if chosen is not None:
         return chosen, ()
 
@@ -88,7 +88,8 @@ def _position(grid: Grid, head: Profile) -> tuple[int, tuple[str, ...]]:
         return first, (f"Took the numbers in {grid.name(row)} to be column names.",)
     raise DataError(
         f"Found no column names: {grid.name(row)} looks like data. Give the names, as in "
-        f'read_data(path, names=["id", "rt"]), or if those are they, header={grid.lines[row]}.'
+        f'read_data(path, names=["id", "rt"]), or if those are they, header={grid.lines[row]}. '
+        "If its cells were split wrongly, give delimiter=."
     )
 
 
@@ -136,35 +137,16 @@ def names_conditions(head: Profile, position: int) -> bool:
     outside = np.maximum(lowest - sizes, sizes - highest) > highest - lowest
     is_foreign = len(below) > 1 and 2 * outside.sum() > len(sizes)
     if not ((steps > 0).all() or (steps < 0).all()):
-        return bool(len(below) > 4 and outside.all() and has_odd_label(head)[position])
-    return bool(is_foreign or has_odd_label(head)[position])
-
-
-def has_odd_label(profile: Profile) -> Mask:
-    """The rows that begin unlike nearly all others: with a word among IDs, or with nothing."""
-    odd = np.zeros(len(profile.rows), dtype=bool)
-    if not profile.regular.any():
-        return odd
-    key = int(profile.regular.argmax())
-    codes, inverse = np.unique(profile.codes[:, key], return_inverse=True)
-    values = profile.cells.values[codes]
-    numbered = np.array([any(map(str.isdigit, str(value))) for value in values])[inverse]
-    filled, repeats = profile.filled[:, key], profile.repeats[:, key]
-    if profile.numeric[key] or profile.number[:, key].mean() >= 0.5:
-        odd |= profile.word[:, key]
-    elif numbered.mean() >= 0.5:
-        odd |= filled & ~numbered
-    elif np.median(repeats) > 1:
-        odd |= filled & (repeats == 1)
-    if (~filled).sum() <= max(3, len(odd) / 10) and filled.mean() > 0.6:
-        odd |= ~filled
-    return odd | profile.word[:, :key].any(axis=1) & (repeats == 1) & ~filled
+        return bool(len(below) > 4 and outside.all() and head.has_odd_label[position])
+    is_round = all(float(f"{size:.2g}") == size or size % 25 == 0 for size in sizes)
+    is_series = is_round and (len(sizes) > 2 or ((sizes < lowest) | (sizes > highest)).any())
+    return bool(is_foreign or (is_series and head.has_odd_label[position]))
 
 
 def _in_two_rows(grid: Grid, head: Profile, position: int) -> Header | None:
     """Names such as "Congruent" above "pre" and "post", where one row leaves columns alike."""
     used = head.regular | head.filled[position]
-    used[: head.regular.argmax() + 1] &= head.filled[position, : head.regular.argmax() + 1]
+    used[: head.key + 1] &= head.filled[position, : head.key + 1]
 
     def are_distinct(names: list[str]) -> bool:
         given = [name for name, is_used in zip(names, used, strict=True) if is_used]
@@ -193,5 +175,5 @@ def _in_two_rows(grid: Grid, head: Profile, position: int) -> Header | None:
 
 def _is_numbered(head: Profile, position: int) -> bool:
     """A lower row such as ",1,2,1,2", which has no ID where the rows below it have one."""
-    key = head.regular.argmax()
+    key = head.key
     return bool(not head.filled[position, key] and head.filled[position + 1, key])

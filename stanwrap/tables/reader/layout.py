@@ -178,6 +178,6 @@ def _heads_runs(name: str, columns: dict[str, np.ndarray]) -> bool:
         has_content(cells).all() and np.array_equal(cells == cells[0], present)
         for cells in columns.values()
     )
-    # Every other person may lack an age, so equal runs are enough only in the first column.
-    is_even = name == next(iter(columns)) and (runs == np.median(runs)).mean() > 0.6
-    return bool(is_even or any(restarts))
+    # Every other person may lack an age, so the runs alone are enough only in the first column.
+    is_regular = (runs == np.median(runs)).mean() > 0.6 or runs.min() > 1
+    return bool((is_regular and name == next(iter(columns))) or any(restarts))

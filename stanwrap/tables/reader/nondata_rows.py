@@ -8,7 +8,7 @@ from stanwrap.tables.cells import fold
 from stanwrap.tables.frames import Mask
 from stanwrap.tables.levels import as_level
 from stanwrap.tables.reader.grid import HEAD_ROWS, Grid, Profile, Rows, has_content
-from stanwrap.tables.reader.header import Header, has_odd_label, names_conditions
+from stanwrap.tables.reader.header import Header, names_conditions
 from stanwrap.tables.reader.summary_rows import summary_rows
 
 _MAX_EXTRA_HEADERS = 3
@@ -49,22 +49,31 @@ def data_rows(
     if len(second_rows := profile.rows[profile.rows < second]) < len(profile.rows):
         profile, starts = Profile.of(grid, second_rows), starts[: len(second_rows)]
 
-    is_odd = has_odd_label(profile)
-    is_whole = len(profile.rows) == len(body)
-    is_summary = summary_rows(profile, is_odd, starts) if is_whole else np.zeros_like(is_odd)
+    is_summary = np.zeros(len(profile.rows), dtype=bool)
+    if len(profile.rows) == len(body):
+        is_summary = summary_rows(profile, starts)
     skip(profile.rows[is_summary], "a summary of other rows, such as their means")
-    is_remark = _remarks(grid, profile, is_odd, starts, is_summary) & ~is_summary
+    is_remark = _remarks(grid, profile, starts, is_summary) & ~is_summary
     skip(profile.rows[is_remark], "a remark")
+    kept = ~is_summary & ~is_remark
+    if is_summary[-_MAX_FOOTER_ROWS:].any():
+        below = profile.rows[kept & (np.arange(len(kept)) > np.flatnonzero(is_summary)[-1])]
+        if 0 < 2 * len(below) < len(body):
+            notes.append(f"Kept {grid.name(*below)} as data, although a summary stands above.")
+    return body, notes + _doubts(grid, profile, kept)
 
-    last = np.flatnonzero(~is_summary & ~is_remark)[-1:]
-    if (is_odd & profile.number.any(axis=1) & (profile.repeats == 1)[:, 0])[last].any() and (
-        is_odd.sum() - (is_odd & (is_summary | is_remark)).sum() <= 3 and len(body) > 4
-    ):
-        notes.append(
-            f"Kept {grid.name(*profile.rows[last])} as data. It begins unlike the rows above it, "
-            "but its numbers are no summary of them. If it is not data, delete it."
-        )
-    return body, notes
+
+def _doubts(grid: Grid, profile: Profile, kept: Mask) -> list[str]:
+    """A note on last rows with labels unlike all others: "pilot", or a statistic we do not know."""
+    rows, is_odd = profile.rows[kept], profile.has_odd_label[kept]
+    at_end = np.logical_and.accumulate(is_odd[::-1])[::-1]
+    is_alone = (profile.word & (profile.repeats == 1))[kept, profile.key]
+    if not (at_end & is_alone).any() or is_odd.sum() > at_end.sum() or (~is_odd).sum() < 4:
+        return []
+    return [
+        f"Kept {grid.name(*rows[at_end & is_alone])} as data. The label is unlike those above, but "
+        "the numbers are no summary of theirs. If this is not data, delete it."
+    ]
 
 
 def _worth_a_look(grid: Grid, body: Rows) -> Rows:
@@ -72,7 +81,7 @@ def _worth_a_look(grid: Grid, body: Rows) -> Rows:
     if len(body) * grid.cells.shape[1] <= _MAX_PROFILED_CELLS or len(body) <= 2 * HEAD_ROWS:
         return body
     ends = np.concatenate([body[:HEAD_ROWS], body[-HEAD_ROWS:]])
-    is_odd = has_odd_label(Profile.of(grid, ends)) | grid.after_gap(body)[np.isin(body, ends)]
+    is_odd = Profile.of(grid, ends).has_odd_label | grid.after_gap(body)[np.isin(body, ends)]
     return body if is_odd[-_MAX_FOOTER_ROWS:].any() else ends
 
 
@@ -119,7 +128,7 @@ def _extra_headers(grid: Grid, body: Rows) -> Rows:
     for position in range(most):
         if any(text.startswith('{"ImportId"') for text in head.texts(position)):  # Qualtrics
             return body[: position + 1]
-    is_odd, count = has_odd_label(head), 0
+    is_odd, count = head.has_odd_label, 0
     while count < most and (
         _is_header_of_words(head, count) or (is_odd[count] and names_conditions(head, count))
     ):
@@ -131,11 +140,14 @@ def _is_header_of_words(head: Profile, position: int) -> bool:
     filled = head.filled[position]
     text = filled & ~head.numeric
     copies = (head.codes == head.codes[position]).all(axis=1).sum()
-    if not head.wordy[position] or (head.repeats[position, text] > copies).any():
+    if (head.repeats[position, text] > copies).any():
         return False
+    if not head.wordy[position]:  # units such as "-"
+        is_dashed = head.filled[position].sum() > 1 and not head.number[position].any()
+        return bool(is_dashed and not head.word[position].any())
     signs = head.word[position, head.numeric].sum() + (head.regular & ~filled).sum()
     signs += (np.median(head.repeats[:, text], axis=0) > 1).sum()  # not one of a factor's levels
-    is_person = head.word[position, 0] and not head.numeric[0] and not has_odd_label(head)[position]
+    is_person = head.word[position, 0] and not head.numeric[0] and not head.has_odd_label[position]
     is_absent = len(set(head.codes[position, head.numeric])) == 1  # "P01,absent,absent"
     return bool(signs >= 2 and not (is_person and is_absent and head.filled[position].all()))
 
@@ -165,9 +177,9 @@ def _second_table(
     return len(grid.cells)
 
 
-def _remarks(grid: Grid, profile: Profile, is_odd: Mask, starts: Mask, is_summary: Mask) -> Mask:
+def _remarks(grid: Grid, profile: Profile, starts: Mask, is_summary: Mask) -> Mask:
     """Comments and section titles, and last rows that stand apart and are no record."""
-    widths = profile.filled.sum(axis=1)
+    widths, is_odd = profile.filled.sum(axis=1), profile.has_odd_label
     first_cells = profile.cells.values[profile.codes[:, 0]]
     is_comment = np.array([str(cell).startswith("# ") for cell in first_cells])
     is_comment &= is_comment.mean() < 0.5
@@ -175,15 +187,21 @@ def _remarks(grid: Grid, profile: Profile, is_odd: Mask, starts: Mask, is_summar
         return is_comment
     is_text = ~profile.number.any(axis=1) & profile.word.any(axis=1)
     is_new = ((profile.repeats == 1) | ~profile.filled).all(axis=1)
-    is_unsplit = grid.lengths[profile.rows] == 1
-    remarks = is_comment | ((widths == 1) & is_text & (is_odd | is_unsplit))
+    is_stray = ~profile.filled[:, profile.regular].any(axis=1) & (widths.mean() > 1.5)
+    is_stray &= np.logical_and.accumulate(is_stray[::-1])[::-1]
+    lengths = grid.lengths[profile.rows]
+    is_unsplit, is_short = lengths == 1, lengths < lengths[0]
+    is_title = is_odd & (is_new | profile.filled[:, profile.key])
+    remarks = is_comment | ((widths == 1) & is_text & (is_title | is_unsplit | is_stray))
 
     # What follows the last gap is a footer if none of it is like the rows above.
     is_foreign = remarks | is_summary | (is_text & is_new & profile.numeric.any())
-    is_foreign |= is_odd & is_new & (2 * widths <= profile.regular.sum() + 1)
-    is_foreign |= is_odd & ~profile.filled[:, profile.regular].any(axis=1)  # a stray cell
+    is_foreign |= is_odd & (is_short | (is_new & (2 * widths <= profile.regular.sum() + 1)))
+    is_foreign |= is_odd & is_stray
     tail = len(widths) - int(np.append(~is_foreign[::-1], True).argmax())
-    apart = tail + np.flatnonzero((starts | is_summary | remarks)[tail:])
+    apart = tail + np.flatnonzero(
+        (starts | is_summary | remarks | (is_odd & is_text & is_new))[tail:]
+    )
     if tail and len(apart):
         remarks[apart[0] :] = True
     return remarks

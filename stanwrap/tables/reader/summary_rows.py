@@ -1,13 +1,15 @@
 """Rows that summarise other rows, known by their values and not by a word such as "Mean".
 
-A row is a summary if each of its numbers is a statistic of the column above, to the digits shown,
-and chance would seldom make it so. A person can score the rounded mean of a few ratings, so a row
-whose label is like everyone's needs a close match of a mean, sd or sum. A row with an odd label, or
-one next to a summary, needs less. The statistics may be of all rows, of the block since the last
-gap or summary, or of the rows that share its labels, such as one condition's.
+A row is a summary if each of its numbers is a statistic of its column, to the digits shown, and
+chance would seldom make it so. The statistics may be of all rows, of the block since the last gap
+or summary, or of the rows that share its labels, such as one condition's.
+
+A person can score the rounded mean of a few ratings, or the highest of all. So the more a row looks
+like the others, the less of a chance is allowed, and a minimum or a count proves nothing by itself.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -17,72 +19,135 @@ from stanwrap.tables.cells import Floats
 from stanwrap.tables.frames import Mask
 from stanwrap.tables.reader.grid import Profile, Rows
 
-_LAST_ROWS = 10  # in which a summary is sought whatever its label
+_LAST_ROWS = 10  # of a block, in which a summary is sought whatever its label
 _MAX_SUSPECTS = 500
-_CHANCE_IF_ORDINARY = 2e-4
-_CHANCE_IF_APART = 0.02
-_N_MOMENTS = 7  # the first rows of `_statistics`, which no single observation is likely to equal
+# How likely a real row may be to match so well, for the row still to count as a summary.
+_CHANCE_IF_APART = 0.02  # by an odd label or a gap
+_CHANCE_IF_LAST = 2e-4
+_CHANCE_IF_AMID_DATA = 1e-6
+_N_MOMENTS = 7  # the first rows of `_statistics`, which one observation is unlikely to equal
 
 
-def summary_rows(profile: Profile, is_odd: Mask, starts: Mask) -> Mask:
-    """`is_odd` marks the rows with an unusual label, and `starts` those that begin a block."""
-    n_rows = len(profile.rows)
-    sizes = profile.sizes
-    has_numbers = ~np.isnan(sizes).all(axis=1)
-    block_ends = np.append(np.flatnonzero(starts), n_rows)
-    near_end = block_ends[np.searchsorted(block_ends, np.arange(n_rows), "right")] - np.arange(
-        n_rows
-    )
-    is_suspect = has_numbers & (is_odd | (near_end <= _LAST_ROWS))
-    found = np.zeros(n_rows, dtype=bool)
-    summarised: list[Rows] = []  # what the run of summaries just above was taken over
+@dataclass(frozen=True)
+class _Match:
+    """How one row's numbers compare with the statistics of some others."""
+
+    equal: Mask  # statistics by columns
+    chance: float
+    is_near_mean: bool
+
+    @property
+    def is_one_statistic(self) -> bool:
+        return bool(self.equal.all(axis=1).any())
+
+    @property
+    def is_moment(self) -> bool:
+        return bool(self.equal[:_N_MOMENTS].all(axis=1).any())
+
+
+def summary_rows(profile: Profile, starts: Mask) -> Mask:
+    """`starts` marks the rows that begin a block."""
+    is_odd, positions = profile.has_odd_label, np.arange(len(profile.rows))
+    has_numbers = ~np.isnan(profile.sizes).all(axis=1)
+    ends = np.append(np.flatnonzero(starts), len(positions))
+    to_end = ends[np.searchsorted(ends, positions, "right")] - positions
+    key = profile.key
+    continues = np.append(False, np.diff(profile.codes[:, key]) == 0) & profile.filled[:, key]
+    has_usual_id = profile.word[:, key] & profile.key_has_digits  # such as P07
+    is_suspect = has_numbers & (is_odd | ((to_end <= _LAST_ROWS) & ~has_usual_id))
+    last_ordinary = positions[has_numbers & ~is_odd].max(initial=-1)
+
+    found = np.zeros(len(positions), dtype=bool)
+    summarised = positions  # the rows that the latest summary was of
     for row in np.flatnonzero(is_suspect)[-_MAX_SUSPECTS:].tolist():
-        follows = bool(row and found[row - 1])
-        if not (is_odd[row] or follows) and _continues_the_data(profile, sizes, row):
+        is_footer = row > last_ordinary
+        if continues[row] and not found[row - 1]:  # one more trial of the person above
             continue
-        is_data = has_numbers & ~found
-        sets = [
-            *(summarised if follows else ()),
-            *_reference_sets(profile, row, is_data, is_odd, starts | np.roll(found, 1)),
-        ]
-        for rows in sets:
-            if _summarises(profile, sizes, row, rows, is_odd[row], starts[row], follows):
-                found[row], summarised = True, [rows]
+        if row and found[row - 1]:  # an sd under the means, or a p value
+            match = _match(profile, row, summarised)
+            if is_footer or (match is not None and match.is_one_statistic):
+                found[row] = True
+                continue
+        for rows in _reference_sets(profile, row, has_numbers & ~found, starts | np.roll(found, 1)):
+            if (match := _match(profile, row, rows)) is None:
+                continue
+            if is_footer:
+                found[row] = _is_footer(profile, row, match)
+            else:
+                length, chance = _run_of_statistics(profile, row, rows, int(to_end[row]))
+                is_last = length == to_end[row]
+                allowed = _CHANCE_IF_LAST / len(ends) if is_last else _CHANCE_IF_AMID_DATA
+                has_word_for_id = profile.word[row, key] and (is_odd[row] or profile.numeric[key])
+                if has_word_for_id or (starts[row] and is_last and len(ends) == 2):
+                    allowed = _CHANCE_IF_APART
+                found[row] = chance < allowed
+            if found[row]:
+                summarised = rows
                 break
-        else:  # a t or a p value under the means
-            found[row] = follows and is_odd[row] and (is_odd | ~has_numbers)[row:].all()
-    return _with_neighbours_above(profile, sizes, found, is_odd)
+    return found
 
 
-def _continues_the_data(profile: Profile, sizes: Floats, row: int) -> bool:
-    """Whether its label has been seen in the row above, as a subject's has in a long table."""
-    key = profile.regular.argmax()
-    return bool(
-        row
-        and profile.filled[row, key]
-        and profile.codes[row, key] == profile.codes[row - 1, key]
-        and profile.repeats[row, key] > 1
-        and not profile.numeric[key]
-    )
+def _run_of_statistics(profile: Profile, first: int, rows: Rows, most: int) -> tuple[int, float]:
+    """How many rows from `first` on are each another statistic of `rows`, and how likely so."""
+    chances, seen, has_moment = [], set(), False
+    for row in range(first, first + min(most, _LAST_ROWS)):
+        match = _match(profile, row, rows)
+        if match is None or not (statistics := set(np.flatnonzero(match.equal.all(axis=1)))) - seen:
+            break
+        chances.append(min(match.chance, 0.2) if seen else match.chance)
+        seen |= statistics
+        has_moment |= match.is_moment and match.chance < _CHANCE_IF_APART
+    return len(chances), float(np.prod(chances)) if has_moment else 1.0
 
 
-def _reference_sets(
-    profile: Profile, row: int, is_data: Mask, is_odd: Mask, starts: Mask
-) -> Iterator[Rows]:
+def _is_footer(profile: Profile, row: int, match: _Match) -> bool:
+    """For a row with an odd label and no ordinary row below it."""
+    if not profile.word[row, : profile.key + 1].any():
+        return match.is_moment and match.chance < _CHANCE_IF_APART
+    is_mixed = bool(match.equal.any(axis=0).all()) and match.chance < _CHANCE_IF_APART
+    if match.equal.shape[1] == 1 and profile.filled[row, profile.regular].all():
+        # One number in a full row could be a pilot's trial.
+        return match.is_moment and (is_mixed or profile.regular.sum() == 2)
+    return match.is_one_statistic or is_mixed or match.is_near_mean  # means can be out of date
+
+
+def _reference_sets(profile: Profile, row: int, is_data: Mask, starts: Mask) -> Iterator[Rows]:
     positions = np.arange(len(is_data))
-    is_data = is_data & (positions != row)
-    above = is_data & (positions < row)
+    ordinary = is_data & ~profile.has_odd_label & (positions != row)
+    above = ordinary & (positions < row)
     block_start = np.flatnonzero(np.append(True, starts[1:row]))[-1]
     candidates = [above, above & (positions >= block_start)]
-    if is_odd[row]:
-        ordinary = is_data & ~is_odd
+    if profile.has_odd_label[row]:
         is_label = profile.word[row] & (profile.repeats[row] > 2)
-        is_label[profile.regular.argmax()] = False
+        is_label[profile.key] = False
         shares = (profile.codes[:, is_label] == profile.codes[row, is_label]).all(axis=1)
-        candidates += [above & ordinary, ordinary, ordinary & shares]
+        candidates += [ordinary, ordinary & shares, is_data & (positions < row)]
     for rows in {candidate.tobytes(): candidate for candidate in candidates}.values():
-        if rows.sum() > 1:
+        if rows.sum() > (1 if profile.has_odd_label[row] else 2):
             yield np.flatnonzero(rows)
+
+
+def _match(profile: Profile, row: int, rows: Rows) -> _Match | None:
+    """None if the row has no number in a column of numbers."""
+    data = profile.sizes[rows]
+    given = ~np.isnan(profile.sizes[row]) & ((~np.isnan(data)).sum(axis=0) > 1)
+    if not given.any():
+        return None
+    data, values = data[:, given], profile.sizes[row, given]
+    statistics = _statistics(data)
+    mean, sd = statistics[:2]
+    tolerance = np.maximum(list(map(_half_unit, values)), 1e-9 * np.abs(values))
+    # The chance that a real row lands so near, from the rows that do and from their spread.
+    spread = np.maximum(np.maximum(sd, np.abs(values - mean)), tolerance)
+    chances = np.maximum((np.abs(data - values) <= tolerance).mean(axis=0), tolerance / spread)
+    is_finer = (values % 1 != 0) & ~(data % 1 > 0).any(axis=0)  # 3.2 among whole numbers
+    chances = np.where(is_finer, np.minimum(chances, _CHANCE_IF_LAST / 2), chances)
+    return _Match(
+        np.abs(statistics - values) <= tolerance * (1 + 1e-6),
+        # Coarse columns count for nothing: one person may give the middle answer to every item.
+        float(np.prod(np.where((chances < 0.1) & (sd > 0), chances, 1.0))),
+        len(rows) > 4 and bool((np.abs(values - mean) < 0.1 * sd).all()),
+    )
 
 
 def _statistics(data: Floats) -> Floats:
@@ -90,76 +155,17 @@ def _statistics(data: Floats) -> Floats:
     n = (~np.isnan(data)).sum(axis=0)
     mean, variance = np.nanmean(data, axis=0), np.nanvar(data, axis=0, ddof=1)
     sd, se = np.sqrt(variance), np.sqrt(variance / n)
-    moments = [
-        mean,
-        sd,
-        sd * np.sqrt(1 - 1 / n),
-        se,
-        variance,
-        mean * n,
-        se * stdtrit(n - 1, 0.975),
-    ]
-    ordered = np.sort(data, axis=0)  # NaN sorts last
-    columns = np.arange(data.shape[1])
+    margin = se * stdtrit(n - 1, 0.975)
+    moments = [mean, sd, sd * np.sqrt(1 - 1 / n), se, variance, mean * n, margin]
+    ordered, columns = np.sort(data, axis=0), np.arange(data.shape[1])  # NaN sorts last
     low, high = ordered[0], ordered[n - 1, columns]
     median = (ordered[(n - 1) // 2, columns] + ordered[n // 2, columns]) / 2
-    return np.array([*moments, median, low, high, high - low, n, np.full(len(n), len(data))])
-
-
-def _summarises(
-    profile: Profile,
-    sizes: Floats,
-    row: int,
-    rows: Rows,
-    is_odd: bool,
-    is_apart: bool,
-    follows: bool,
-) -> bool:
-    data = sizes[rows]
-    given = ~np.isnan(sizes[row]) & ((~np.isnan(data)).sum(axis=0) > 1)
-    if not given.any():
-        return False
-    data, values = data[:, given], sizes[row, given]
-    with np.errstate(all="ignore"):
-        statistics = _statistics(data)
-        mean, sd = statistics[:2]
-        tolerance = np.maximum(list(map(_half_unit, values)), 1e-9 * np.abs(values))
-        matches = np.abs(statistics - values) <= tolerance * (1 + 1e-6)
-        if is_odd and len(rows) > 4 and (np.abs(values - mean) < 0.1 * sd).all():
-            return True  # means that were typed in before the data last changed
-        if not matches.any(axis=0).all():
-            return False
-        # The chance that a real row lands so near, from the rows that do and from their spread.
-        near = (np.abs(data - values) <= tolerance).mean(axis=0)
-        chances = np.fmax(near, 0.8 * tolerance / np.fmax(sd, np.abs(values - mean)))
-    is_finer = (values % 1 != 0) & ~(data % 1 > 0).any(axis=0)  # 3.2 among whole numbers
-    chances = np.where(is_finer, _CHANCE_IF_ORDINARY / 2, chances)
-    chance = np.prod(np.where((chances < 0.1) & (sd > 0), chances, 1.0))
-    one_statistic = matches.all(axis=1)
-    if follows:
-        return bool(one_statistic.any() or is_odd)
-    if is_odd:
-        at_end = not (profile.number[row:].any(axis=1) & (profile.repeats[row:, 0] > 1)).any()
-        is_labelled = profile.word[row].any() and profile.filled[row, profile.regular.argmax()]
-        return bool(
-            chance < 0.1 or (one_statistic.any() and at_end and (is_labelled or one_statistic[0]))
-        )
-    is_improbable = chance < (_CHANCE_IF_APART if is_apart else _CHANCE_IF_ORDINARY)
-    return bool(one_statistic[:_N_MOMENTS].any() and is_improbable and len(rows) > 2)
+    counts = [n, np.full(len(n), len(data))]
+    bounds = [mean + sign * half for half in (margin, 1.96 * se) for sign in (-1, 1)]
+    return np.array([*moments, median, low, high, high - low, *counts, *bounds])
 
 
 def _half_unit(value: float) -> float:
     """Half of the last digit shown: the most that rounding can have moved it."""
     exponent = Decimal(repr(float(value))).normalize().as_tuple().exponent
     return 0.5 * 10.0 ** min(int(exponent), 0)
-
-
-def _with_neighbours_above(profile: Profile, sizes: Floats, found: Mask, is_odd: Mask) -> Mask:
-    """A row such as "N" or "Min", too coarse to tell by itself, directly above a summary."""
-    found = found.copy()
-    for row in np.flatnonzero(~found[:-1] & found[1:]).tolist():
-        while row > 2 and is_odd[row] and not found[row]:
-            rows = np.flatnonzero(~found[:row] & ~is_odd[:row])
-            found[row] = len(rows) > 1 and _summarises(profile, sizes, row, rows, True, True, True)
-            row -= int(found[row]) or row
-    return found

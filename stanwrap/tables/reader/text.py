@@ -83,7 +83,12 @@ def decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     text = text.replace("\ufeff", "").rstrip("\x1a")  # joined files; the end of a file in DOS
     if not text or text.isspace():
         raise DataError(f"{path.name} is empty.")
-    if encoding or not used or used.lower().startswith(("utf-8", "ascii")):
+    if (
+        encoding
+        or not used
+        or used.lower().startswith("utf-8")
+        or (raw.isascii() and b"\0" not in raw)
+    ):
         return text, []
     doubt = "" if used.lower().startswith("utf") else f" If its letters look wrong, {advice}."
     return text, [f"Read {path.name} as {used}.{doubt}"]
