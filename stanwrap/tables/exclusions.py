@@ -112,7 +112,7 @@ def with_people(
         ]
         if columns:
             hidden.update(columns)
-            exclusions[position] = _by_id(whole, exclusion, columns[0], subject, person)
+            exclusions[position] = _by_id(table, exclusion, columns[0], subject, person)
     table = replace(table, exclusions=tuple(exclusions))
     if person is not None:
         last = pd.Series(_steps(table)[person >= 0]).groupby(person[person >= 0]).max()
@@ -317,8 +317,9 @@ def _names_people(whole: Table, name: str, person: Codes | None) -> bool:
 
 
 def _by_id(
-    whole: Table, exclusion: Exclusion, column: str, subject: str | None, person: Codes | None
+    table: Table, exclusion: Exclusion, column: str, subject: str | None, person: Codes | None
 ) -> Exclusion:
+    whole, steps = table.whole, _steps(table)
     rows = whole.frame.index.get_indexer(exclusion.rows)
     if person is None or not _names_people(whole, column, person):
         count = len(np.unique(_person_codes(whole, column)[rows]))
@@ -326,7 +327,8 @@ def _by_id(
     else:
         people = np.unique(person[rows])
         by = "ID" if column == subject else column
-        reason = f"{_people(len(people))}, picked out by {by}"
+        some = "some rows of " * bool(np.isin(people, person[steps > steps[rows[0]]]).any())
+        reason = f"{some}{_people(len(people))}, picked out by {by}"
     return replace(exclusion, reason=reason, by_id=True)
 
 

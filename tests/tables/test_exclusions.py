@@ -47,7 +47,7 @@ def test_with_nothing_left_out_the_tables_are_empty():
     ("rule", "subject", "reason"),
     [
         ("id not in ['Anna', 'Boris']", "id", "2 people, picked out by ID"),
-        ("id != 'Anna' or cond == 'a'", "id", "1 person, picked out by ID"),
+        ("id != 'Anna' or cond == 'a'", "id", "some rows of 1 person, picked out by ID"),
         ("mail != 'anna@example.org'", "id", "1 person, picked out by mail"),
         ("id != 'Anna'", None, "1 ID in column id, named by a rule"),
         ("trial != 1", "id", "did not meet trial != 1"),

@@ -89,7 +89,8 @@ def summary_rows(profile: Profile, starts: Mask) -> Mask:
 
 def _run_of_statistics(profile: Profile, first: int, rows: Rows, most: int) -> tuple[int, float]:
     """How many rows from `first` on are each another statistic of `rows`, and how likely so."""
-    chances, seen, has_moment = [], set(), False
+    chances, has_moment = [], False
+    seen: set[np.intp] = set()
     for row in range(first, first + min(most, _LAST_ROWS)):
         match = _match(profile, row, rows)
         if match is None or not (statistics := set(np.flatnonzero(match.equal.all(axis=1)))) - seen:
