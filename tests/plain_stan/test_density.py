@@ -6,24 +6,21 @@ once, the programs are joined into one, with a switch between their model blocks
 
 import json
 import re
-from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 from cmdstanpy import CmdStanModel
-from scipy import linalg, stats
+from scipy import stats
 
+from stanwrap.dependent.prepare import prepare
 from stanwrap.families import FAMILIES, correlated
 from stanwrap.families.likelihood import log_likelihood, row_log_likelihood
 from stanwrap.language.build import build_model
-from stanwrap.model.covariance import NOISE_PRIOR_DF, Covariance
-from stanwrap.model.factor import NO_INDEX, Factor
-from stanwrap.model.model import Kind, Parameter
+from stanwrap.model.covariance import NOISE_PRIOR_DF
 from stanwrap.model.predictors import value_of
 from stanwrap.model.prior_density import effect_distribution, log_prior, log_top_prior
-from stanwrap.model.priors import Prior
 from stanwrap.plain_stan.program import stan_code, stan_data, variables_of
 from stanwrap.stan import build
 
@@ -42,11 +39,17 @@ EVERY_FUNCTION = """
     odds <- logit(inv_logit(b)/2) - (Phi(gap) - scale(x))
     c(b, gap) ~ dnorm(0, 1); top[subject, old] ~ dnorm(1, 2); c(rate, v) ~ dexp(1)
 """
+MULTI_NORMAL = """
+    score ~ normal(a[subject] + b[subject]*x, 1)
+    c(a, b)[subject] ~ multi_normal(c(a_bar, b_bar), Rho, tau)
+    c(a_bar, b_bar) ~ normal(0, 5); tau ~ exponential(1); Rho ~ lkj_corr(2)
+"""
 CASES = {
     "correlated": (
         "score ~ dose*x + (x + old|subject) + (1|item)", {"priors": {"cor": "dlkjcorr(2)"}}
     ),
     "distributional": ("log(time) ~ poly(x, 2) + (x||subject); sigma ~ dose + (1|item)", {}),
+    "multi_normal": (MULTI_NORMAL, {}),
     "every prior": (EVERY_PRIOR, {}),
     "every function": (EVERY_FUNCTION, {}),
     "student_t": ("score ~ x", {"family": "student_t"}),
@@ -79,13 +82,16 @@ CASES = {
         if family.log_survival and not family.response_chance
     },
 }  # fmt: skip
-# With a learnt covariance: a formula, its within and between factors, and the rows to take.
-COVARIANCES = {
-    "one row a cell": ("score ~ dose", ["dose"], [], "item <= 3"),
-    "trials, groups and gaps": (
-        "time ~ old*team + offset(old/10)", ["old"], ["team"], "subject != 'person0' or old == 1"
+# For dependent_test, which learns a covariance: the design, and the rows to take.
+DESIGNS = {
+    "one row a cell": ({"outcome": "score", "within": "dose"}, "item <= 3"),
+    "trials, groups and a gap": (
+        {"outcome": "time", "within": "old", "between": "team", "family": "lognormal"},
+        "subject != 'person4' or old == 1",
     ),
-    "between only": ("score ~ team", [], ["team"], "item > 0"),
+    "a thin cell, and no within factor": (
+        {"outcome": "score", "between": "team", "against": 1}, "subject != 'person4' or item == 1"
+    ),
 }  # fmt: skip
 BLOCKS = (
     "functions",
@@ -101,33 +107,10 @@ POINTS = 3
 
 @pytest.fixture(scope="module")
 def models(study):
-    plain = {name: build_model(text, study, **options) for name, (text, options) in CASES.items()}
-    return plain | {name: with_covariance(study, *case) for name, case in COVARIANCES.items()}
-
-
-def with_covariance(study, formula, within, between, rows):
-    data = study.query(rows)
-    model = build_model(formula, data, family="lognormal" if "time" in formula else "gaussian")
-    within, between = (Factor.of(model.data, *c) if c else NO_INDEX for c in (within, between))
-    scales = ("level", "effect")[: within.size]
-    has_trials = len(data) > 5 * within.size
-    covariance = Covariance(
-        Factor.of(model.data, "subject"),
-        between,
-        within,
-        tuple(map(tuple, linalg.helmert(within.size, full=True).tolist())),
-        (scales[0], *scales[1:] * (within.size - 1)),
-        "log_df",
-        # As if the other cells had many more rows, so that the last one is thin.
-        (*[3.0] * (between.size * within.size - 1), 20.0) if has_trials else (1.0,) * within.size,
-        0.7 if has_trials else None,
-    )
-    parameters = (
-        *(p for p in model.parameters if p.kind is not Kind.ARGUMENT),
-        *(Parameter(name, Prior("dlnorm", (0.0, 2.0), lower=0.01)) for name in scales),
-        Parameter("log_df", Prior("dunif", (0.0, 6.0))),
-    )
-    return replace(model, parameters=parameters, covariance=covariance)
+    models = {name: build_model(text, study, **options) for name, (text, options) in CASES.items()}
+    for name, (design, rows) in DESIGNS.items():
+        models[name] = prepare(study.query(rows), subject="subject", **design).study.model
+    return models
 
 
 def joined(programs, stanc):
@@ -209,7 +192,7 @@ def test_every_family_has_a_case(models):
     assert {model.family for model in models.values()} == set(FAMILIES)
 
 
-@pytest.mark.parametrize("case", CASES | COVARIANCES)
+@pytest.mark.parametrize("case", CASES | DESIGNS)
 def test_stan_accepts_the_program_without_a_warning(case, models, stanc):
     assert set(json.loads(stanc(stan_code(models[case]), "--info"))["inputs"]) == set(
         stan_data(models[case])
@@ -231,7 +214,7 @@ def test_the_program_is_the_same_model(case, models, in_stan):
         assert variables[names[derived.name]] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("case", COVARIANCES)
+@pytest.mark.parametrize("case", DESIGNS)
 def test_the_program_has_the_same_learnt_covariance(case, models, in_stan):
     model, (variables, density) = models[case], in_stan(case)
     covariance, names = model.covariance, variables_of(model).unknowns
