@@ -126,9 +126,11 @@ class Analysis:
         study, is_wild = self.study, find_wild_rows(self.study)
         if not is_wild.any():
             return None
-        table = study.model.table
+        table, subjects = study.model.table, study.design.subject.codes
+        # A pair goes as a whole, which leaves the exact t-test, and no second fit.
+        left_out = np.isin(subjects, subjects[is_wild]) if study.design.is_paired else is_wild
         try:
-            without = self.of_other(study.on_rows(table.without(is_wild, "wild")))
+            without = self.of_other(study.on_rows(table.without(left_out, "wild")))
         except (DataError, ModelError):  # they were all that a condition had, or all the noise
             return None
         where = table.name_rows(table.frame.index[is_wild], most=5)
