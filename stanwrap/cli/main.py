@@ -68,7 +68,6 @@ def _drop_unwritten_output() -> None:
 
 def _collect_garbage_seldom() -> None:
     """Searching the imported libraries for garbage takes a fifth of a short run, and finds none."""
-    gc.freeze()
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
