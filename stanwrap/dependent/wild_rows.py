@@ -2,8 +2,8 @@
 
 A row is wild if it lies 7 robust sds from what its condition and its subject lead one to expect.
 Times and counts have long tails of their own. So it must also be 4 times as far out as all but a
-few rows and, unless it is 30 sds out or some value is negative, as wild on the log scale. Trials are
-averaged, so such rows count only if they move the cell means.
+few rows and, unless it is 30 sds out or some value is negative, as wild on the log scale. Trials
+are averaged, so such rows count only if they move the cell means.
 """
 
 import numpy as np
