@@ -107,7 +107,7 @@ def diffusion(bench: Bench) -> Rows:
     bench.hssm = bench.run(options.hssm_python, "fit_hssm.py", data, job)
     yield f"Diffusion, {len(data):,} rows: HSSM", bench.hssm, ""
     run = bench.ours(data, model=DIFFUSION, family="wiener")
-    yield "... stanwrap", run, times_as_fast(run, bench.hssm, 100)
+    yield f"Diffusion, {len(data):,} rows: stanwrap", run, times_as_fast(run, bench.hssm, 100)
 
 
 def exgaussian(bench: Bench) -> Rows:
@@ -115,7 +115,7 @@ def exgaussian(bench: Bench) -> Rows:
     earlier = bench.earlier(stroop(60), **job)
     yield "Ex-Gaussian, 60 people of Stroop: earlier", earlier, ""
     run = bench.ours(stroop(60), **job)
-    yield "... now", run, times_as_fast(run, earlier, 7)
+    yield "Ex-Gaussian, 60 people of Stroop: now", run, times_as_fast(run, earlier, 7)
 
 
 def tenfold(bench: Bench) -> Rows:
@@ -143,7 +143,7 @@ def accuracy_design(bench: Bench) -> Rows:
     earlier = bench.earlier(data, **job, **STROOP_DESIGN)
     yield "dependent_test with Bayes factors, Stroop's accuracy: earlier", earlier, ""
     run = bench.ours(data, **job, **STROOP_DESIGN)
-    yield "... now", run, times_as_fast(run, earlier, 3)
+    yield "dependent_test, printed: Stroop's accuracy", run, times_as_fast(run, earlier, 3)
 
 
 CASES: dict[str, Callable[[Bench], Rows]] = {
