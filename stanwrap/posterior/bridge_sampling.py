@@ -26,15 +26,28 @@ class MarginalLikelihood:
 
 @dataclass(frozen=True)
 class BayesFactor:
-    """The evidence for one model over another. `float()` gives `bf10`."""
+    """The evidence for one model over another. `float()` gives `bf10`.
+
+    Attributes
+    ----------
+    names : (str, str)
+        Of the two fits.
+    log_bf10 : float
+        The natural logarithm of `bf10`.
+    error : float
+        The relative Monte Carlo error: 0.01 is 1%.
+    problems : tuple of str
+        Reasons not to trust it.
+    """
 
     names: tuple[str, str]
     log_bf10: float
-    error: float  # relative: 0.01 is 1%
+    error: float
     problems: tuple[str, ...]
 
     @property
     def bf10(self) -> float:
+        """How many times more likely the data are under the first fit's model."""
         with np.errstate(over="ignore"):
             return float(np.exp(self.log_bf10))
 
