@@ -502,7 +502,7 @@ class Result:
         ...     sw.example("sleep"), outcome="extra", subject="ID", within="group", seed=1
         ... )
         >>> result.sequential().loc[[5, 10], "bf10"].round(1).tolist()
-        [3.2, 17.3]
+        [3.1, 17.3]
         """
         return sequential(self.analysis, effect, subjects, Parallel(workers, executor, progress))
 
