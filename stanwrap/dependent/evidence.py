@@ -133,7 +133,8 @@ class Evidence:
 
     def _of_term(self, term: Term, argument: str | None, n: float) -> Likelihood:
         names = coefficient_names(self.study.model, self.study.design, term, argument)
-        return self._of_coefficients(tuple(names), np.eye(len(names)), n, with_error=True)
+        df = len(names)
+        return self._of_coefficients(tuple(names), np.eye(df), n / df, with_error=True)
 
     def _most_exact(self, weights: Floats, modelled: Callable[[], Likelihood]) -> Likelihood:
         """The test of subjects' scores where that is the model's own, and otherwise `modelled`."""
@@ -201,7 +202,10 @@ def score_loadings(design: Design, weights: Floats) -> Floats:
 
 
 def effective_subjects(design: Design, weights: Floats) -> float:
-    """One subject's error variance over the contrast's: n1 n2 / (n1 + n2) for two groups."""
+    """One subject's error variance over the contrast's: n1 n2 / (n1 + n2) for two groups.
+
+    Several contrasts share it, so that the prior expects no more of them together than of one.
+    """
     sizes = np.bincount(design.subject_groups())
     if weights.shape[1] == 1:
         return float(1 / np.sum(score_loadings(design, weights) ** 2 / sizes))
@@ -209,7 +213,7 @@ def effective_subjects(design: Design, weights: Floats) -> float:
     used = np.abs(by_group).max(axis=(1, 2)) > 1e-12
     total = used.sum() ** 2 / np.sum(1 / sizes[used])
     is_between = not np.allclose(by_group[used], by_group[used][0])
-    return float(total / (2 * used.sum()) if is_between else total)
+    return float(total / (2 * used.sum()) if is_between else total) / weights.shape[1]
 
 
 def _subjects_for_term(design: Design, term: Term) -> float:

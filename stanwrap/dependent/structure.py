@@ -34,7 +34,8 @@ _MAX_CORRELATED = 8  # effects of one subject
 _MAX_EFFECTS_BY_GROUP = 16  # groups times effects, since every subject has a place for each
 _MAX_NOISE_CONDITIONS = 16
 _LOG_NOISE_RATIO = Prior("dnorm", (0.0, 1.0))  # between two conditions
-_LOG_DF = Prior("dunif", (0.0, 6.0))
+# Small samples seldom refute sphericity, and a flat prior would narrow their noisiest contrasts.
+_LOG_DF = Prior("dexp", (0.7,), lower=0.0, upper=6.0)
 _LOG_SCALE_SD = 2.0  # so wide that five subjects outweigh it thirty times
 
 type Priors = Mapping[str, str] | None

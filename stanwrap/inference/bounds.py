@@ -19,9 +19,7 @@ def draws_against_bounds(model: Model, values: Floats) -> list[str]:
     problems = []
     for parameter in model.parameters:
         prior = parameter.prior
-        # A learnt covariance is spherical at one end of its df, and free at the other.
-        is_df = model.covariance and parameter.name == model.covariance.log_df
-        if prior.distribution != "dunif" or is_df:
+        if prior.distribution != "dunif":
             continue
         draws = values[:, model.slices[parameter.name]]
         for bound in sorted(set(prior.bounds) - {prior.lower, prior.upper}):

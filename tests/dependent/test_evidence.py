@@ -107,7 +107,7 @@ def test_an_effect_of_several_df_agrees_with_the_f_test_of_spherical_data():
     table = pd.DataFrame(noise + means).add_prefix("t")
     analysis = prepare(table, outcome="y", within="a", cells=list(table), seed=1)
     f, g = 40 * means.var(ddof=1), stats.invgamma(0.5, scale=0.25).ppf((np.arange(9999) + 1) / 1e4)
-    given_g = stats.f.pdf(f / (1 + 40 * g), 3, 117) / (1 + 40 * g) / stats.f.pdf(f, 3, 117)
+    given_g = stats.f.pdf(f / (1 + 40 * g / 3), 3, 117) / (1 + 40 * g / 3) / stats.f.pdf(f, 3, 117)
     expected = np.log(given_g.mean())
     assert analysis.bayes_factors()["log_bf10"].item() == pytest.approx(expected, abs=0.25)
 

@@ -61,9 +61,10 @@ class FactorSizes:
         return subjects / math.prod(2 * n for name, n in self.between.items() if name in effect)
 
     def prior_subjects(self, effect: Term, subjects: Floats) -> Floats:
-        """The n that scales the prior, which takes an interaction of groups as two sets of them."""
+        """The n that scales the prior: shared by the df, with crossed groups as two sets."""
         crossed = sum(name in effect for name in self.between)
-        return self.effective_subjects(effect, subjects) * 4 ** max(crossed - 1, 0)
+        n = self.effective_subjects(effect, subjects) * 4 ** max(crossed - 1, 0)
+        return n / self.effect_df(effect)
 
 
 @dataclass(frozen=True, eq=False)
