@@ -53,7 +53,7 @@ class Compiler:
             header, main = pool.submit(self._header), pool.submit(self._main)
             tbb = list(pool.map(self._tbb_object, self._tbb_sources()))
             models = list(pool.map(lambda text: self._model(text, header.result()), sources))
-        return [self._link(model, [main.result(), *tbb]) for model in models]
+        return [self._link(model, main.result(), tbb) for model in models]
 
     def _header(self) -> Path:
         """Stan's headers, precompiled."""
@@ -87,9 +87,11 @@ class Compiler:
         subprocess.run([self._cmdstan / "bin/stanc", *names, f"--o={cpp}", stan], check=True)
         return self._made(f"{name}.o", [*self._command, "-include", header, "-c", cpp])
 
-    def _link(self, model: Path, shared: Sequence[Path]) -> Path:
+    def _link(self, model: Path, main: Path, tbb: Sequence[Path]) -> Path:
+        """TBB must be initialized first, so that it outlives Stan's use of it at exit."""
         target = self._target
-        command = [*self._command, *map(str, [model, *shared]), *target.link_flags]
+        objects = [model, main, *tbb] if target.initializes_in_reverse else [*tbb, main, model]
+        command = [*self._command, *map(str, objects), *target.link_flags]
         return self._made(f"{model.stem}-{_digest(command)}{target.suffix}", command)
 
     def _made(self, name: str, command: Sequence[str | Path]) -> Path:

@@ -20,6 +20,7 @@ class Target:
     tbb_flags: tuple[str, ...]
     link_flags: tuple[str, ...]
     suffix: str = ""  # of an executable
+    initializes_in_reverse: bool = False  # of the order in which objects are linked
     runtimes: tuple[licences.Library, ...] = ()  # the compiler's libraries that are linked in
 
 
@@ -46,6 +47,7 @@ def windows(prefix: Path) -> Target:
         tbb_flags=("-DUSE_WINTHREAD", "-D_WIN32_WINNT=0x0600", "-flifetime-dse=1", "-mrtm"),
         link_flags=("-static", "-s"),
         suffix=".exe",
+        initializes_in_reverse=True,
         runtimes=(licences.of_gcc(prefix), licences.of_mingw()),
     )
 

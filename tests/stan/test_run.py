@@ -61,7 +61,7 @@ def chains(**options):
 
 @pytest.fixture
 def temporary(tmp_path, monkeypatch):
-    build.executable(SOURCE)
+    run.log_density(normal(), ORIGIN, jacobian=True)  # cmdstanpy makes a folder when it is imported
     folder = tmp_path / "Núñez A.B"
     folder.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
