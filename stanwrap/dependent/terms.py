@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from stanwrap.arrays import Floats
-from stanwrap.dependent.design import Design, Factor, Term, label, orthonormal
+from stanwrap.dependent.design import Design, Factor, Term, cell_count, label, orthonormal
 from stanwrap.errors import ModelError, suggest
 from stanwrap.language import regression
 from stanwrap.model.expression import Coding, Column, Expression, Number, add, multiply
@@ -26,9 +26,10 @@ def coding(factor: Factor) -> Floats:
 
 def cell_coding(design: Design, term: Term) -> Floats:
     """What multiplies a term's coefficients in every condition, groups first: (conditions, df)."""
-    factors = design.between + design.within
-    parts = (coding(f) if f.name in term else np.ones((f.size, 1)) for f in factors)
-    return reduce(np.kron, parts, np.ones((1, 1)))
+    parts = (coding(f) if f.name in term else np.ones((f.size, 1)) for f in design.factors)
+    columns = reduce(np.kron, parts, np.ones((1, 1)))  # in the coefficients' order: groups last
+    by_cell = columns.reshape(cell_count(design.within), cell_count(design.between), -1)
+    return by_cell.swapaxes(0, 1).reshape(columns.shape)
 
 
 def regression_term(design: Design, term: Term, frame: pd.DataFrame) -> regression.Term:

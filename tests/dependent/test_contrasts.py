@@ -90,6 +90,14 @@ def test_a_mixed_design_agrees_with_emmeans(obk):
     )
 
 
+def test_each_simple_effect_is_tested_by_its_own_estimate(obk):
+    table = obk.contrasts("phase", within="treatment", weights="poly")
+    t = (table["mean"] / table["sd"]).abs()
+    assert ((t > 3) == (table["bf10"] > 3)).all()
+    assert (table["bf10"][t < 1] < 1).all()
+    assert 0 < (t > 3).sum() < len(t)
+
+
 def test_a_contrast_of_two_levels_is_the_effect(study):
     result = sw.dependent_test(study(subjects=21), **ROLES, within=["a", "b"], between="g")
     effects = result.bayes_factors()["log_bf10"]
