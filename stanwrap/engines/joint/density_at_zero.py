@@ -38,6 +38,7 @@ MIN_DRAWS = 400  # so that a batch has the 100 that a Pareto check needs
 _PRECISE = 0.03  # an error at which more draws are not worth their time
 _MAX_PILOT_DRAWS = 500
 _MAX_STEPS = 30
+_MAX_SHIFT = 6.0  # sds in one step
 _MAX_COSTLY_STEPS = 12  # in a model so large that a small gain is not pursued
 _WALL = 4  # times as long a lower tail of the log weights as the upper one
 _MARGIN = 0.2  # by which w is too narrow and T too wide, which thins the weights' tail
@@ -47,7 +48,7 @@ _MIN_LEVELS = 3  # for an effect's mean and length to be summaries
 # How far T moves, in sds, and the share of the null's mass that it was seen to miss by then.
 _DISTANCES, _UNSEEN_SHARES = (0, 3, 6), (0, 0.04, 0.4)
 _MIN_ESS = 50  # below which the weights' own standard error is too hopeful
-_HOPELESS_SD = 3.0  # of the log weights
+_HOPELESS_SD, _ABSURD_SD = 3.0, 1e3  # of the log weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,9 +207,12 @@ def _adapted(
         divergence = (shift @ precision @ shift + np.sum(values - 1 - np.log(values))) / 2
         if share * divergence < small_gain * max(1.0, log_ratios.std()):
             break
+        share = min(share, _MAX_SHIFT / max(float(np.linalg.norm(shift)), _MAX_SHIFT))
         tried = affine.after(shift, precision, share)
         after = _winsorised(weigh(tried)[0])
-        if after.mean() > log_ratios.mean():
+        # At absurd values a density is all rounding error, which may be large and positive.
+        is_sane = np.ptp(after) < 3 * np.ptp(log_ratios) + 10
+        if is_sane and after.mean() > log_ratios.mean():
             affine, log_ratios, share = tried, after, min(1.0, 2 * share)
         else:
             share /= 3
@@ -270,7 +274,7 @@ def _log_mean(log_ratios: Floats, efficiency: float) -> tuple[float, float]:
     levels, and near normal, so the mean of a lognormal gives the order of magnitude.
     """
     sd = _upper_sd(log_ratios)
-    if not np.isfinite(sd):
+    if not sd < _ABSURD_SD:
         return 0.0, np.inf
     weights = importance_weights(log_ratios, efficiency)
     if weights.is_reliable and weights.ess > _MIN_ESS:

@@ -20,7 +20,6 @@ from stanwrap.model.predictors import THRESHOLDS
 
 _STEP = 1e-5
 _CURVATURE_STEPS = 500  # a second difference needs a longer one
-_MAX_OBSERVED_ROWS = 30_000
 _SIMULATED_ROWS = (20_000, 400_000)  # fewest and most
 _ROWS_PER_CELL, _ROWS_PER_UNKNOWN = 8, 130  # with fewer, the noise halves NUTS's step size
 
@@ -50,9 +49,9 @@ class Information:
         return (derivative.T @ (weights @ derivative)).tocsr()
 
     def observed_matrix(self, natural: Floats, draws: Floats) -> sparse.csr_array:
-        """Where many rows share a cell this is cheap, and truer than what the model expects."""
+        """With nodes for rows this is cheap, and truer than what the model expects."""
         cells = self.cells
-        if cells.family.is_discrete or cells.model.thresholds or len(cells.y) > _MAX_OBSERVED_ROWS:
+        if cells is cells.exact or cells.model.thresholds:
             return self.matrix(natural)
         arguments = cells.arguments(draws, cells.cell)
         steps = {
@@ -73,13 +72,18 @@ class Information:
 
         centre = both_ways()
         alone = {name: both_ways(name) - centre for name in steps}
-        blocks = {}
-        for a, b in combinations_with_replacement(steps, 2):
+        hessians = np.empty((cells.size, len(steps), len(steps)))
+        for (i, a), (j, b) in combinations_with_replacement(enumerate(steps), 2):
             second = alone[a] if a == b else (both_ways(a, b) - centre - alone[a] - alone[b]) / 2
-            of_rows = -_finite(second / (steps[a] * steps[b])).mean(axis=0)
+            of_rows = _finite(second / (steps[a] * steps[b])).mean(axis=0)
             of_cells = np.bincount(cells.cell, cells.weight * of_rows, cells.size)
-            blocks[a, b] = blocks[b, a] = sparse.diags_array(of_cells)
-        weights = sparse.block_array([[blocks[a, b] for b in steps] for a in steps])
+            hessians[:, i, j] = hessians[:, j, i] = of_cells
+        # A cell that says little of one argument can curve the wrong way.
+        scale = np.sqrt(abs(hessians.diagonal(axis1=1, axis2=2)) + np.finfo(float).eps)
+        scale = scale[:, None] * scale[:, :, None]
+        values, vectors = np.linalg.eigh(-hessians / scale)
+        positive = ((vectors * abs(values)[:, None]) @ vectors.mT * scale).T
+        weights = sparse.block_array([list(map(sparse.diags_array, row)) for row in positive])
         derivative = self._derivative(natural)
         return (derivative.T @ (weights @ derivative)).tocsr()
 
