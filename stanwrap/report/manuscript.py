@@ -171,10 +171,10 @@ def _model(findings: Findings) -> Iterator[Text]:
     yield from _estimation_priors(findings)
     yield prose.computation(posterior)
     yield prose.intervals(posterior, findings.analysis.prob)
-    for estimand in findings.estimands:
-        if not (scope := estimand.means().scope).is_population:
-            whom = findings.whom(scope)
-            yield f"Means of {estimand.name} are {whom}, and not averages over the population."
+    scopes = {estimand.name: estimand.means().scope for estimand in findings.estimands}
+    for scope in dict.fromkeys(scope for scope in scopes.values() if not scope.is_population):
+        names, whom = listed(name for name in scopes if scopes[name] == scope), findings.whom(scope)
+        yield f"Means of {names} are {whom}, and not averages over the population."
     yield effect_sizes(findings)
 
 
@@ -256,6 +256,8 @@ def _tests(findings: Findings) -> Iterator[Text]:
             f"in units of {unit if design.between else 'its own error term'}, as in the default "
             + ("Bayesian " + italic("t") + " test (" + sources.JZS + ").")
         )
+        if any(factor.size > 2 for factor in design.factors):
+            yield "An effect with several degrees of freedom shared that scale among them."
     for term in design.covariate_terms:
         if isinstance(prior := priors.get(term), EffectSizePrior) and prior.scale != (
             hypothesis.scale or DEFAULT_SCALE
