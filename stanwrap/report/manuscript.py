@@ -221,6 +221,7 @@ def _estimation_priors(findings: Findings) -> Iterator[str]:
     example = ""
     if len(usual) == 1 and len(findings.estimands) == 1:
         example = f"; that on a difference between two levels was {usual.pop()}"
+        example += f", on the {findings.headline.scale} scale" * bool(findings.headline.scale)
     yield f"For estimation, {'other ' * bool(stated)}priors were wide defaults{example}."
 
 
