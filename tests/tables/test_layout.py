@@ -98,12 +98,35 @@ def test_a_gap_in_a_first_column_of_measurements_makes_no_summary(write, cell):
     [
         "Mean,507,540\nMin,455,502\nMax,560,571\n",
         "N,6,6\nMean,506.7,539.5\n",
+        "Mean,506.7,539.5\nCI,29.5,22.0\n",
         "Mean,506.7,539.5\nLower,468.0,510.7\nUpper,545.3,568.3\n",
     ],
 )
 def test_summaries_whose_labels_look_like_the_ids(write, ids, footer):
     text = CLEAN.assign(id=ids.split()).to_csv(index=False) + footer
     assert as_table(write(text)).frame["pre"].tolist() == CLEAN["pre"].tolist()
+
+
+@pytest.mark.parametrize("order", [["min", "max"], ["max", "min", "median"]])
+def test_extremes_under_names_are_summaries_but_one_best_person_is_not(write, order):
+    times = pd.DataFrame(np.random.default_rng(5).normal(500, 60, (14, 3)).round())
+    times = times.set_axis(["a", "b", "c"], axis=1).set_axis([f"S{c}" for c in "abcdefghijklmn"])
+    for footer, people in ((order, 14), (["max"], 15)):
+        text = pd.concat([times, times.agg(footer)]).to_csv(index_label="who")
+        assert len(as_table(write(text)).frame) == people
+
+
+def test_an_interval_under_the_means_is_no_person_for_the_digits_in_its_label(write):
+    text = CLEAN.assign(id=[f"P{i}" for i in range(6)]).to_csv(index=False) + "M,506.7,539.5\n"
+    intervals = "95% CI,29.5,22.0\nLower95,468.0,510.7\n"
+    assert len(as_table(write(text + intervals)).frame) == 6
+    assert as_table(write(text + "P7,470,555\n")).frame["id"].tolist()[-1] == "P7"
+
+
+@pytest.mark.parametrize("label", ["7b", "P7", "7_new"])
+def test_a_late_participant_with_middling_ratings_is_kept(write, label):
+    text = HEADER + f"1,3,4\n2,2,5\n3,4,3\n4,3,4\n5,1,4\n6,5,4\n{label},3,4\n"
+    assert as_table(write(text)).frame["id"].tolist()[-1] == label
 
 
 def test_a_pilots_trials_are_no_summaries(write):

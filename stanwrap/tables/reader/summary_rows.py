@@ -25,7 +25,9 @@ _MAX_SUSPECTS = 500
 _CHANCE_IF_APART = 0.02  # by an odd label or a gap
 _CHANCE_IF_LAST = 2e-4
 _CHANCE_IF_AMID_DATA = 1e-6
-_N_MOMENTS = 7  # the first rows of `_statistics`, which one observation is unlikely to equal
+_N_MOMENTS = 8  # the first rows of `_statistics`, which one observation is unlikely to equal
+_MINIMUM, _MAXIMUM = _N_MOMENTS, _N_MOMENTS + 1
+_N_BOUNDS = 4  # its last rows, of 95% intervals
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,21 @@ class _Match:
     is_near_mean: bool
 
     @property
+    def statistics(self) -> set[int]:
+        """Those that the row equals in every column."""
+        return set(np.flatnonzero(self.equal.all(axis=1)).tolist())
+
+    @property
     def is_one_statistic(self) -> bool:
-        return bool(self.equal.all(axis=1).any())
+        return bool(self.statistics)
 
     @property
     def is_moment(self) -> bool:
         return bool(self.equal[:_N_MOMENTS].all(axis=1).any())
+
+    @property
+    def is_bound(self) -> bool:
+        return bool(self.equal[-_N_BOUNDS:].all(axis=1).any())
 
 
 def summary_rows(profile: Profile, starts: Mask) -> Mask:
@@ -55,24 +66,32 @@ def summary_rows(profile: Profile, starts: Mask) -> Mask:
     continues = np.append(False, np.diff(profile.codes[:, key]) == 0) & profile.filled[:, key]
     has_usual_id = profile.word[:, key] & profile.key_has_digits  # such as P07
     is_suspect = has_numbers & (is_odd | ((to_end <= _LAST_ROWS) & ~has_usual_id))
+    is_suspect[-_LAST_ROWS:] = has_numbers[-_LAST_ROWS:]
     last_ordinary = positions[has_numbers & ~is_odd].max(initial=-1)
 
-    found = np.zeros(len(positions), dtype=bool)
+    is_summary = np.zeros(len(positions), dtype=bool)
     summarised = positions  # the rows that the latest summary was of
     for row in np.flatnonzero(is_suspect)[-_MAX_SUSPECTS:].tolist():
         is_footer = row > last_ordinary
-        if continues[row] and not found[row - 1]:  # one more trial of the person above
+        if has_usual_id[row] and not is_odd[row]:  # a person, or "95% CI" under the means
+            match = _match(profile, row, summarised) if row and is_summary[row - 1] else None
+            if match is not None and match.chance < _CHANCE_IF_APART:
+                is_summary[row] = match.is_moment or match.is_bound
             continue
-        if row and found[row - 1]:  # an sd under the means, or a p value
+        if continues[row] and not is_summary[row - 1]:  # one more trial of the person above
+            continue
+        if row and is_summary[row - 1]:  # an sd under the means, or a p value
             match = _match(profile, row, summarised)
             if is_footer or (match is not None and match.is_one_statistic):
-                found[row] = True
+                is_summary[row] = True
                 continue
-        for rows in _reference_sets(profile, row, has_numbers & ~found, starts | np.roll(found, 1)):
+        for rows in _reference_sets(
+            profile, row, has_numbers & ~is_summary, starts | np.roll(is_summary, 1)
+        ):
             if (match := _match(profile, row, rows)) is None:
                 continue
             if is_footer:
-                found[row] = _is_footer(profile, row, match)
+                is_summary[row] = _is_footer(profile, row, match)
             else:
                 length, chance = _run_of_statistics(profile, row, rows, int(to_end[row]))
                 is_last = length == to_end[row]
@@ -80,25 +99,29 @@ def summary_rows(profile: Profile, starts: Mask) -> Mask:
                 has_word_for_id = profile.word[row, key] and (is_odd[row] or profile.numeric[key])
                 if has_word_for_id or (starts[row] and is_last and len(ends) == 2):
                     allowed = _CHANCE_IF_APART
-                found[row] = chance < allowed
-            if found[row]:
+                is_summary[row] = chance < allowed
+            if is_summary[row]:
                 summarised = rows
                 break
-    return found
+    return is_summary
 
 
-def _run_of_statistics(profile: Profile, first: int, rows: Rows, most: int) -> tuple[int, float]:
+def _run_of_statistics(
+    profile: Profile, first: int, rows: Rows, max_rows: int
+) -> tuple[int, float]:
     """How many rows from `first` on are each another statistic of `rows`, and how likely so."""
     chances, has_moment = [], False
-    seen: set[np.intp] = set()
-    for row in range(first, first + min(most, _LAST_ROWS)):
+    seen: set[int] = set()
+    for row in range(first, first + min(max_rows, _LAST_ROWS)):
         match = _match(profile, row, rows)
-        if match is None or not (statistics := set(np.flatnonzero(match.equal.all(axis=1)))) - seen:
+        if match is None or not match.statistics - seen:
             break
         chances.append(min(match.chance, 0.2) if seen else match.chance)
-        seen |= statistics
+        seen |= match.statistics
         has_moment |= match.is_moment and match.chance < _CHANCE_IF_APART
-    return len(chances), float(np.prod(chances)) if has_moment else 1.0
+    # One person may be at the floor or the ceiling throughout, but hardly the next at the other.
+    has_both_extremes = len(chances) > 1 and {_MINIMUM, _MAXIMUM} <= seen
+    return len(chances), float(np.prod(chances)) if has_moment or has_both_extremes else 1.0
 
 
 def _is_footer(profile: Profile, row: int, match: _Match) -> bool:
@@ -109,6 +132,8 @@ def _is_footer(profile: Profile, row: int, match: _Match) -> bool:
     if match.equal.shape[1] == 1 and profile.filled[row, profile.regular].all():
         # One number in a full row could be a pilot's trial.
         return match.is_moment and (is_mixed or profile.regular.sum() == 2)
+    if profile.key_has_digits[row] and " " not in profile.texts(row)[profile.key].strip():
+        return is_mixed  # 7b may be a late participant, with middling answers
     return match.is_one_statistic or is_mixed or match.is_near_mean  # means can be out of date
 
 
@@ -157,13 +182,13 @@ def _statistics(data: Floats) -> Floats:
     mean, variance = np.nanmean(data, axis=0), np.nanvar(data, axis=0, ddof=1)
     sd, se = np.sqrt(variance), np.sqrt(variance / n)
     margin = se * stdtrit(n - 1, 0.975)
-    moments = [mean, sd, sd * np.sqrt(1 - 1 / n), se, variance, mean * n, margin]
+    moments = [mean, sd, sd * np.sqrt(1 - 1 / n), se, variance, mean * n, margin, 1.96 * se]
     ordered, columns = np.sort(data, axis=0), np.arange(data.shape[1])  # NaN sorts last
     low, high = ordered[0], ordered[n - 1, columns]
     median = (ordered[(n - 1) // 2, columns] + ordered[n // 2, columns]) / 2
     counts = [n, np.full(len(n), len(data))]
     bounds = [mean + sign * half for half in (margin, 1.96 * se) for sign in (-1, 1)]
-    return np.array([*moments, median, low, high, high - low, *counts, *bounds])
+    return np.array([*moments, low, high, median, high - low, *counts, *bounds])
 
 
 def _half_unit(value: float) -> float:
