@@ -100,14 +100,14 @@ def main() -> None:
             peers["brms"] = [options.rscript, str(HERE / "fit_brms.R"), options.peer_chains]
         if options.bambi_python and case.has_bambi:
             peers["bambi"] = [options.bambi_python, str(HERE / "fit_bambi.py"), options.peer_chains]
-        own = {
+        methods = {
             f"stanwrap, {m}": [sys.executable, str(HERE / "fit_own.py"), m] for m in case.methods
         }
         fastest_peer = np.nan
         with tempfile.TemporaryDirectory() as folder:
             case.data().to_csv(path := Path(folder, "data.csv"), index=False)
             job = [str(path), case.formula, case.family, str(case.repeats)]
-            for tool, command in (peers | own).items():
+            for tool, command in (peers | methods).items():
                 seconds, ess, megabytes = measure([*command, *job])
                 if tool in peers:
                     fastest_peer = np.fmax(fastest_peer, ess / seconds)

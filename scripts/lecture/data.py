@@ -92,11 +92,11 @@ def _renamed(
     person, condition, *measured = columns
     # Models can be compared only on the same rows, so a row that one cannot use goes for all.
     table = with_labels(drop_missing(table, columns), [person], ids=True)
-    found = labels(table, condition).astype(str)
-    if {fold(label) for label in found.unique()} != set(ours):
+    conditions = labels(table, condition).astype(str)
+    if {fold(label) for label in conditions.unique()} != set(ours):
         raise DataError(
-            f"'{condition}' should hold {listing(levels)}, but has {listing(found.unique())}."
+            f"'{condition}' should hold {listing(levels)}, but has {listing(conditions.unique())}."
         )
-    values = [table.frame[person], found.map(lambda label: ours[fold(label)])]
+    values = [table.frame[person], conditions.map(lambda label: ours[fold(label)])]
     values += [pd.Series(numbers(table, name), table.frame.index) for name in measured]
     return replace(table, frame=pd.DataFrame(dict(zip(our_columns, values, strict=True))))

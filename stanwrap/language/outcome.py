@@ -15,7 +15,7 @@ import pandas as pd
 from stanwrap.arrays import Floats
 from stanwrap.errors import DataError, ModelError, listing, suggest
 from stanwrap.families import FAMILIES
-from stanwrap.families.family import Argument, Family, Given, Support
+from stanwrap.families.family import Family, Given, Support
 from stanwrap.language.arithmetic import Arithmetic
 from stanwrap.language.rows import Rows, column_of, plain_column, with_numbers
 from stanwrap.model.expression import Coding, Column, Expression, Number, evaluate
@@ -125,10 +125,6 @@ def find_family(name: str) -> Family:
         if plain in (family.name, *family.other_names):
             return family
     raise ModelError(f"There is no family '{name}'. {suggest(plain, FAMILIES)}")
-
-
-def trials_argument(family: Family) -> Argument | None:
-    return family.argument_for(Given.TRIALS)
 
 
 def choose_link(family: Family, link: str | None) -> str:

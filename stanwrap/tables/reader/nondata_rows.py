@@ -39,7 +39,7 @@ def data_rows(
     if len(body) < 2:
         return body, notes
 
-    profile = Profile.of(grid, _worth_a_look(grid, body))
+    profile = Profile.of(grid, _rows_to_profile(grid, body))
     # A block of rows starts after an empty row, or after anything that was skipped.
     after_gap = grid.after_gap(everything)
     starts = after_gap | np.append(False, ~np.isin(everything[:-1], body))
@@ -76,7 +76,7 @@ def _doubts(grid: Grid, profile: Profile, kept: Mask) -> list[str]:
     ]
 
 
-def _worth_a_look(grid: Grid, body: Rows) -> Rows:
+def _rows_to_profile(grid: Grid, body: Rows) -> Rows:
     """All rows of a small table. Of a large one, its two ends, unless it ends oddly."""
     if len(body) * grid.cells.shape[1] <= _MAX_PROFILED_CELLS or len(body) <= 2 * HEAD_ROWS:
         return body
@@ -92,7 +92,7 @@ def _folded(cells: np.ndarray) -> np.ndarray:
 
 def _copies(grid: Grid, originals: list[int], body: Rows) -> Rows:
     """Files joined end to end keep their headers."""
-    found = [body[:0]]
+    copies = [body[:0]]
     for original in originals:
         names, rows = _folded(grid.cells[original]), body
         if not any(name[:1].isalpha() for name in names) and original == originals[0]:
@@ -100,8 +100,8 @@ def _copies(grid: Grid, originals: list[int], body: Rows) -> Rows:
         for column in np.argsort(names == "", kind="stable"):
             if not len(rows := rows[_folded(grid.cells[rows, column]) == names[column]]):
                 break
-        found.append(rows)
-    return np.unique(np.concatenate(found))
+        copies.append(rows)
+    return np.unique(np.concatenate(copies))
 
 
 def _titles_above(grid: Grid, repeats: Rows, preamble: Rows, body: Rows) -> Rows:
@@ -124,12 +124,12 @@ def _titles_above(grid: Grid, repeats: Rows, preamble: Rows, body: Rows) -> Rows
 def _extra_headers(grid: Grid, body: Rows) -> Rows:
     """Question texts, units or doses under the names. One stray word in a first row is not that."""
     head = Profile.of(grid, body[:HEAD_ROWS])
-    most = min(_MAX_EXTRA_HEADERS, len(body) - 1)
-    for position in range(most):
+    max_rows = min(_MAX_EXTRA_HEADERS, len(body) - 1)
+    for position in range(max_rows):
         if any(text.startswith('{"ImportId"') for text in head.texts(position)):  # Qualtrics
             return body[: position + 1]
     is_odd, count = head.has_odd_label, 0
-    while count < most and (
+    while count < max_rows and (
         _is_header_of_words(head, count) or (is_odd[count] and names_conditions(head, count))
     ):
         count += 1

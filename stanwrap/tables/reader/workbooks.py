@@ -113,14 +113,14 @@ def _without_stray_cells(path: Path) -> tuple[bytes, list[str]]:
         for part in book.infolist():
             if part.filename == "content.xml" and part.file_size < limits.LINE_BYTES:
                 xml, count = _ODF_STRAY.subn(rb"\1", book.read(part))
-                found = ["a cell"] * count if count <= _MAX_STRAYS else []
+                far_cells = ["a cell"] * count if count <= _MAX_STRAYS else []
             elif part.filename.startswith("xl/worksheets/") and _may_be_sparse(book, part):
-                xml, found = _without_far_cells(book.read(part))
+                xml, far_cells = _without_far_cells(book.read(part))
             else:
                 continue
-            if found:
+            if far_cells:
                 mended[part.filename] = xml
-                strays += found
+                strays += far_cells
         if not mended:
             return content, []
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as copy:
