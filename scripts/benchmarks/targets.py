@@ -114,12 +114,10 @@ def crossed() -> Timings:
 
 
 def design(title: str, data: Callable[[], pd.DataFrame], **roles: Any) -> Timings:
-    table, roles = data(), {"outcome": "rt", "subject": "subject", "seed": 1} | roles
+    arguments: dict[str, Any] = {"outcome": "rt", "subject": "subject", "seed": 1, **roles}
+    test = partial(sw.dependent_test, data(), **arguments)
     warm_up()
-    yield (
-        f"dependent_test, printed: {title}",
-        seconds(lambda: str(sw.dependent_test(table, **roles))),
-    )
+    yield f"dependent_test, printed: {title}", seconds(lambda: str(test()))
 
 
 def example(name: str, **roles: Any) -> Timings:

@@ -69,7 +69,9 @@ def nuts_and_saving() -> None:
     slope = np.polyfit(data["Days"], data["Reaction"], 1)[0]
     assert_allclose(fit.summary().loc["Days", "mean"], slope, atol=0.3)
     fit.save("données.nc")
-    pd.testing.assert_frame_equal(sw.load("données.nc").summary(), fit.summary())
+    loaded = sw.load("données.nc")
+    assert isinstance(loaded, sw.Fit)
+    pd.testing.assert_frame_equal(loaded.summary(), fit.summary())
 
 
 def learnt_covariance() -> None:

@@ -81,4 +81,4 @@ def _score_sds(design: Design, weights: Floats) -> tuple[Floats, Floats]:
                 df += len(scores) - 1
         sds.append(np.sqrt(variance / np.sum(score_loadings(design, column) ** 2)))
         dfs.append(df)
-    return np.array(sds), np.array(dfs)
+    return np.array(sds), np.array(dfs, float)

@@ -62,7 +62,8 @@ def run_pilot(engine: Engine, seed: int) -> Pilot:
         adapt_metric=False,
     )
     values = engine.values(chains.positions.reshape(-1, engine.size), rng)
-    return Pilot(values, float(chains.stats["step_size"].mean()), chains.stats["diverging"].any())
+    has_diverged = bool(chains.stats["diverging"].any())
+    return Pilot(values, float(chains.stats["step_size"].mean()), has_diverged)
 
 
 def sample_nuts(engine: Engine, guide: Mode | Pilot | None, draws: int, seed: int) -> Sample:
