@@ -11,7 +11,7 @@ from stanwrap.arrays import Floats
 from stanwrap.dependent import classical
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.effect_sizes import Denominator, effect_sizes
-from stanwrap.dependent.estimates import as_weights, fit_for, means_by
+from stanwrap.dependent.estimates import as_weights, fit_for, means_by, tested_level
 from stanwrap.dependent.jzs import EffectSizePrior
 from stanwrap.dependent.request import Names
 from stanwrap.dependent.variation import effect_scale
@@ -42,21 +42,22 @@ def contrasts(
     study, design = analysis.study, analysis.study.design
     prob = analysis.prob if prob is None else prob
     denominator = None if standardize is None else Denominator.named(standardize)
-    study.argument(parameter)
+    is_headline = study.argument(parameter) == study.headline
     strata = column_names(study.model, within)
     compared = column_names(study.model, [f.name for f in design.factors] if by is None else by)
     columns = (*strata, *compared)
     fit = fit_for(analysis.fits, columns, sample)
     means = means_by(study, fit, columns, parameter=parameter, sample=sample)
     of_conditions = as_weights(design, means)
-    if means.by or design.stated_against is None:
+    if means.by or design.stated_against is None or not is_headline:
         estimates = contrasts_of(means, strata, weights)
         of_cells = contrasts_of(of_conditions, strata, weights).values if of_conditions else None
     else:
+        means = tested_level(study, fit, sample)
         level = means.values - design.stated_against
         name = pd.Index([f"{design.outcome} - {design.stated_against:g}"], name="contrast")
         estimates = Contrasts(name, level, means.scope, sparse.eye_array(1).tocsr(), False, ())
-        of_cells = np.ones((1, 1))
+        of_cells = of_conditions.values if of_conditions else None
 
     if denominator is None:
         table = contrasts_table(fit, estimates, prob, rope)
@@ -75,7 +76,9 @@ def contrasts(
         table = table.assign(d=sizes.mean(axis=0), d_lower=lower, d_upper=upper)
     hypothesis = analysis.hypothesis
     prior = replace(hypothesis, scale=scale or hypothesis.scale, null=null or hypothesis.null)
-    log_bf10 = _log_bayes_factors(analysis, of_cells, prior.prior(()), parameter)
+    log_bf10 = _log_bayes_factors(
+        analysis, of_cells if columns else None, prior.prior(()), parameter
+    )
     with np.errstate(over="ignore"):
         table = table.assign(bf10=np.exp(log_bf10), log_bf10=log_bf10)
     if not estimates.is_pairwise:
@@ -91,12 +94,12 @@ def contrasts(
 
 
 def _log_bayes_factors(
-    analysis: Analysis, weights: Floats, prior: EffectSizePrior, parameter: str | None
+    analysis: Analysis, weights: Floats | None, prior: EffectSizePrior, parameter: str | None
 ) -> Floats:
-    """Weights that do not add up to zero compare nothing, and have no Bayes factor."""
+    """None tests `against`. Weights that do not add up to zero have no Bayes factor."""
     evidence, design = analysis.evidence, analysis.study.design
     argument = analysis.study.argument(parameter)
-    if not design.factors:
+    if weights is None:
         return np.array([evidence.of_effect(design.level_term, argument).bayes_factor(prior).value])
     return np.array(
         [

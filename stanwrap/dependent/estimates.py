@@ -10,8 +10,10 @@ from stanwrap.dependent.design import Design
 from stanwrap.dependent.fits import Fits
 from stanwrap.dependent.request import Names
 from stanwrap.dependent.study import Study
+from stanwrap.dependent.variation import effect_scale
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import Column, Number
+from stanwrap.model.links import LINKS
 from stanwrap.posterior.means import Means, column_names, condition_means
 
 
@@ -35,6 +37,15 @@ def means_by(
     return (
         replace(means, values=means.values / trials.value) if isinstance(trials, Number) else means
     )
+
+
+def tested_level(study: Study, posterior: Posterior, sample: bool = False) -> Means:
+    """What `against` is compared with: the overall mean on the link's scale, taken back."""
+    if not (link := effect_scale(study)):
+        return means_by(study, posterior, [], sample=sample)
+    means = means_by(study, posterior, [], link_scale=True, sample=sample)
+    scope = replace(means.scope, typical=(study.design.subject.name,))
+    return replace(means, values=LINKS[link].invert(means.values), scope=scope)
 
 
 def fit_for(fits: Fits, by: Names, sample: bool = False) -> Posterior:

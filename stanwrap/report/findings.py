@@ -14,7 +14,7 @@ from stanwrap.dependent import classical
 from stanwrap.dependent.analysis import Analysis, EffectTest, WildRows
 from stanwrap.dependent.contrasts import contrasts
 from stanwrap.dependent.design import Design, Factor, Term, cell_count, label
-from stanwrap.dependent.estimates import means_by
+from stanwrap.dependent.estimates import means_by, tested_level
 from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
 from stanwrap.dependent.study import Study
 from stanwrap.dependent.terms import coefficient_names
@@ -88,6 +88,23 @@ class Estimand:
     def means(self, by: Names = None) -> Means:
         return means_by(self.analysis.study, self.analysis.posterior, by, parameter=self.parameter)
 
+    @property
+    def is_compared(self) -> bool:
+        """Without factors, only the headline has a difference: that from its value."""
+        study = self.analysis.study
+        return bool(study.design.factors) or study.argument(self.parameter) == study.headline
+
+    def level(self) -> Means:
+        """What is tested against a value."""
+        return tested_level(self.analysis.study, self.analysis.posterior)
+
+    @property
+    def level_name(self) -> str:
+        """Under a link, that is not the arithmetic mean."""
+        if not self.scale:
+            return "mean"
+        return "geometric mean" if self.analysis.study.family.is_log_scale else "typical mean"
+
     def means_table(self, by: Sequence[str] | None = None) -> pd.DataFrame:
         return means_table(self.analysis.posterior, self.means(by), self.analysis.prob)
 
@@ -138,7 +155,7 @@ class Estimand:
         """By label; without `by`, of every factor in turn, or else of the mean from its value."""
         design, draws = self.analysis.study.design, dict[str, Floats]()
         if by is None and not design.factors:
-            difference = self.means().values[:, 0] - (design.stated_against or 0)
+            difference = self.level().values[:, 0] - (design.stated_against or 0)
             return {self.differences.index[0][1]: difference}
         compared: list[Names] = [by] if by else [factor.name for factor in design.factors]
         for columns in compared:

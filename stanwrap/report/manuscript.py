@@ -22,6 +22,7 @@ from stanwrap.dependent.terms import coefficient_names
 from stanwrap.dependent.verdict import Verdict, in_words, verdict_of
 from stanwrap.document.blocks import Block, Phrase, Text, bold, italic, joined
 from stanwrap.model.expression import Coding
+from stanwrap.posterior.means import means_table
 from stanwrap.posterior.summary import summarise
 from stanwrap.report import apa, prose, sources
 from stanwrap.report.apa import BF01, BF10, counted, equals, listed, series
@@ -132,7 +133,9 @@ def _data(findings: Findings) -> Iterator[Text]:
             noun = "factors were" if len(factors) > 1 else "factor was"
             yield f"The {role}-participants {noun} " + series(factors) + "."
     if design.stated_against is not None:
-        yield f"We tested the overall mean against {design.stated_against:g}."
+        level, scale = findings.headline.level_name, findings.headline.scale
+        meaning = f" (the mean on the {scale} scale, transformed back)" * bool(scale)
+        yield f"We tested the overall {level}{meaning} against {design.stated_against:g}."
     if incomplete := int((cells == 0).any(axis=1).sum()):
         yield (
             f"The model used the available data of the {counted(incomplete, 'participant')} who "
@@ -363,6 +366,7 @@ def _claim(findings: Findings, estimand: Estimand, term: Term) -> str:
         subject = f"on {term[0]} " * (term != design.level_term)
         claim = f"the one-sided hypothesis {subject}({direction}){where}"
     elif term == design.level_term:
+        name = name if estimand.parameter else f"{estimand.level_name} {estimand.name}"
         claim = f"a difference of {name} from {design.stated_against:g}"
     elif len(term) > 1:
         claim = f"an interaction of {listed(term)}" + f" in {name}" * is_named
@@ -378,9 +382,9 @@ def _sizes(findings: Findings, estimand: Estimand, term: Term) -> Iterator[Text]
     if term in design.covariate_terms:
         yield from _slope(findings, estimand, term)
     elif term == design.level_term:
-        row = estimand.means_table([]).iloc[0]
+        row = means_table(findings.analysis.posterior, estimand.level(), prob).iloc[0]
         size = "" if design.factors else _d(estimand.tested_differences.iloc[0])
-        yield f"The estimated mean was {apa.estimate(row, prob)}" + size + "."
+        yield f"The estimated {estimand.level_name} was {apa.estimate(row, prob)}" + size + "."
     elif len(factors) == 1:
         yield from _main_effect(findings, estimand, factors[0])
     elif term in estimand.simple_effects and estimand is findings.headline:

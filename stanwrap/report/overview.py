@@ -99,7 +99,7 @@ def _estimand_record(estimand: Estimand) -> dict[str, Any]:
     cells = zip(means.cells, _records(estimand.means_table()), strict=True)
     return {
         "means": [{"condition": dict(zip(means.by, c, strict=True)), **row} for c, row in cells],
-        "contrasts": _records(estimand.differences.reset_index()),
+        "contrasts": _records(estimand.differences.reset_index()) if estimand.is_compared else [],
         "bayes_factors": _records(estimand.evidence_table().reset_index()),
     }
 
@@ -129,7 +129,7 @@ def design_in_words(findings: Findings) -> list[str]:
         *named(design.between, "between"),
     ]
     if design.stated_against is not None:
-        clauses.append(f"mean tested against {design.stated_against:g}")
+        clauses.append(f"{findings.headline.level_name} tested against {design.stated_against:g}")
     sentences = [
         f"{'; '.join(clauses)}.",
         f"{len(design.y):,} rows: {rows} per subject{' and condition' * bool(design.within)}.",
@@ -222,7 +222,7 @@ def _means(findings: Findings, estimand: Estimand) -> Iterator[Block]:
 
 
 def _differences(findings: Findings, estimand: Estimand) -> Iterator[Block]:
-    if estimand is not findings.headline and not findings.design.factors:
+    if not estimand.is_compared:
         return
     table, several = estimand.differences, len(findings.design.factors) > 1
     names = pd.Index([f"{factor}: " * several + name for factor, name in table.index])

@@ -157,6 +157,26 @@ def test_a_test_against_a_value_is_the_one_sample_t_test():
     assert (row["mean"], row["d"], row["bf10"]) == pytest.approx((0.08, 0.53, expected), rel=0.03)
 
 
+def test_a_lognormal_difference_from_a_value_is_of_the_geometric_mean_that_is_tested():
+    times = 200 * np.exp(whitened(60, 1)[:, 0])  # their arithmetic mean is near 330
+    result = sw.dependent_test({"rt": times}, outcome="rt", against=200, family="lognormal", seed=1)
+    row = result.contrasts().loc["rt - 200"]
+    assert row["bf10"] < 1 / 3
+    assert row["p_above_0"] == pytest.approx(0.5, abs=0.05)
+    assert "geometric mean tested against 200" in str(result)
+
+
+def test_the_difference_from_a_value_is_averaged_over_the_factors():
+    sleep = sw.example("sleep")
+    roles = {"outcome": "extra", "subject": "ID", "within": "group"}
+    row = sw.dependent_test(sleep, **roles, against=1, seed=1).contrasts([]).loc["extra - 1"]
+    scores = sleep.groupby("ID")["extra"].mean() - 1
+    assert row["mean"] == pytest.approx(scores.mean(), abs=0.05)
+    assert row["bf10"] == pytest.approx(
+        sw.jzs_bayes_factor(scores.mean() / scores.sem(), 10).bf10, rel=1e-4
+    )
+
+
 def test_an_ordering_of_two_is_the_one_sided_test():
     sleep = sw.example("sleep")
     result = sw.dependent_test(sleep, outcome="extra", subject="ID", within="group", seed=1)
