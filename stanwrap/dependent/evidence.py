@@ -212,8 +212,9 @@ def effective_subjects(design: Design, weights: Floats) -> float:
     by_group = weights.reshape(len(sizes), -1, weights.shape[1])
     used = np.abs(by_group).max(axis=(1, 2)) > 1e-12
     total = used.sum() ** 2 / np.sum(1 / sizes[used])
-    is_between = not np.allclose(by_group[used], by_group[used][0])
-    return float(total / (2 * used.sum()) if is_between else total) / weights.shape[1]
+    # Groups with the same weights are averaged over, and not compared.
+    compared = len(np.unique(by_group[used].round(9), axis=0))
+    return float(total / (2 * compared) if compared > 1 else total) / weights.shape[1]
 
 
 def _subjects_for_term(design: Design, term: Term) -> float:

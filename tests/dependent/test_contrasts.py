@@ -177,6 +177,14 @@ def test_the_difference_from_a_value_is_averaged_over_the_factors():
     )
 
 
+def test_an_ordering_has_its_factors_prior_when_other_groups_are_averaged_over():
+    table = pd.DataFrame({"y": whitened(60, 1)[:, 0], "g": [*"ab"] * 30, "h": [*"pqr"] * 20})
+    result = sw.dependent_test(table, outcome="y", between=["g", "h"], seed=1, draws=1000)
+    ordering = result.bayes_factor("r > q > p")
+    expected = result.bayes_factors().loc["h", "bf10"]
+    assert ordering.bf10 / ordering.bf_unconstrained == pytest.approx(expected, rel=1e-3)
+
+
 def test_an_ordering_of_two_is_the_one_sided_test():
     sleep = sw.example("sleep")
     result = sw.dependent_test(sleep, outcome="extra", subject="ID", within="group", seed=1)
