@@ -66,6 +66,7 @@ def _ess(chains: Floats) -> Floats:
     usable = 2 * max((length - 3) // 2, 0)
     pairs = np.minimum.accumulate(rho[0:usable:2] + rho[1:usable:2], axis=0)
     next_lag = 2 * np.sum(pairs > 0, axis=0)
-    remainder = np.take_along_axis(rho, next_lag[None], axis=0)[0]
-    time = 2 * np.maximum(pairs, 0).sum(axis=0) - 1 + np.maximum(remainder, 0)
+    even, odd = np.take_along_axis(rho, np.stack([next_lag, next_lag + 1]), axis=0)
+    remainder = np.where(even + odd >= 0, even, np.maximum(even, 0))  # the chain may end first
+    time = 2 * np.maximum(pairs, 0).sum(axis=0) - 1 + remainder
     return np.where(is_constant, count, count / np.maximum(time, 1 / np.log10(count)))

@@ -246,7 +246,7 @@ class Analysis:
 
     def _check_jasp(self, hypothesis: Hypothesis) -> None:
         study, design = self.study, self.study.design
-        if study.own_priors or study.model.outcome.censored or study.request.link:
+        if study.stated_priors or study.model.outcome.censored or study.request.link:
             raise ModelError(
                 'evidence="jasp" is an ANOVA of cell means under its own priors, and takes no '
                 "priors, link or deadline. Leave those out, or use the default evidence."

@@ -254,8 +254,8 @@ def cells_of(factors: Sequence[Factor], rows: int) -> Ints:
 def _factor(frame: pd.DataFrame, name: str, kind: str) -> Factor:
     levels = levels_of(frame[name])
     if len(levels) < 2:
-        found = f"only one {kind} ({levels[0]})" if levels else "no rows"
-        raise DataError(f"'{name}' has {found}. At least two {kind}s are needed.")
+        there_is = f"only one {kind} ({levels[0]})" if levels else "no rows"
+        raise DataError(f"'{name}' has {there_is}. At least two {kind}s are needed.")
     return Factor(name, levels, codes_of(frame[name], levels))
 
 

@@ -62,7 +62,7 @@ class Evidence:
         study, design = self.study, self.study.design
         names = coefficient_names(study.model, design, term, argument) if argument else []
         covariate = design.covariates[term[0]] if term in design.covariate_terms else None
-        if set(names) & set(study.own_priors):
+        if set(names) & set(study.stated_priors):
             is_scaled = hypothesis.scale is not None and len(design.effects) == 1
             if not covariate and (is_scaled or not hypothesis.prior(term).is_cauchy_against_zero):
                 raise ModelError(
@@ -164,7 +164,9 @@ class Evidence:
         self, names: tuple[str, ...], loadings: Floats, n: float, with_error: bool
     ) -> Likelihood:
         if self._gls is None:
-            is_usable = len(loadings) == len(names) or not set(names) & set(self.study.own_priors)
+            is_usable = len(loadings) == len(names) or not set(names) & set(
+                self.study.stated_priors
+            )
             fit = self.fits.main if is_usable else self.fits.wide
             return DensityRatio(self.fits, fit, names, loadings, self.study.design.error_df, n)
         every, estimates, covariances = self._gls

@@ -27,7 +27,7 @@ class Fits:
     @property
     def wide(self) -> Posterior:
         """With the default priors on the effects, which leave their likelihood as it is."""
-        effects = (p for p in self.study.model.parameters if p.name in self.study.own_priors)
+        effects = (p for p in self.study.model.parameters if p.name in self.study.stated_priors)
         kinds = (Kind.COEFFICIENT, Kind.INTERCEPT)
         defaults = self.study.default_priors
         names = [p.name for p in effects if p.kind in kinds and p.name in defaults]

@@ -169,9 +169,11 @@ def _steps(study: Study, source: Table, decisions: list[_Decision]) -> list[str 
         nodes = (node for each in summaries for part in each.children for node in row_columns(part))
         return any(kept[column_named(source, node)].nunique() == 1 for node in nodes)
 
-    own = [next((d for d in decisions if read_rule(rule) in d.rules), rule) for rule in study.where]
-    early = [d for d in decisions if any(map(needs_lost_rows, d.rules)) and d not in own]
-    return list(dict.fromkeys([*early, *own, *decisions]))
+    kept = [
+        next((d for d in decisions if read_rule(rule) in d.rules), rule) for rule in study.where
+    ]
+    early = [d for d in decisions if any(map(needs_lost_rows, d.rules)) and d not in kept]
+    return list(dict.fromkeys([*early, *kept, *decisions]))
 
 
 def _rules_on(path: Mapping[Any, str], steps: list[str | _Decision]) -> list[str]:

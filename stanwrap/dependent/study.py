@@ -66,7 +66,7 @@ class Study:
         return self.structure.simple_model().priors
 
     @cached_property
-    def own_priors(self) -> list[str]:
+    def stated_priors(self) -> list[str]:
         """The parameters whose prior the user gave."""
         if not self.request.priors:
             return []

@@ -276,7 +276,7 @@ class Findings:
     @property
     def stated_priors(self) -> dict[str, Prior]:
         """The user's, by term, or by name where a parameter belongs to none."""
-        chosen = [p for p in self.study.model.parameters if p.name in self.study.own_priors]
+        chosen = [p for p in self.study.model.parameters if p.name in self.study.stated_priors]
         return {p.term if p.kind is Kind.COEFFICIENT else p.name: p.prior for p in chosen}
 
     def whom(self, scope: Scope) -> str:

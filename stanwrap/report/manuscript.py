@@ -215,7 +215,7 @@ def _estimation_priors(findings: Findings) -> Iterator[str]:
         meanings = glossary_of(findings).meanings()
         words = {
             meanings[name][0].lower() + meanings[name][1:]: prior_in_words(model.priors[name])
-            for name in findings.study.own_priors
+            for name in findings.study.stated_priors
             if name in model.priors
         }
         chosen = (f"the {meaning} ({prior})" for meaning, prior in words.items())

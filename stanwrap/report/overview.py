@@ -172,7 +172,9 @@ def _priors(findings: Findings) -> list[str]:
     """One sentence on the estimates' priors, and one on the Bayes factors'."""
     study, hypothesis = findings.study, findings.analysis.hypothesis
     on_factors = {name: short_prior(prior) for name, prior in findings.difference_priors.items()}
-    origin = f"yours on {listing(findings.stated_priors, most=3)}" if study.own_priors else "wide"
+    origin = (
+        f"yours on {listing(findings.stated_priors, most=3)}" if study.stated_priors else "wide"
+    )
     of = f" in {study.structure.first}" * (len(findings.estimands) > 1)
     if len(set(on_factors.values())) == 1:
         estimates = f"{next(iter(on_factors.values()))} on each difference{of} ({origin})"

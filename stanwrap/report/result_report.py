@@ -517,7 +517,7 @@ def _default_plan(findings: Findings) -> Iterator[Block]:
     """For an open question that is quick to plan for."""
     study, [test, *_] = findings.study, findings.headline.tests.values()
     is_plain = study.design.is_paired and study.structure.has_linear_normal_errors
-    is_default = not study.own_priors and findings.analysis.hypothesis.null is None
+    is_default = not study.stated_priors and findings.analysis.hypothesis.null is None
     if is_plain and is_default and test.verdict is Verdict.INCONCLUSIVE:
         yield Paragraph(
             "These data leave the question open. This is how a new study would be likely to go."

@@ -164,7 +164,7 @@ def _explain_return_codes(complaint: str) -> str | None:
     """A negative code is a signal's number, except that cmdstanpy starts each code at -1."""
     listed = re.search(r"retcodes=(\[[^]]*])", complaint)
     codes = json.loads(listed[1]) if listed else []
-    codes += map(int, re.findall(r"exited with code '(-\d+)'", complaint))
+    codes += [int(code) for code in re.findall(r"exited with code '(-\d+)'", complaint)]
     if -_SIGKILL in codes:
         return (
             "Stan was stopped by the system, perhaps for lack of memory. If it happens again "

@@ -164,7 +164,7 @@ def _require_covered(analysis: Analysis) -> None:
         "link": request.link not in (None, "identity"),
         "vary": study.structure.varied != (study.structure.first,),
         "deadline": request.deadline is not None,
-        "priors": bool(study.own_priors),
+        "priors": bool(study.stated_priors),
         "null": hypothesis.null is not None,
         'evidence="jasp"': hypothesis.method is Method.JASP and not jasp.t_test(study.design),
     }

@@ -23,6 +23,7 @@ CHANCES = {
     "misleading": "Misleading evidence against a real effect",
     "misleading_null": "Misleading evidence against a true null",
 }
+_ERRORS = ("misleading", "misleading_null")
 _MAX_LABELLED = 12  # cells along a side
 _MARKS = {
     CONCLUSIONS[Verdict.FOR]: (style.BLUE, "o"),
@@ -156,7 +157,7 @@ def _lines(ax: Axes, table: pd.DataFrame, chances: list[str]) -> None:
             color=colour,
             marker=marker,
             markersize=4,
-            linestyle=":" if name.startswith("misleading") else "-",
+            linestyle=":" if name in _ERRORS else "-",
         )
         for name, colour, marker in zip(chances, style.COLOURS, style.MARKERS, strict=False)
     ]
