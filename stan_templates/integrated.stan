@@ -57,7 +57,7 @@
   vector[n_sigmas] sigma_offset;
   vector[n_sigmas * n_theta] sigma_design;
   int<lower=0, upper=1> sigma_is_logged;
-  vector[n_sigmas] freedom;  // each class's rows of plain noise
+  vector[n_sigmas] residual_df;  // each class's rows of plain noise
   vector[sum(group_effects)] sd_offset;
   vector[sum(group_effects) * n_theta] sd_design;
   int<lower=0> n_warped;
@@ -106,7 +106,7 @@
   vector[n_sigmas] sigma = sigma_offset + to_sigma * theta;
   if (sigma_is_logged) sigma = exp(sigma);
   if (!(min(sigma) > 0)) reject("sigma must be above zero");
-  target += constant - dot_product(freedom, log(sigma));
+  target += constant - dot_product(residual_df, log(sigma));
 
   // Each group's covariance goes into V if it is in the block, and else, inverted, into S.
   vector[n_variances] variances;
@@ -126,16 +126,17 @@
         n_filled += K;
         continue;
       }
-      matrix[K, K] root = diag_matrix(tau);
+      matrix[K, K] cholesky = diag_matrix(tau);
       if (n_pairs[g] > 0) {
-        root *= correlation_factor_lp(segment(position, first_pair[g], n_pairs[g]), K, lkj_eta[g]);
+        cholesky *= correlation_factor_lp(
+          segment(position, first_pair[g], n_pairs[g]), K, lkj_eta[g]);
       }
       if (in_block[g]) {
-        variances[(n_filled + 1):(n_filled + K * K)] = to_vector(root * root');
+        variances[(n_filled + 1):(n_filled + K * K)] = to_vector(cholesky * cholesky');
         n_filled += K * K;
       } else {
-        precision[g, 1:K, 1:K] = inverse(root * root');
-        target += -group_levels[g] * sum(log(diagonal(root)));
+        precision[g, 1:K, 1:K] = inverse(cholesky * cholesky');
+        target += -group_levels[g] * sum(log(diagonal(cholesky)));
       }
     }
   }

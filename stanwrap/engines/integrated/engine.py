@@ -40,7 +40,7 @@ class IntegratedEngine:
             "sigma_offset": layout.sigma.offset,
             "sigma_design": layout.sigma.matrix.ravel(order="F"),
             "sigma_is_logged": int(layout.sigma_link == "log"),
-            "freedom": reduction.residual_df,
+            "residual_df": reduction.residual_df,
             "sd_offset": layout.sd.offset,
             "sd_design": layout.sd.matrix.ravel(order="F"),
             "n_warped": len(self._warp.columns),
