@@ -109,14 +109,24 @@ class Analysis:
     @cached_property
     def problems(self) -> tuple[str, ...]:
         """Reasons not to trust what is printed."""
-        problems, tests = [*self.posterior.problems], self.tests()
-        problems += [p for estimate in self.estimates().values() for p in estimate.problems]
+        return tuple(dict.fromkeys(p for at in self.study.estimands for p in self.problems_of(at)))
+
+    def problems_of(self, parameter: str | None) -> tuple[str, ...]:
+        """Those of the fit, and of the Bayes factors for one parameter."""
+        problems, tests = [*self.posterior.problems], self.tests(None, parameter)
+        estimates = self.estimates(None, parameter).values()
+        problems += [problem for estimate in estimates for problem in estimate.problems]
+        on = f" on {parameter}" if parameter else ""
         if rough := [label(t) for t, test in tests.items() if test.verdict is Verdict.IMPRECISE]:
             problems.append(
-                f"The Bayes factor for {', '.join(rough)} could not be estimated well, and may "
+                f"The Bayes factor for {', '.join(rough)}{on} could not be estimated well, and may "
                 "be far out. Go by the estimates and compare(), or ask for more draws."
             )
-        withheld = {t: test for t, test in tests.items() if test.verdict is Verdict.WITHHELD}
+        withheld = {
+            label(term) + on: test
+            for term, test in tests.items()
+            if test.verdict is Verdict.WITHHELD
+        }
         if withheld and (wild := self.wild_rows):
             problems.append(_wild_rows_message(self.study.design.outcome, wild, withheld))
         return tuple(dict.fromkeys(problems))
@@ -260,15 +270,15 @@ class Analysis:
             )
 
 
-def _wild_rows_message(outcome: str, wild: WildRows, withheld: dict[Term, EffectTest]) -> str:
+def _wild_rows_message(outcome: str, wild: WildRows, withheld: dict[str, EffectTest]) -> str:
     def shown(log_bf10: float) -> str:
         return f"{np.exp(log_bf10):.3g}" if abs(log_bf10) < 700 else f"exp({log_bf10:.0f})"
 
     one = len(wild.values) == 1
     answers = "; ".join(
-        f"for {label(term)} it is {shown(test.log_bf10)} with {'it' if one else 'them'} and "
+        f"for {effect} it is {shown(test.log_bf10)} with {'it' if one else 'them'} and "
         f"{shown(test.log_bf10_without or 0.0)} without"
-        for term, test in withheld.items()
+        for effect, test in withheld.items()
     )
     return (
         f"No verdict is given, because it rests on {'one wild row' if one else 'a few wild rows'}: "

@@ -34,6 +34,8 @@ def descriptives(study: Study, by: Names, prob: float) -> pd.DataFrame:
         margin = special.stdtrit(scatter.count() - 1, (1 + prob) / 2) * part["se"]
         parts.append(part.assign(lower=part["mean"] - margin, upper=part["mean"] + margin))
     table = pd.concat(parts).assign(interval=f"{'within' if within else 'between'}-subject")
+    if study.is_proportion:
+        table[["lower", "upper"]] = table[["lower", "upper"]].clip(0, 1)
     if not factors:
         return table.set_axis([design.outcome])
     table.index = _cells([*between, *within])

@@ -202,7 +202,7 @@ def _path(analysis: Analysis, term: Term) -> _Path:
         evidence = {"bf10": np.exp(test.log_bf10), "log_bf10": test.log_bf10, "error": test.error}
     numbers = {"subjects": design.subject.size, "rows": len(design.y), **evidence}
     numbers |= {name: estimate[name] for name in ("mean", "sd", "lower", "upper")}
-    return _Path(numbers, test.verdict, analysis.problems)
+    return _Path(numbers, test.verdict, analysis.problems_of(None))
 
 
 def _row(path: _Path | StanwrapError) -> dict[str, Any]:

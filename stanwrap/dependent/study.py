@@ -14,7 +14,7 @@ from stanwrap.dependent.structure import Structure
 from stanwrap.dependent.terms import coefficient_names
 from stanwrap.errors import ModelError, listing, suggest
 from stanwrap.families import GAUSSIAN
-from stanwrap.families.family import Family
+from stanwrap.families.family import Family, Support
 from stanwrap.language.outcome import choose_link
 from stanwrap.model.links import LINKS
 from stanwrap.model.model import Model
@@ -58,6 +58,12 @@ class Study:
         """Whether the outcome decided on a family other than the Gaussian."""
         return self.request.family is None and self.family is not GAUSSIAN
 
+    @property
+    def is_proportion(self) -> bool:
+        """Whether the means of `observed` are shares of trials."""
+        is_counted = self.family.support in (Support.BINARY, Support.SUCCESSES)
+        return is_counted and self.structure.measure.signal is None
+
     @cached_property
     def default_priors(self) -> dict[str, Prior]:
         """What the model would have without the user's."""
@@ -77,6 +83,14 @@ class Study:
     def headline(self) -> str | None:
         """The parameter that effects are on unless one is named; None for the mean outcome."""
         return None if self.structure.tests_mean else self.structure.first
+
+    @property
+    def estimands(self) -> list[str | None]:
+        """The parameters whose effects are printed, the headline first."""
+        structure = self.structure
+        if not (structure.tests_mean or self.family.also_varied):
+            return [None]
+        return [None] * structure.tests_mean + list(structure.varied)
 
     @property
     def shown_parameter(self) -> str | None:

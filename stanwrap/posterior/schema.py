@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from stanwrap.inference import posterior
 from stanwrap.model import covariance, expression, factor, model, priors
-from stanwrap.tables import frames, table
+from stanwrap.tables import table
 from stanwrap.tables.levels import Level
 
 FORMAT = 2
@@ -236,14 +236,6 @@ class Table(Schema):
     notes: tuple[str, ...]
     ambiguous: dict[str, str]
     is_trimmed: bool
-
-
-# table_json.py writes these records by hand. Their fields are listed so that a new one is noticed.
-TABLE_FIELDS = {
-    table.Table: ("frame", "origin", "exclusions", "notes", "ambiguous", "is_trimmed"),
-    frames.Origin: ("marks", "phrases", "phrase_codes", "is_index"),
-}
-NEVER_SAVED = {table.Table: ("missing_codes", "unfiltered", "unmatched", "was_wide")}
 
 
 def upgraded(record: Any, version: int) -> Fit:

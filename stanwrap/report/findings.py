@@ -211,11 +211,7 @@ class Findings:
     @cached_property
     def estimands(self) -> list[Estimand]:
         """The headline first. In signal detection, that is d' and not the share of yeses."""
-        structure = self.study.structure
-        if not (structure.tests_mean or self.study.family.also_varied):
-            return [Estimand(self.analysis)]
-        parameters = [None] * structure.tests_mean + list(structure.varied)
-        return [Estimand(self.analysis, parameter) for parameter in parameters]
+        return [Estimand(self.analysis, parameter) for parameter in self.study.estimands]
 
     @property
     def headline(self) -> Estimand:

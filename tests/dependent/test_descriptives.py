@@ -48,3 +48,13 @@ def test_with_empty_cells_a_large_effect_does_not_widen_the_interval(study):
     )
     assert list(small["n"]) == list(data.groupby("a").size())
     assert list(large["se"]) == pytest.approx(list(small["se"]))
+
+
+def test_the_interval_of_a_proportion_ends_at_one():
+    subject, condition, trial = (axis.ravel() for axis in np.indices((6, 2, 10)))
+    is_wrong = (subject == condition) & (trial < 3)
+    data = {"s": subject, "a": condition, "y": 1 - is_wrong}
+    table = descriptives(prepare(data, **ROLES, within="a").study, None, 0.95)
+    assert list(table["mean"]) == pytest.approx([0.95, 0.95])
+    assert list(table["upper"]) == [1, 1]
+    assert (table["lower"] < 0.9).all()

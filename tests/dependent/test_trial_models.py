@@ -8,8 +8,10 @@ import pytest
 from scipy import special
 
 import stanwrap as sw
+from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.prepare import prepare
 from stanwrap.model.model import Kind
+from stanwrap.posterior.savage_dickey import Estimate
 
 ROLES = {"outcome": "y", "subject": "s", "within": "a", "seed": 1}
 
@@ -43,6 +45,16 @@ def test_an_effect_on_the_slow_tail_is_found_there_and_in_the_mean():
     assert result.bayes_factors(parameter="tau")["bf10"].item() == pytest.approx(tau["bf10"])
     with pytest.raises(sw.StanwrapError, match="does not move a parameter 'drift'"):
         result.means(parameter="drift")
+
+
+def test_a_rough_bayes_factor_of_one_parameter_is_a_problem(monkeypatch):
+    def estimates(self, hypothesis=None, parameter=None):
+        return {("a",): Estimate(1.0, 0.9 if parameter == "tau" else 0.01)}
+
+    monkeypatch.setattr(Analysis, "estimates", estimates)
+    with pytest.warns(sw.StanwrapWarning, match="for a on tau could not be estimated well"):
+        result = sw.dependent_test(slow_tails(8, 40), **ROLES, family="exgaussian", draws=1000)
+    assert sum("could not be estimated" in problem for problem in result.problems) == 1
 
 
 def test_vary_narrows_what_the_design_moves_and_not_what_differs_by_subject():

@@ -17,10 +17,18 @@ import stanwrap.dependent.storage  # its records join the schema
 from stanwrap.families import FAMILIES
 from stanwrap.posterior import schema
 from stanwrap.posterior.comparable import log_jacobians
+from stanwrap.tables.frames import Origin
+from stanwrap.tables.table import Table
 from tests.fixtures.make_saved_fits import answers
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RECORDED = sorted(FIXTURES.glob("format-*/*.json"))
+# table_json.py writes these records by hand. Their fields are listed so that a new one is noticed.
+TABLE_FIELDS = {
+    Table: ("frame", "origin", "exclusions", "notes", "ambiguous", "is_trimmed"),
+    Origin: ("marks", "phrases", "phrase_codes", "is_index"),
+}
+NEVER_SAVED = {Table: ("missing_codes", "unfiltered", "unmatched", "was_wide")}
 
 
 @pytest.fixture(autouse=True)
@@ -29,13 +37,13 @@ def _without_stan(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "record", [*schema.SCHEMAS, *schema.TABLE_FIELDS], ids=lambda r: r.__name__
+    "record", [*schema.SCHEMAS, *TABLE_FIELDS], ids=lambda r: r.__name__
 )
 def test_every_field_of_a_stored_record_is_in_the_schema(record):
     if keys := schema.SCHEMAS.get(record):
         known = {*keys.model_fields, *keys.apart}
     else:
-        known = {*schema.TABLE_FIELDS[record], *schema.NEVER_SAVED.get(record, ())}
+        known = {*TABLE_FIELDS[record], *NEVER_SAVED.get(record, ())}
     assert {field.name for field in fields(record)} == known, "see posterior/schema.py"
 
 
