@@ -36,9 +36,7 @@ def _without_stan(monkeypatch):
     monkeypatch.setattr("subprocess.Popen", lambda *_, **__: pytest.fail("a program was started"))
 
 
-@pytest.mark.parametrize(
-    "record", [*schema.SCHEMAS, *TABLE_FIELDS], ids=lambda r: r.__name__
-)
+@pytest.mark.parametrize("record", [*schema.SCHEMAS, *TABLE_FIELDS], ids=lambda r: r.__name__)
 def test_every_field_of_a_stored_record_is_in_the_schema(record):
     if keys := schema.SCHEMAS.get(record):
         known = {*keys.model_fields, *keys.apart}
