@@ -104,8 +104,8 @@ def crossed() -> Timings:
     subject, item = np.divmod(rng.choice(25 * 600, 7000, replace=False), 600)
     x = rng.integers(2, size=7000)
     by_subject, by_item = rng.normal(0, [80, 25], (25, 2)), rng.normal(0, [50, 20], (600, 2))
-    own = by_subject[subject] + by_item[item]
-    rt = 600 + own[:, 0] + (40 + own[:, 1]) * x + rng.normal(0, 100, 7000)
+    effects = by_subject[subject] + by_item[item]
+    rt = 600 + effects[:, 0] + (40 + effects[:, 1]) * x + rng.normal(0, 100, 7000)
     data = {"subject": subject, "item": item, "x": x, "rt": rt}
     warm_up()
     for groups in ("(x|subject) + (1|item)", "(x|subject) + (x|item)"):
