@@ -20,6 +20,7 @@ from stanwrap.batch import keys
 from stanwrap.batch.task import Job, Task
 from stanwrap.errors import StanwrapError, StanwrapWarning
 from stanwrap.files import reason_for
+from stanwrap.report.plots import screen
 
 # Warning filters belong to the whole process, so its threads take turns.
 _ONE_AT_A_TIME = threading.Lock()
@@ -81,7 +82,8 @@ def _collected_warnings() -> Iterator[list[str]]:
 
 def _run(function: Callable[[Job], Any], job: Job) -> None:
     try:
-        function(job)
+        with screen.turned_off():
+            function(job)
     except (StanwrapError, OSError):
         raise
     except Exception as error:  # said here, where the traceback is

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from matplotlib import pyplot as plt
 
-from stanwrap import StanwrapError, StanwrapWarning
+from stanwrap import StanwrapError, StanwrapWarning, plot_density
 from stanwrap.batch import keys, worker
 from stanwrap.batch.datasets import dataset_of
 from stanwrap.batch.runner import run_batch
@@ -176,6 +177,16 @@ def test_a_folder_of_figures_is_replaced_like_any_result(out):
     (out / "a/figures/mine.txt").write_text("mine")
     run(batch(), out)
     assert [path.name for path in out.glob("a/figures*/*")] == ["mine.txt"]
+
+
+def test_a_figure_is_written_and_opens_no_window(out):
+    def draw(job):
+        job.write_figure("y", plot_density(job.table.frame["y"]))
+
+    before = plt.get_fignums()
+    run(Batch("T", 1, (Task("a", draw, data=data(*range(50))),)), out)
+    assert (out / "a/y.png").read_bytes().startswith(b"\x89PNG")
+    assert plt.get_fignums() == before
 
 
 def test_a_full_temporary_folder_is_named(out, monkeypatch):

@@ -16,6 +16,7 @@ from matplotlib.text import Text
 
 from stanwrap import limits
 from stanwrap.errors import StanwrapError
+from stanwrap.report.plots import screen
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -226,7 +227,7 @@ def mark_zero(ax: Axes, at: float = 0.0) -> None:
 
 def shown(figure: Figure) -> Figure:
     """Hand a figure of ours to pyplot, so that `plt.show()` or a notebook shows it."""
-    if isinstance(figure, _Figure):
+    if isinstance(figure, _Figure) and screen.is_on.get():
         from matplotlib import pyplot
 
         pyplot.figure(figure)
