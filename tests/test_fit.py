@@ -62,7 +62,7 @@ def test_each_problem_and_the_dropped_rows_are_warned_of_once():
     assert problems == result.problems != []
     assert {warning.filename for warning in caught} == {__file__}
     assert list(result.excluded.index) == [0, 1, 10, 21]
-    assert "Subject != 1" in result.excluded.reason[0]
+    assert result.excluded.reason[0] == "1 person, picked out by ID"
     assert "Time is missing" in str(result)
 
 

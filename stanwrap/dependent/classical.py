@@ -20,7 +20,6 @@ from scipy import special
 from stanwrap.arrays import Floats, Ints
 from stanwrap.dependent.design import Design, Term, crossings, label
 from stanwrap.errors import DataError, listing
-from stanwrap.posterior.contrasts import Contrasts
 
 CONFIDENCE = 0.95
 _MAX_EXACT_RANKS = 49  # as in R
@@ -143,10 +142,10 @@ def with_rank_test(design: Design, prob: float = CONFIDENCE) -> pd.DataFrame:
     return table
 
 
-def contrast_tests(design: Design, by: Sequence[str], weights: Contrasts) -> pd.DataFrame:
+def contrast_tests(design: Design, by: Sequence[str], weights: pd.DataFrame) -> pd.DataFrame:
     """Each contrast's `t`, `df`, `p`, `p_holm`, and the `n` subjects who have all of its cells.
 
-    `weights.values` is (cells of `by`, contrasts). The factors that are not in `by` are averaged
+    `weights` is (contrasts, cells of `by`). The factors that are not in `by` are averaged
     over, with equal weights. Simple effects are a family for Holm's correction at each level.
     """
     sizes = {factor.name: factor.size for factor in design.factors}
@@ -154,7 +153,7 @@ def contrast_tests(design: Design, by: Sequence[str], weights: Contrasts) -> pd.
     averaged = math.prod(sizes[name] for name in others)
     order = [*by, *others]
     of_cells = (
-        np.repeat(weights.values / averaged, averaged, axis=0)
+        np.repeat(weights.to_numpy().T / averaged, averaged, axis=0)
         .reshape(*(sizes[name] for name in order), -1)
         .transpose(*(order.index(name) for name in sizes), len(order))
         .reshape(math.prod(sizes.values()), -1)

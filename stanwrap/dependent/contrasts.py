@@ -89,7 +89,9 @@ def contrasts(
     table["posterior_odds"] = classical.pairwise_prior_odds(levels) * table["bf10"]
     if parameter is None:
         pairs = contrasts_of(replace(means, values=np.eye(len(means.cells))), strata)
-        table["p_holm"] = classical.contrast_tests(study.observed_design, means.by, pairs)["p_holm"]
+        weights = pd.DataFrame(pairs.values.T, pairs.index)
+        tests = classical.contrast_tests(study.observed_design, means.by, weights)
+        table["p_holm"] = tests["p_holm"]
     return table
 
 

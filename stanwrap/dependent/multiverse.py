@@ -162,12 +162,12 @@ def _steps(study: Study, source: Table, decisions: list[_Decision]) -> list[str 
     unless it summarises a column that the own rules leave constant: after `acc == 1`, everybody's
     `mean(acc)` is 1.
     """
-    kept = source.frame.loc[study.model.table.frame.index]
+    analysed = source.frame.loc[study.model.table.frame.index]
 
     def needs_lost_rows(rule: Rule) -> bool:
         summaries = (node for node in rule.expression.walk() if node.is_call(*SUMMARIES))
         nodes = (node for each in summaries for part in each.children for node in row_columns(part))
-        return any(kept[column_named(source, node)].nunique() == 1 for node in nodes)
+        return any(analysed[column_named(source, node)].nunique() == 1 for node in nodes)
 
     kept = [
         next((d for d in decisions if read_rule(rule) in d.rules), rule) for rule in study.where

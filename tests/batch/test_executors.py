@@ -30,9 +30,14 @@ with open_executor(1) as pool:
 
 
 def test_a_crash_fails_one_call_and_the_next_has_one_blas_thread(monkeypatch, tmp_path):
+    def libraries():
+        import numpy  # noqa: F401
+
+        return threadpool_info()
+
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     with open_executor(1) as pool:
-        futures = [pool.submit(os._exit, 1), pool.submit(threadpool_info)]
+        futures = [pool.submit(os._exit, 1), pool.submit(libraries)]
         with pytest.raises(WorkerError, match="died"):
             futures[0].result()
         assert {library["num_threads"] for library in futures[1].result()} == {1}

@@ -40,7 +40,7 @@ def test_json_is_all_there_is_on_stdout(tmp_path, capsys):
     [row] = record["bayes_factors"]
     assert row["bf10"] == pytest.approx(34.417, rel=1e-4)
     assert row["evidence"] == "very strong evidence for B > A"
-    assert record["exclusions"] == [{"reason": "sleep is missing", "rows": 1}]
+    assert record["exclusions"] == [{"reason": "sleep is missing", "rows": 1, "people": 0}]
     assert "The Bayes factor uses the 10 complete pairs." in record["notes"]
     assert "1 row left out" in printed.err
 

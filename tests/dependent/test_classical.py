@@ -7,7 +7,6 @@ import stanwrap as sw
 from stanwrap.dependent import classical
 from stanwrap.dependent.classical import anova, contrast_tests, rank_test
 from stanwrap.dependent.design import find_design
-from stanwrap.posterior.contrasts import Contrasts
 
 ROLES = {"outcome": "y", "subject": "s"}
 
@@ -59,7 +58,7 @@ def obk():
 
 
 def weights(**rows):
-    return Contrasts(pd.Index(rows), np.array(list(rows.values()), float).T, "")
+    return pd.DataFrame(rows).T
 
 
 def test_effect_sizes_and_mauchlys_test_agree_with_afex_and_effectsize(obk):

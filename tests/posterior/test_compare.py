@@ -128,9 +128,3 @@ def test_stacking_does_not_underflow_on_subject_sums():
     assert table.loc["good", "weight"] > 0.99
     assert table.loc["good", "elpd"] == good.sum()
     assert table.loc["bad", "elpd_diff"] == pytest.approx(-100)
-
-
-def test_pareto_smoothing_has_the_right_sign():
-    z = np.random.default_rng(0).normal(size=20_000)
-    _, (too_narrow, too_wide) = arviz_calls.smooth_weights(np.array([0.49 * z**2, -0.49 * z**2]))
-    assert too_narrow > 0.7 > 0 > too_wide

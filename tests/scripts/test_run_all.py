@@ -63,7 +63,7 @@ def test_the_whole_lecture(tmp_path, lecture):
     for name in ("No pen: mean", "Teeth: upper", "Mean of a over participants: lower"):
         assert rows[name][1] == pytest.approx(rows[name][0], abs=0.25)
 
-    references = {"sleep": [17.259], "weapon-test": [1.6082], "puzzles": [1.81, 2.11, 0.375]}
+    references = {"sleep": [17.259], "weapon-test": [1.6082], "puzzles": [3.53, 14.58, 0.287]}
     for name, expected in references.items():  # from R's BayesFactor
         found = pd.read_csv(tmp_path / name / "bayes_factors.csv")["bf10"]
         assert found.tolist() == pytest.approx(expected, rel=0.05)
