@@ -111,20 +111,23 @@
 
   // Gives the thresholds, the log prior of all the coefficients, and the log Jacobian.
   tuple(vector, real, real) coefficients(vector moved, data vector guess, int n_thresholds,
-                                         array[] int kind, data array[] vector prior) {
-    vector[n_thresholds] thresholds;
-    real log_prior = 0;
+                                         int anchor, array[] int kind, data array[] vector prior) {
+    int n_others = size(guess) - n_thresholds;
+    vector[size(guess)] value = guess + head(moved, size(guess));
     real log_jacobian = 0;
-    for (k in 1:size(guess)) {
-      int t = k - (size(guess) - n_thresholds);
-      real value = guess[k] + moved[k];
-      if (t > 1) {
-        log_jacobian += value;
-        value = thresholds[t - 1] + exp(value);
-      }
-      if (t > 0) thresholds[t] = value;
-      log_prior += prior_lpdf(value | kind[k], prior[k]);
+    for (t in (anchor + 1):n_thresholds) {
+      int k = n_others + t;
+      log_jacobian += value[k];
+      value[k] = value[k - 1] + exp(value[k]);
     }
+    for (t in 1:(anchor - 1)) {
+      int k = n_others + anchor - t;
+      log_jacobian += value[k];
+      value[k] = value[k + 1] - exp(value[k]);
+    }
+    real log_prior = 0;
+    for (k in 1:size(guess)) log_prior += prior_lpdf(value[k] | kind[k], prior[k]);
+    vector[n_thresholds] thresholds = value[(n_others + 1):];
     return (thresholds, log_prior, log_jacobian);
   }
 
@@ -272,10 +275,11 @@
   vector[sum(group_effects)] fixed_sd;
   array[sum(group_effects)] int sd_source;  // each effect's sd in theta, or 0 if it is fixed
 
-  // Coefficients: the parameters without bounds. Any thresholds come last, as the lowest one
-  // and the logs of the gaps.
+  // Coefficients: the parameters without bounds. Any thresholds come last, as the anchor
+  // and the logs of the gaps on both sides of it.
   int<lower=0> n_coefficients;
   int<lower=0> n_thresholds;
+  int<lower=1> anchor;
   array[n_coefficients] int coefficient_prior_kind;
   array[n_coefficients] vector[3] coefficient_prior;
 
@@ -386,7 +390,7 @@
 
     // The priors, and then the likelihood.
     tuple(vector[n_thresholds], real, real) population = coefficients(
-        moved, coefficient_guess, n_thresholds, coefficient_prior_kind, coefficient_prior);
+        moved, coefficient_guess, n_thresholds, anchor, coefficient_prior_kind, coefficient_prior);
     tuple(vector[n_deviations], real, real) groups = group_deviations(
         position, moved, natural_mean_guess, information, precision_scale, is_scaled,
         effect_cholesky_jacobian(effect_sd, angle, group_effects, n_pairs, lkj_eta),

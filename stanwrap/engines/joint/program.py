@@ -63,6 +63,7 @@ def _prior_data(
         "fixed_sd": unknowns.fixed_sds,
         "sd_source": np.searchsorted(unknowns.theta, unknowns.sd_columns, side="right"),
         "n_thresholds": len(unknowns.thresholds),
+        "anchor": unknowns.anchor + 1,
         "coefficient_prior_kind": kind[reparameterization.coefficients],
         "coefficient_prior": arguments[reparameterization.coefficients],
     }

@@ -1,7 +1,7 @@
 """A model's unknowns on three scales, each with one column for each of its labels.
 
-    free     no bounds: logs and logits of bounded parameters, the lowest threshold and the logs
-             of the gaps, and the inverse tanh of partial correlations
+    free     no bounds: logs and logits of bounded parameters, one threshold and the logs of
+             the gaps, and the inverse tanh of partial correlations
     natural  the parameters themselves, with group effects as deviations from their means
     values   the same, with the effects' means added
 
@@ -59,6 +59,16 @@ def _ceilings(model: Model) -> Floats:
     return ceiling
 
 
+def _anchor(model: Model) -> int:
+    """The threshold nearest the median answer. One beside an empty category is vague, and would
+    drag the others along a curve that NUTS follows badly."""
+    cutpoints = FAMILIES[model.family].cutpoints
+    if not (model.thresholds and cutpoints):
+        return 0
+    shares = cutpoints.shares(model.y, model.outcome)
+    return int(abs(np.cumsum(shares)[:-1] / shares.sum() - 0.5).argmin())
+
+
 class Unknowns:
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -69,7 +79,13 @@ class Unknowns:
 
         self.theta = np.array(self.bounded.columns, dtype=np.intp)
         self.thresholds = self.columns([model.thresholds.name] if model.thresholds else [])
-        self.gaps = self.thresholds[1:]
+        self.anchor = _anchor(model)
+        position = np.arange(len(self.thresholds))
+        self.gaps = self.thresholds[position != self.anchor]
+        # Each threshold is the anchor, plus or minus the gaps on the way to it.
+        below = np.tri(len(position)) * (position > self.anchor)
+        above = np.tri(len(position)).T * (position < self.anchor)
+        self._steps = (position == self.anchor) + below - above
         self.pairs = self.columns(name for _, lkj in self.correlated for name in lkj.names)
         # The column of each effect's sd, or -1 where that is a number.
         sds = [effect.sd for effect in self.effects]
@@ -86,7 +102,7 @@ class Unknowns:
         natural = free.copy()
         natural[:, self.theta] = self.bounded.constrain(free[:, self.theta])[0]
         natural[:, self.gaps] = np.exp(free[:, self.gaps])
-        natural[:, self.thresholds] = np.cumsum(natural[:, self.thresholds], axis=1)
+        natural[:, self.thresholds] = natural[:, self.thresholds] @ self._steps.T
         for group, lkj in self.correlated:
             columns = self.columns(lkj.names)
             factor = correlations.cholesky_from_partials(
@@ -123,9 +139,11 @@ class Unknowns:
         jacobians = np.exp(self.log_jacobians(point[None])[0])
         only_above = np.isinf(self.bounded.lower) & np.isfinite(self.bounded.upper)
         jacobians[self.theta[only_above]] *= -1
-        later, earlier = (self.thresholds[i] for i in np.tril_indices(len(self.thresholds), -1))
-        rows, columns = (np.concatenate([np.arange(self.size), i]) for i in (later, earlier))
-        return sparse.csr_array((jacobians[columns], (rows, columns)), shape=(self.size, self.size))
+        others = np.setdiff1d(np.arange(self.size), self.thresholds)
+        steps = np.nonzero(self._steps)
+        rows, columns = (np.concatenate([others, self.thresholds[i]]) for i in steps)
+        entries = jacobians[columns] * np.concatenate([np.ones(len(others)), self._steps[steps]])
+        return sparse.csr_array((entries, (rows, columns)), shape=(self.size, self.size))
 
     def log_priors(self, natural: Floats) -> Floats:
         """The priors of the parameters and thresholds, column by column."""
