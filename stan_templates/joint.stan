@@ -127,8 +127,7 @@
     }
     real log_prior = 0;
     for (k in 1:size(guess)) log_prior += prior_lpdf(value[k] | kind[k], prior[k]);
-    vector[n_thresholds] thresholds = value[(n_others + 1):];
-    return (thresholds, log_prior, log_jacobian);
+    return (tail(value, n_thresholds), log_prior, log_jacobian);
   }
 
   // Given everything else, a level's K effects are roughly normal, with precision P = the group's
