@@ -464,10 +464,11 @@ def _check_range(
     given = known_arguments(known, table.frame)
     if (bad := ~np.broadcast_to(family.is_allowed(y, given, outcome), y.shape)).any():
         ends = f" With bounds={outcome.bounds}," if outcome.bounds else ""
+        remedy = "give the scale's ends as bounds=" if outcome.bounds else "change the family"
         raise DataError(
             f"For the {family.name} family the outcome must be {family.allowed}.{ends} "
             f"'{outcome.name}' is not in {table.name_rows(table.frame.index[bad])}, where the "
-            f"first value is {y[bad][0]:g}. Correct or leave out those rows, or change the family."
+            f"first value is {y[bad][0]:g}. Correct or leave out those rows, or {remedy}."
         )
 
 
