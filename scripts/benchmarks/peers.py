@@ -101,7 +101,8 @@ def main() -> None:
         if options.bambi_python and case.has_bambi:
             peers["bambi"] = [options.bambi_python, str(HERE / "fit_bambi.py"), options.peer_chains]
         methods = {
-            f"stanwrap, {m}": [sys.executable, str(HERE / "fit_stanwrap.py"), m] for m in case.methods
+            f"stanwrap, {m}": [sys.executable, str(HERE / "fit_stanwrap.py"), m]
+            for m in case.methods
         }
         fastest_peer = np.nan
         with tempfile.TemporaryDirectory() as folder:

@@ -27,9 +27,19 @@ CONCLUSIONS = {
 }
 
 
+def surely_past(log_bf10: float, error: float) -> float:
+    """How far from zero the log Bayes factor is at least."""
+    return abs(log_bf10) - 4 * error
+
+
+def is_only_bounded(log_bf10: float, error: float) -> bool:
+    """Too rough to quote, but extreme whatever its true value."""
+    return error >= MAX_BRIDGE_ERROR and surely_past(log_bf10, error) > math.log(max(_STRENGTHS))
+
+
 def verdict_of(log_bf10: float, error: float = 0.0) -> Verdict:
-    is_extreme_anyway = abs(log_bf10) - 4 * error > math.log(max(_STRENGTHS))
-    if not (math.isfinite(log_bf10) and (error < MAX_BRIDGE_ERROR or is_extreme_anyway)):
+    is_known = error < MAX_BRIDGE_ERROR or is_only_bounded(log_bf10, error)
+    if not (math.isfinite(log_bf10) and is_known):
         return Verdict.IMPRECISE
     if abs(log_bf10) < math.log(min(_STRENGTHS)):
         return Verdict.INCONCLUSIVE

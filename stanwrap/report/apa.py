@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable
 
 import pandas as pd
 
+from stanwrap.dependent.verdict import is_only_bounded, surely_past
 from stanwrap.document.blocks import Phrase, Style, Text, italic, joined, styled, subscript
+from stanwrap.posterior.bridge_sampling import MAX_BRIDGE_ERROR
 
 BF10 = "BF" + subscript("10")
 BF01 = "BF" + subscript("01")
@@ -52,7 +54,14 @@ def percent(prob: float) -> str:
     return f"{round(100 * prob, 6):g}%"
 
 
+def evidence(log_bf10: float, error: float, symbol: Text = BF10) -> Phrase:
+    relation = [] if is_only_bounded(log_bf10, error) else ["="]
+    return joined([symbol, *relation, bayes_factor(log_bf10, error)])
+
+
 def relative_error(error: float) -> str:
+    if error > MAX_BRIDGE_ERROR:
+        return f">{MAX_BRIDGE_ERROR:.0%}"
     return f"{error:.1%}" if error > 5e-4 else "<0.1%" if error >= 0 else "unknown"
 
 
@@ -68,11 +77,15 @@ def degrees(*df: float) -> str:
     return ", ".join(f"{round(value, 2):.10g}" for value in df)
 
 
-def bayes_factor(log_bf10: float) -> Text:
-    """Three figures, also past the largest float."""
+def bayes_factor(log_bf10: float, error: float = 0.0) -> Text:
+    """Three figures, also past the largest float; or a bound, if only its size is known."""
     exponent = log_bf10 / math.log(10)
     if not math.isfinite(exponent):
         return "unknown"
+    if is_only_bounded(log_bf10, error):
+        power = math.floor(surely_past(log_bf10, error) / math.log(10))
+        sign, power = (">", power) if log_bf10 > 0 else ("<", -power)
+        return f"{sign} 1" + styled(str(power), Style.POWER_OF_TEN)
     if -3 < exponent < 4:
         return f"{10**exponent:#.3g}" if exponent < 1.9997 else f"{10**exponent:.0f}"
     mantissa, carry = f"{10 ** (exponent % 1):.1e}".split("e")

@@ -19,7 +19,7 @@ from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
 from stanwrap.dependent.study import Study
 from stanwrap.dependent.terms import coefficient_names
 from stanwrap.dependent.variation import effect_scale
-from stanwrap.dependent.verdict import Verdict, in_words, verdict_of
+from stanwrap.dependent.verdict import Verdict, in_words, is_only_bounded, verdict_of
 from stanwrap.errors import DataError, StanwrapError
 from stanwrap.model.model import Kind
 from stanwrap.model.priors import Prior
@@ -139,8 +139,10 @@ class Estimand:
         return sensitivity(self.analysis, _NEAR if self.parameter else WIDTHS, self.parameter)
 
     def robustness(self, term: Term) -> Robustness | None:
-        """None for a covariate, for a prior that has no width, and where there is no verdict."""
-        is_open = self.tests[term].verdict in (Verdict.WITHHELD, Verdict.IMPRECISE)
+        """None for a covariate, for a prior that has no width, and where no number is quoted."""
+        test = self.tests[term]
+        is_open = test.verdict in (Verdict.WITHHELD, Verdict.IMPRECISE)
+        is_open |= is_only_bounded(test.log_bf10, test.error)
         try:
             rows = self.sensitivity[self.sensitivity.index == label(term)]
         except StanwrapError:

@@ -325,7 +325,7 @@ def _effect(findings: Findings, estimand: Estimand, term: Term) -> list[Text]:
 
 def _verdict(findings: Findings, estimand: Estimand, term: Term, emphasis: bool = False) -> Text:
     test, claim = estimand.tests[term], _claim(findings, estimand, term)
-    number = equals(BF10, apa.bayes_factor(test.log_bf10))
+    number = apa.evidence(test.log_bf10, test.error)
     words = in_words(test.verdict, test.log_bf10)
     stressed = bold(words) if emphasis else words
     match test.verdict:
@@ -350,7 +350,7 @@ def _verdict(findings: Findings, estimand: Estimand, term: Term, emphasis: bool 
                 ]
             )
         case Verdict.AGAINST:
-            number += " (" + equals(BF01, apa.bayes_factor(-test.log_bf10)) + ")"
+            number += " (" + apa.evidence(-test.log_bf10, test.error, BF01) + ")"
     return "There was " + stressed + f" {claim}, " + number + "."
 
 

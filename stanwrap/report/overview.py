@@ -242,7 +242,7 @@ def _evidence(findings: Findings, estimand: Estimand) -> Iterator[Block]:
     # With several effects, the words leave room for the names of interactions.
     words = [estimand.reading(t).removesuffix(" an effect" * (len(tests) > 1)) for t in tests]
     columns: dict[Text, list[Text]] = {
-        "BF10": [apa.bayes_factor(test.log_bf10) for test in tests.values()],
+        "BF10": [apa.bayes_factor(test.log_bf10, test.error) for test in tests.values()],
         "error": [apa.relative_error(test.error) for test in tests.values()],
         "": list(words),
     }

@@ -168,7 +168,9 @@ def _effects(findings: Findings) -> Table:
 
     def of(estimand: Estimand) -> Table:
         tests = estimand.tests
-        columns: Columns = {BF10: [apa.bayes_factor(test.log_bf10) for test in tests.values()]}
+        columns: Columns = {
+            BF10: [apa.bayes_factor(test.log_bf10, test.error) for test in tests.values()]
+        }
         note: list[Text] = [BF10 + " = Bayes factor for the effect over its absence."]
         if findings.wild_rows:
             without = (test.log_bf10_without for test in tests.values())
@@ -401,7 +403,7 @@ def _estimates(findings: Findings, titles: dict[str, str]) -> Iterator[Block]:
 def _evidence(findings: Findings) -> Iterator[Block]:
     design, tests = findings.design, findings.headline.tests
     columns: Columns = {
-        BF10: [apa.bayes_factor(test.log_bf10) for test in tests.values()],
+        BF10: [apa.bayes_factor(test.log_bf10, test.error) for test in tests.values()],
         "Error": [apa.relative_error(test.error) for test in tests.values()],
     }
     for before in _PRIOR_BELIEFS:
@@ -423,7 +425,7 @@ def _evidence(findings: Findings) -> Iterator[Block]:
             "Comparison of the Models",
             models.index,
             {
-                BF10: list(map(apa.bayes_factor, models["log_bf10"])),
+                BF10: list(map(apa.bayes_factor, models["log_bf10"], models["error"])),
                 "Error": models["error"].map(apa.relative_error),
                 "Probability": models["probability"].map(apa.share),
             },
@@ -476,7 +478,7 @@ def _sensitivity(findings: Findings) -> Iterator[Block]:
             pd.Index(widths, name="Width"),
             {
                 "Scale": rows["scale"].map(apa.figures),
-                BF10: list(map(apa.bayes_factor, rows["log_bf10"])),
+                BF10: list(map(apa.bayes_factor, rows["log_bf10"], rows["error"])),
                 "Estimate": rows["mean"].map(write),
                 f"Central {apa.percent(prob)}": exhibits.intervals(rows, write),
             },

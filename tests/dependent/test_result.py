@@ -9,7 +9,7 @@ from scipy import integrate, stats
 
 import stanwrap as sw
 from stanwrap.dependent.verdict import in_words, verdict_of
-from stanwrap.report.apa import bayes_factor
+from stanwrap.report.apa import bayes_factor, evidence
 
 WEAPON = {"outcome": "Time", "subject": "Subject", "within": "Prime", "seed": 1}
 ROLES = {"outcome": "y", "subject": "s", "seed": 1}
@@ -200,3 +200,11 @@ def test_conditions_that_trade_off_get_the_paired_t_interval(slack):
     )
     plan, stated = result.plan(subjects=[40], studies=200), 2 * 1.64 * stats.sem(differences)
     assert plan["median_width"].item() == pytest.approx(stated, rel=0.1)
+
+
+def test_a_rough_but_huge_bayes_factor_is_quoted_as_a_bound():
+    huge = 25.8 * np.log(10)
+    assert str(evidence(huge, 0.05)).endswith("= 6.3e+25")
+    assert str(evidence(huge, 4.9)).endswith("0 > 1e+17")
+    assert str(bayes_factor(-huge, 4.9)) == "< 1e-17"
+    assert str(bayes_factor(np.log(50), 4.9)) == "50.0"  # this one gets no verdict
