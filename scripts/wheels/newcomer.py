@@ -27,8 +27,8 @@ extern "C" __declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size
   return SystemFunction036(data, size);
 }
 """
-# Wine 8 crashes in the query behind platform.machine().
-_SITECUSTOMIZE = 'import sys\nsys.modules["_wmi"] = None\n'
+# Wine 8 crashes in the query behind platform.machine(), and in the call behind shutil.copy2.
+_SITECUSTOMIZE = 'import _winapi, sys\nsys.modules["_wmi"] = None\ndel _winapi.CopyFile2\n'
 
 
 @dataclass(frozen=True)
