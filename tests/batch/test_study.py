@@ -125,7 +125,7 @@ def test_a_malformed_file_is_explained(tmp_path, text, words):
 
 
 def test_a_wide_file_is_read_stacked_and_filtered(tmp_path):
-    (tmp_path / "wide.csv").write_text(WIDE)
+    (tmp_path / "wide.csv").write_bytes(WIDE.encode())
     text = """\ufeff[data.d]
         file = "wide.csv"
         decimal = ","

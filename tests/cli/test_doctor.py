@@ -15,6 +15,7 @@ def newcomer(tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setenv("STANWRAP_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(doctor, "READY_BUILT", tmp_path / "none")  # as in a clone
     return tmp_path
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -84,6 +85,7 @@ def test_a_moved_study_redoes_only_what_a_new_prior_touches(study, tmp_path):
     assert [name for name, status in run.statuses.items() if status == "done"] == ["flat", "which"]
 
 
+@pytest.mark.skipif("WINEPREFIX" in os.environ, reason="the cluster hangs under Wine 8")
 def test_a_dask_cluster_gives_the_same_numbers_as_local_processes(study, tmp_path):
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
