@@ -28,6 +28,11 @@ type Codes = float | str | Sequence[float | str]
 type Missing = Codes | Mapping[str, Codes] | None
 
 _CUSTOMARY_CODE = re.compile(r"9|-[1789]|-?(?:9+[789](?:\.9+)?|77+|88+|666+)")
+# Only its label tells a code such as 8 from the end of a scale of 1 to 7.
+_NO_ANSWER = re.compile(
+    r"\W*(refus|declin|prefer not|do(n.?t| not) know|not applicable|no (answer|response)|missing)",
+    re.IGNORECASE,
+)
 
 
 def with_missing(table: Table, missing: Missing) -> Table:
@@ -165,7 +170,12 @@ def _labelled_codes(values: Floats, labelled: Collection[float]) -> list[float]:
 
 def _refuse_codes(table: Table, name: str, values: Floats) -> None:
     stored = table.frame.attrs.get(VALUE_CODES, {}).get(name, {})
-    codes = sorted({*suspected_codes(values), *_labelled_codes(values, list(stored.values()))})
+    present = set(np.unique(values[np.isfinite(values)]))
+    said = present & {code for label, code in stored.items() if _NO_ANSWER.match(str(label))}
+    if len(present - said) < 2:  # an offer is accepted or refused, and both are answers
+        said = set()
+    labelled = _labelled_codes(values, list(stored.values()))
+    codes = sorted({*suspected_codes(values), *labelled, *said})
     if not codes:
         return
     is_code = np.isin(values, codes)

@@ -132,6 +132,9 @@ def test_spss(tmp_path):
         ([70, 85, 100, 99], {99: "Refused"}, 99),
         ([1, 2, 3, 99], {1: "no", 2: "so-so", 3: "yes", 99: "Refused"}, 99),
         ([1, 4, 7, 9], {1: "no", 7: "very", 9: "Refused"}, 9),
+        ([1, 4, 7, 8], {8: "Refused"}, 8),
+        ([1, 4, 7, 0], {0: "Refused", 1: "no", 7: "very"}, 0),
+        ([1, 0, 1, 0], {0: "Refused", 1: "Accepted"}, None),
         ([1, 4, 7, 9], {1: "no", 9: "very"}, None),
         ([1, 4, 7, 9], {code: f"step {code}" for code in range(1, 10)}, None),
     ],
@@ -188,6 +191,13 @@ JSON = {
 @pytest.mark.parametrize("name", JSON)
 def test_json(write, name):
     pd.testing.assert_frame_equal(read_data(write(JSON[name], name)), CLEAN)
+
+
+def test_unquoted_ids_in_json_stay_apart(write):
+    text = '[{"id": 1.1, "rt": 2.50}, {"id": 1.10, "rt": 0.4}, {"id": 1.2, "rt": 1.25}]'
+    frame = read_data(write(text, "a.json"))
+    assert frame["id"].tolist() == ["1.1", "1.10", "1.2"]
+    assert frame["rt"].tolist() == [2.5, 0.4, 1.25]
 
 
 def test_nested_json(write):

@@ -176,8 +176,11 @@ def json_sheet(path: Path, text: str, wanted: str | None) -> Sheet:
 
 
 def _json_documents(text: str) -> Iterator[Any]:
-    # An ID with more digits than a float holds stays text.
-    decoder = json.JSONDecoder(parse_int=lambda digits: digits if len(digits) > 15 else int(digits))
+    # An ID stays text if it has more digits than a float holds, or is 1.10, which is not 1.1.
+    decoder = json.JSONDecoder(
+        parse_int=lambda digits: digits if len(digits) > 15 else int(digits),
+        parse_float=lambda n: n if re.fullmatch(r"[1-9]\d*\.[1-9]0", n) else float(n),
+    )
     position, content = 0, re.compile(r"\S")
     while start := content.search(text, position):
         document, position = decoder.raw_decode(text, start.start())
