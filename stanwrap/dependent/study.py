@@ -14,7 +14,7 @@ from stanwrap.dependent.structure import Structure
 from stanwrap.dependent.terms import coefficient_names
 from stanwrap.errors import ModelError, listing, suggest
 from stanwrap.families import GAUSSIAN
-from stanwrap.families.family import Family, Support
+from stanwrap.families.family import Family
 from stanwrap.language.outcome import choose_link
 from stanwrap.model.links import LINKS
 from stanwrap.model.model import Model
@@ -61,8 +61,7 @@ class Study:
     @property
     def is_proportion(self) -> bool:
         """Whether the means of `observed` are shares of trials."""
-        is_counted = self.family.support in (Support.BINARY, Support.SUCCESSES)
-        return is_counted and self.structure.measure.signal is None
+        return self.family.support.is_yes_or_no and self.structure.measure.signal is None
 
     @cached_property
     def default_priors(self) -> dict[str, Prior]:

@@ -38,6 +38,11 @@ class Support(Enum):
     COUNT = auto()
     ORDERED = auto()  # categories, as ranks from 1
 
+    @property
+    def is_yes_or_no(self) -> bool:
+        """Each trial is, whether rows are single trials or counts of them."""
+        return self in (Support.BINARY, Support.SUCCESSES)
+
 
 class Given(Enum):
     """What a column of the data gives a likelihood. A formula says `y | trials(n)`."""

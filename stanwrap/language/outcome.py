@@ -309,7 +309,7 @@ def _needs_no_telling(levels: tuple[Level, ...]) -> bool:
 
 
 def _outcome(table: Table, name: str, family: Family, bounds: Bounds) -> tuple[Table, Outcome]:
-    is_binary = family.support in (Support.BINARY, Support.SUCCESSES)
+    is_binary = family.support.is_yes_or_no
     if family.support is Support.ORDERED:
         table, levels = _ordered_categories(table, name)
         return table, Outcome(name, Coding(name, levels, _counting(levels, start=1)))

@@ -142,14 +142,15 @@ class Estimand:
         """None for a covariate, for a prior that has no width, and where no number is quoted."""
         test = self.tests[term]
         is_open = test.verdict in (Verdict.WITHHELD, Verdict.IMPRECISE)
-        is_open |= is_only_bounded(test.log_bf10, test.error)
+        if is_open or is_only_bounded(test.log_bf10, test.error):
+            return None
         try:
             rows = self.sensitivity[self.sensitivity.index == label(term)]
         except StanwrapError:
             return None
         rows = rows[rows["width"].between(_NEAR[0], _NEAR[-1])]
         verdicts = set(map(verdict_of, rows["log_bf10"], rows["error"]))
-        if is_open or rows.empty or Verdict.IMPRECISE in verdicts:
+        if rows.empty or Verdict.IMPRECISE in verdicts:
             return None
         return Robustness(rows["log_bf10"].min(), rows["log_bf10"].max(), len(verdicts) == 1)
 

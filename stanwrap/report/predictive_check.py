@@ -10,7 +10,6 @@ import pandas as pd
 
 from stanwrap.arrays import Floats, Ints
 from stanwrap.families import FAMILIES
-from stanwrap.families.family import Support
 from stanwrap.families.likelihood import as_recorded
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import evaluate
@@ -89,7 +88,7 @@ def _statistics_for(model: Model) -> dict[str, Callable[[Floats], Floats]]:
 
     family = FAMILIES[model.family]
     statistics: dict[str, Callable[[Floats], Floats]] = {"mean": lambda y: y.mean(axis=1)}
-    if family.support in (Support.BINARY, Support.SUCCESSES) and model.y.max() <= 1:
+    if family.support.is_yes_or_no and model.y.max() <= 1:
         return statistics
     statistics["spread"] = lambda y: y.std(axis=1)
     if bounds := model.outcome.bounds:

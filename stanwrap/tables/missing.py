@@ -149,9 +149,19 @@ def _is_far(code: float, count: int, others: Floats) -> bool:
     return bool(is_coincidence or (gap > 1 and (middle - code > 3 * lower_sd or middle > 100)))
 
 
-def _labelled_codes(values: Floats, labelled: Collection[float]) -> list[float]:
-    """Customary codes with a label of their own, such as 99 "Refused", that end no scale."""
+def _labelled_codes(values: Floats, code_of: Mapping[str, float]) -> set[float]:
+    """The values whose labels suggest that they stand for no answer."""
+    if not code_of:
+        return set()
     present = np.unique(values[np.isfinite(values)])
+    said = set(present) & {code for label, code in code_of.items() if _NO_ANSWER.match(str(label))}
+    if len(present) - len(said) < 2:  # an offer is accepted or refused, and both are answers
+        said = set()
+    return {*_codes_off_the_scale(present, list(code_of.values())), *said}
+
+
+def _codes_off_the_scale(present: Floats, labelled: Collection[float]) -> list[float]:
+    """Customary codes with a label of their own, such as 99 "Refused", that end no scale."""
     customary = {code for code in labelled if _CUSTOMARY_CODE.fullmatch(f"{code:.12g}")}
     customary |= {8} & set(labelled) if 9 in customary else set()
     scale = np.union1d(present, list(labelled))
@@ -170,12 +180,7 @@ def _labelled_codes(values: Floats, labelled: Collection[float]) -> list[float]:
 
 def _refuse_codes(table: Table, name: str, values: Floats) -> None:
     stored = table.frame.attrs.get(VALUE_CODES, {}).get(name, {})
-    present = set(np.unique(values[np.isfinite(values)]))
-    said = present & {code for label, code in stored.items() if _NO_ANSWER.match(str(label))}
-    if len(present - said) < 2:  # an offer is accepted or refused, and both are answers
-        said = set()
-    labelled = _labelled_codes(values, list(stored.values()))
-    codes = sorted({*suspected_codes(values), *labelled, *said})
+    codes = sorted({*suspected_codes(values), *_labelled_codes(values, stored)})
     if not codes:
         return
     is_code = np.isin(values, codes)

@@ -75,8 +75,9 @@ def test_the_whole_lecture(tmp_path, lecture):
     assert all((tmp_path / link).is_file() for link in re.findall(r"\]\((.+?)\)", summary))
     assert 'href="summary.md"' in (tmp_path / "index.html").read_text(encoding="utf-8")
     for file in tmp_path.glob("*/[!.]*"):
-        # The label is a column, so a table with no rows has none.
-        if file.suffix in (".csv", ".txt", ".html") and file.read_bytes().count(b"\n") > 1:
+        if file.suffix == ".csv" and pd.read_csv(file).empty:
+            continue  # the label is a column, so a table with no rows has none
+        if file.suffix in (".csv", ".txt", ".html"):
             is_stand_in = file.parent.name.startswith(("weapon", "pen"))
             assert ("synthetic" in file.read_text(encoding="utf-8").lower()) == is_stand_in, file
 

@@ -83,9 +83,9 @@ class Unknowns:
         position = np.arange(len(self.thresholds))
         self.gaps = self.thresholds[position != self.anchor]
         # Each threshold is the anchor, plus or minus the gaps on the way to it.
-        below = np.tri(len(position)) * (position > self.anchor)
-        above = np.tri(len(position)).T * (position < self.anchor)
-        self._steps = (position == self.anchor) + below - above
+        upwards = np.tri(len(position)) * (position > self.anchor)
+        downwards = np.tri(len(position)).T * (position < self.anchor)
+        self._steps = (position == self.anchor) + upwards - downwards
         self.pairs = self.columns(name for _, lkj in self.correlated for name in lkj.names)
         # The column of each effect's sd, or -1 where that is a number.
         sds = [effect.sd for effect in self.effects]
