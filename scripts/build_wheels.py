@@ -14,8 +14,8 @@ from wheels import licences, package
 from wheels.compiler import Compiler
 from wheels.targets import TARGETS
 
+from stanwrap.base.errors import StanwrapError
 from stanwrap.engines.sources import standard_sources
-from stanwrap.errors import StanwrapError
 from stanwrap.stan import install, toolchain
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from lecture import data
 from lecture.batch import lecture_batch
 
+from stanwrap.base.errors import StanwrapError
 from stanwrap.batch.runner import run_batch
 from stanwrap.cli.run import exit_status
-from stanwrap.errors import StanwrapError
 from stanwrap.inference.infer import checked_seed
 
 

@@ -7,7 +7,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import stanwrap as sw
-from stanwrap.resources import EXAMPLE_DATA
+from stanwrap.base.resources import EXAMPLE_DATA
 
 OUTSIDE = Path(__file__).parents[2] / "shared" / "outside"
 

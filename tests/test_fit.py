@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import stanwrap as sw
-from stanwrap.errors import StanwrapWarning
-from stanwrap.fitting import fit
-from stanwrap.loading import load
+from stanwrap.api.fitting import fit
+from stanwrap.api.loading import load
+from stanwrap.base.errors import StanwrapWarning
 from stanwrap.posterior.intervals import hpdi
 from stanwrap.tables.examples import example
 
@@ -34,7 +34,7 @@ def test_a_paired_contrast_agrees_with_the_t_test():
     assert result.excluded.empty
 
 
-@pytest.mark.filterwarnings("ignore::stanwrap.errors.StanwrapWarning")
+@pytest.mark.filterwarnings("ignore::stanwrap.base.errors.StanwrapWarning")
 def test_the_lectures_condition_means():
     """The slides' figures came from 1,000 draws, which the tolerances allow for."""
     text = """
@@ -67,7 +67,7 @@ def test_each_problem_and_the_dropped_rows_are_warned_of_once():
 
 
 @pytest.mark.parametrize("method", ["laplace", "nuts"])
-@pytest.mark.filterwarnings("ignore::stanwrap.errors.StanwrapWarning")
+@pytest.mark.filterwarnings("ignore::stanwrap.base.errors.StanwrapWarning")
 def test_a_multilevel_fit_survives_saving(method, tmp_path):
     data = example("sleepstudy")
     result = fit("Reaction ~ Days + (Days|Subject)", data, method=method, draws=1000, seed=1)

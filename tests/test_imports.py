@@ -120,7 +120,7 @@ def loaded_by(code, **environment):
 
 def test_importing_loads_nothing_heavy_and_installs_nothing(tmp_path):
     loaded = loaded_by("from stanwrap import *", STANWRAP_CACHE=str(tmp_path / "cache"))
-    assert "stanwrap.result" in loaded
+    assert "stanwrap.api.result" in loaded
     assert not loaded & {"arviz", "matplotlib", "rattler", "cmdstanpy"}
     assert not (tmp_path / "cache").exists()
 

@@ -26,7 +26,7 @@ import numpy as np  # noqa: E402
 import pandas as pd  # noqa: E402
 
 import stanwrap as sw  # noqa: E402
-from stanwrap.resources import EXAMPLE_DATA  # noqa: E402
+from stanwrap.base.resources import EXAMPLE_DATA  # noqa: E402
 
 DATA = Path(__file__).parents[2] / "data"
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from stanwrap.base.errors import DataError, listing
 from stanwrap.batch.datasets import dataset_of, load_dataset
 from stanwrap.batch.schema import DataSection
 from stanwrap.batch.task import Dataset
-from stanwrap.errors import DataError, listing
 from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column, labels, numbers, with_labels
 from stanwrap.tables.examples import with_pen_columns, with_weapon_columns

@@ -2,7 +2,7 @@
 
 import json
 
-from stanwrap.resources import EXAMPLE_DATA
+from stanwrap.base.resources import EXAMPLE_DATA
 
 _MODELS = json.loads((EXAMPLE_DATA / "lecture_models.json").read_text(encoding="utf-8"))
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 import stanwrap as sw
 from lecture.slides import MODES
+from stanwrap.base.errors import DataError
 from stanwrap.batch.analyses import comparison_text, write_comparison
 from stanwrap.batch.task import Job, digest
-from stanwrap.errors import DataError
 
 VALUES = "values.json"
 

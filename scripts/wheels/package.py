@@ -12,7 +12,7 @@ from typing import Any
 
 from hatchling.builders.wheel import WheelBuilder
 
-from stanwrap.resources import READY_BUILT
+from stanwrap.base.resources import READY_BUILT
 from stanwrap.stan import build
 from wheels import REPOSITORY, licences
 from wheels.targets import Target

@@ -19,8 +19,8 @@ import pandas as pd
 from numpy.testing import assert_allclose
 
 import stanwrap as sw
+from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.families import FAMILIES
-from stanwrap.resources import EXAMPLE_DATA
 
 SLEEP_BF10 = 17.259  # BayesFactor's
 STUDY = """

@@ -3,7 +3,7 @@
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from stanwrap.errors import warn
+from stanwrap.base.errors import warn
 
 if TYPE_CHECKING:
     from stanwrap.batch.runner import Run

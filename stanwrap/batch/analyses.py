@@ -7,15 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from stanwrap import plotting
+from stanwrap.api import plotting
+from stanwrap.api.comparison import compare
+from stanwrap.api.fitting import Fit, fit, prepare_model
+from stanwrap.api.result import dependent_test
+from stanwrap.base.errors import DataError, warn
 from stanwrap.batch import follow_ups, options
 from stanwrap.batch.schema import ComparisonSection, DesignSection, ModelSection
 from stanwrap.batch.task import Job
-from stanwrap.comparison import compare
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.prepare import prepare
-from stanwrap.errors import DataError, warn
-from stanwrap.fitting import Fit, fit, prepare_model
 from stanwrap.inference.identification import require_noise
 from stanwrap.inference.quap import require_joint_mode
 from stanwrap.model.model import Model
@@ -23,7 +24,6 @@ from stanwrap.posterior import storage
 from stanwrap.posterior.comparable import require_comparable
 from stanwrap.posterior.means import column_names
 from stanwrap.report.findings import Findings
-from stanwrap.result import dependent_test
 from stanwrap.tables.columns import find_column
 from stanwrap.tables.table import Table
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from stanwrap.base.errors import DataError, listing
+from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.batch import options
 from stanwrap.batch.schema import DataSection
 from stanwrap.batch.task import Dataset, file_digest
-from stanwrap.errors import DataError, listing
 from stanwrap.posterior.table_json import dump_table
-from stanwrap.resources import EXAMPLE_DATA
 from stanwrap.tables import examples
 from stanwrap.tables.derive import with_derived
 from stanwrap.tables.filters import keep

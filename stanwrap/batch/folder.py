@@ -22,10 +22,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
+from stanwrap.base.errors import StanwrapError, listing, warn
+from stanwrap.base.files import reason_for, write_bytes
 from stanwrap.batch.pages import MANIFEST
 from stanwrap.batch.task import Batch, Receipt, digest, file_digest
-from stanwrap.errors import StanwrapError, listing, warn
-from stanwrap.files import reason_for, write_bytes
 from stanwrap.stan.cache import notify
 
 _RECEIPT = ".receipt.json"

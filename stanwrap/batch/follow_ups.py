@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from stanwrap import plotting
+from stanwrap.api import plotting
+from stanwrap.api.result import Result
+from stanwrap.base.errors import ModelError
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.individuals.accounts import why_not_covered
 from stanwrap.dependent.individuals.contrast import find_contrast
@@ -19,10 +21,8 @@ from stanwrap.dependent.planning.options import options_from
 from stanwrap.dependent.planning.pilot import checked_plan
 from stanwrap.dependent.request import listed
 from stanwrap.dependent.terms import find_effect
-from stanwrap.errors import ModelError
 from stanwrap.language.outcome import find_family
 from stanwrap.posterior.means import column_names
-from stanwrap.result import Result
 from stanwrap.tables.rules import read_rule
 
 if TYPE_CHECKING:

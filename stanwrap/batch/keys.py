@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 
+from stanwrap.base.resources import STAN_TEMPLATES
 from stanwrap.batch.task import Task, digest, file_digest
-from stanwrap.resources import STAN_TEMPLATES
 from stanwrap.stan import run
 
 _PACKAGE = Path(__file__).parents[1]

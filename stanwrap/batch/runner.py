@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from stanwrap.base.errors import StanwrapError, listing, warn
+from stanwrap.base.executors import open_executor
+from stanwrap.base.files import as_path
 from stanwrap.batch import keys, pages
 from stanwrap.batch.folder import OutputFolder, open_folder
 from stanwrap.batch.task import Batch, Outcome, Receipt, Task
 from stanwrap.batch.worker import Product, perform
-from stanwrap.errors import StanwrapError, listing, warn
-from stanwrap.executors import open_executor
-from stanwrap.files import as_path
 
 _WAKE_SECONDS = 0.5  # on Windows, Ctrl-C is heard only between waits
 

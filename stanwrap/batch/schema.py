@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from stanwrap.api.fitting import fit
+from stanwrap.api.result import dependent_test
+from stanwrap.base.errors import suggest
 from stanwrap.batch import options
 from stanwrap.batch.options import Form, Option
-from stanwrap.errors import suggest
-from stanwrap.fitting import fit
-from stanwrap.result import dependent_test
 from stanwrap.tables.read import read_data
 
 _Number = Annotated[float, Field(allow_inf_nan=False)]

@@ -11,7 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from stanwrap import limits
+from stanwrap.base import limits
+from stanwrap.base.errors import StanwrapError, listing, suggest
+from stanwrap.base.files import as_path
 from stanwrap.batch import analyses
 from stanwrap.batch.datasets import load_dataset
 from stanwrap.batch.follow_ups import texts_in
@@ -27,8 +29,6 @@ from stanwrap.batch.schema import (
 )
 from stanwrap.batch.task import Batch, Dataset, Job, Task
 from stanwrap.dependent.request import listed
-from stanwrap.errors import StanwrapError, listing, suggest
-from stanwrap.files import as_path
 from stanwrap.inference.infer import check_options
 from stanwrap.model.model import Model
 from stanwrap.posterior.inputs import all_inputs

@@ -16,10 +16,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from stanwrap.base.errors import StanwrapError, StanwrapWarning
+from stanwrap.base.files import reason_for
 from stanwrap.batch import keys
 from stanwrap.batch.task import Job, Task
-from stanwrap.errors import StanwrapError, StanwrapWarning
-from stanwrap.files import reason_for
 from stanwrap.report.plots import screen
 
 # Warning filters belong to the whole process, so its threads take turns.

@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Iterable
 from typing import Any
 
+from stanwrap.base.errors import StanwrapError
 from stanwrap.batch.options import Form, Option
-from stanwrap.errors import StanwrapError
 
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 

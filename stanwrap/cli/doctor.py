@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from stanwrap.resources import READY_BUILT
+from stanwrap.base.resources import READY_BUILT
 from stanwrap.stan import build, cache, install, run, toolchain
 
 # A normal density, whose mode is its mean.

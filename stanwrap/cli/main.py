@@ -18,7 +18,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 
 _COMMANDS = [
     "test",

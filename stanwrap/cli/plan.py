@@ -5,10 +5,10 @@ import io
 import json
 from typing import Any
 
+from stanwrap.base.errors import StanwrapError
+from stanwrap.base.files import FileKind, checked_target, file_ends, write_bytes
 from stanwrap.batch import options
 from stanwrap.cli.arguments import SEVERAL, add_options, flag, given
-from stanwrap.errors import StanwrapError
-from stanwrap.files import FileKind, checked_target, file_ends, write_bytes
 
 _FIGURE = FileKind("a figure", lambda path: b"Matplotlib" in file_ends(path))
 _PILOT = (*options.DESIGN, *options.ROWS, *options.named("family"))
@@ -66,8 +66,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from stanwrap.api.result import dependent_test
     from stanwrap.dependent.planning.stated import plan
-    from stanwrap.result import dependent_test
     from stanwrap.tables.table import read_table
 
     def chosen(*names: str) -> dict[str, Any]:

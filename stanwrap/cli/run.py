@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import TYPE_CHECKING, Any
 
-from stanwrap.errors import warn
+from stanwrap.base.errors import warn
 
 if TYPE_CHECKING:
     from stanwrap.batch.runner import Run

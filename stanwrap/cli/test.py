@@ -4,13 +4,13 @@ import argparse
 import json
 from typing import TYPE_CHECKING, Any
 
+from stanwrap.base.errors import StanwrapError
 from stanwrap.batch import options
 from stanwrap.cli.arguments import SEVERAL, add_options, given
-from stanwrap.errors import StanwrapError
 
 if TYPE_CHECKING:
+    from stanwrap.api.result import Result
     from stanwrap.batch.follow_ups import FollowUp
-    from stanwrap.result import Result
 
 _NO_RULE = ("", "none")
 
@@ -59,7 +59,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from stanwrap.result import dependent_test
+    from stanwrap.api.result import dependent_test
     from stanwrap.tables.table import read_table
 
     _check_targets(arguments)
@@ -89,7 +89,7 @@ def _check_targets(arguments: argparse.Namespace) -> None:
 
         check_report_path(path)
     if arguments.save is not None:
-        from stanwrap.files import checked_target
+        from stanwrap.base.files import checked_target
         from stanwrap.posterior.storage import SAVED_FIT
 
         checked_target(arguments.save, SAVED_FIT)

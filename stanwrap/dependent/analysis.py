@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from stanwrap.base.errors import DataError, ModelError, listing
 from stanwrap.dependent import classical, jasp, model_tables
 from stanwrap.dependent.design import Design, Term, label
 from stanwrap.dependent.evidence import Evidence
@@ -18,7 +19,6 @@ from stanwrap.dependent.study import Study, study_of
 from stanwrap.dependent.terms import coefficient_names
 from stanwrap.dependent.verdict import Verdict, verdict_of
 from stanwrap.dependent.wild_rows import find_wild_rows
-from stanwrap.errors import DataError, ModelError, listing
 from stanwrap.inference.identification import require_noise
 from stanwrap.inference.infer import check_options, checked_seed
 from stanwrap.inference.posterior import Posterior

@@ -17,9 +17,9 @@ import numpy.typing as npt
 import pandas as pd
 from scipy import special
 
-from stanwrap.arrays import Floats, Ints
+from stanwrap.base.errors import DataError, listing
 from stanwrap.dependent.design import Design, Term, crossings, label
-from stanwrap.errors import DataError, listing
+from stanwrap.numerics.arrays import Floats, Ints
 
 CONFIDENCE = 0.95
 _MAX_EXACT_RANKS = 49  # as in R

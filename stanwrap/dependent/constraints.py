@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import ModelError
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import orthonormal
 from stanwrap.dependent.error_term import StudentLikelihood, student_draws, student_log_density
@@ -20,7 +20,7 @@ from stanwrap.dependent.estimates import as_weights, by_label, labelled_means
 from stanwrap.dependent.jzs import EffectSizePrior
 from stanwrap.dependent.request import Names
 from stanwrap.dependent.variation import effect_scale
-from stanwrap.errors import ModelError
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.probability import holds, labels_in
 
 _PROPOSALS = 20_000  # at each distance from the estimate

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import ModelError
 from stanwrap.dependent import classical
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.effect_sizes import Denominator, effect_sizes
@@ -15,7 +15,7 @@ from stanwrap.dependent.estimates import as_weights, fit_for, means_by, tested_l
 from stanwrap.dependent.jzs import EffectSizePrior
 from stanwrap.dependent.request import Names
 from stanwrap.dependent.variation import effect_scale
-from stanwrap.errors import ModelError
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.contrasts import Contrasts, Rope, Weights, contrasts_of, contrasts_table
 from stanwrap.posterior.intervals import hpdi
 from stanwrap.posterior.means import column_names

@@ -14,7 +14,6 @@ from functools import cached_property
 
 import numpy as np
 
-from stanwrap.arrays import Floats
 from stanwrap.dependent.error_term import (
     StudentLikelihood,
     WeightedDraws,
@@ -24,8 +23,9 @@ from stanwrap.dependent.error_term import (
 from stanwrap.dependent.fits import Fits
 from stanwrap.dependent.hypothesis import EffectPrior, StatedPrior
 from stanwrap.dependent.jzs import EffectSizePrior
-from stanwrap.importance import ImportanceWeights, importance_weights
 from stanwrap.inference.posterior import Posterior
+from stanwrap.numerics.arrays import Floats
+from stanwrap.numerics.importance import ImportanceWeights, importance_weights
 from stanwrap.posterior.loo import efficiency
 from stanwrap.posterior.savage_dickey import Estimate, log_null_ratios
 

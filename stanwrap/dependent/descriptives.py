@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import ModelError, suggest
 from stanwrap.dependent.design import Factor, cells_of
 from stanwrap.dependent.study import Names, Study
-from stanwrap.errors import ModelError, suggest
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.means import column_names
 
 

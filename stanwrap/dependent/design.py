@@ -10,9 +10,9 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from stanwrap import limits
-from stanwrap.arrays import Floats, Ints
-from stanwrap.errors import DataError, listing
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError, listing
+from stanwrap.numerics.arrays import Floats, Ints
 from stanwrap.tables.levels import Level, codes_of, levels_of
 
 type Term = tuple[str, ...]  # factors that are crossed, or one covariate; () is the intercept

@@ -4,13 +4,13 @@ from enum import StrEnum
 
 import numpy as np
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import ModelError, suggest
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Design
 from stanwrap.dependent.estimates import means_by
 from stanwrap.dependent.evidence import effective_subjects, score_loadings
 from stanwrap.dependent.variation import Variation, effect_scale
-from stanwrap.errors import ModelError, suggest
+from stanwrap.numerics.arrays import Floats
 
 _MIN_DF = 3
 

@@ -20,11 +20,11 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
 from stanwrap.dependent import jzs
 from stanwrap.dependent.hypothesis import EffectPrior, StatedPrior
-from stanwrap.importance import importance_weights
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
+from stanwrap.numerics.importance import importance_weights
 from stanwrap.posterior.savage_dickey import Estimate
 
 _BATCHES = 8  # of draws, whose spread gives the Monte Carlo error

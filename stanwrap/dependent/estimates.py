@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanwrap.arrays import Floats
 from stanwrap.dependent.design import Design
 from stanwrap.dependent.fits import Fits
 from stanwrap.dependent.request import Names
@@ -14,6 +13,7 @@ from stanwrap.dependent.variation import effect_scale
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import Column, Number
 from stanwrap.model.links import LINKS
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.means import Means, column_names, condition_means
 
 

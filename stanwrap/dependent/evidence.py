@@ -17,7 +17,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from stanwrap.arrays import Floats, Ints
+from stanwrap.base.errors import ModelError
 from stanwrap.dependent import jzs
 from stanwrap.dependent.density_ratio import DensityRatio
 from stanwrap.dependent.design import Design, Term, cell_count, label
@@ -31,8 +31,8 @@ from stanwrap.dependent.terms import cell_coding, coefficient_names
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.integrated.engine import IntegratedEngine
 from stanwrap.engines.multivariate.engine import MultivariateEngine
-from stanwrap.errors import ModelError
 from stanwrap.model.covariance import THIN
+from stanwrap.numerics.arrays import Floats, Ints
 
 type Likelihood = StudentLikelihood | DensityRatio
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from stanwrap.base.errors import warn
 from stanwrap.dependent.study import Study
-from stanwrap.errors import warn
 from stanwrap.inference.infer import infer
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.model import Kind, Model

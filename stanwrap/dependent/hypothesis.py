@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from stanwrap.base.errors import ModelError, suggest
 from stanwrap.dependent import jzs
 from stanwrap.dependent.design import Design, Term
-from stanwrap.errors import ModelError, suggest
 from stanwrap.model.priors import Prior
 
 _QUOTES = str.maketrans("", "", "`'\"")

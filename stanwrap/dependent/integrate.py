@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import interpolate, optimize, special, stats
 
-from stanwrap.arrays import Floats
+from stanwrap.numerics.arrays import Floats
 
 type LogDensity = Callable[[Floats], Floats]
 

@@ -18,12 +18,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from stanwrap.arrays import Floats, Ints, chunks
+from stanwrap.base.errors import DataError
 from stanwrap.dependent import jzs
 from stanwrap.dependent.design import Design, Term, cell_count, crossings
 from stanwrap.dependent.error_term import StudentLikelihood
 from stanwrap.dependent.model_tables import LogEvidence, Terms, candidate_models
-from stanwrap.errors import DataError
+from stanwrap.numerics.arrays import Floats, Ints, chunks
 
 FIXED_SCALE = 0.5
 RANDOM_SCALE = 1.0

@@ -14,8 +14,8 @@ import numpy as np
 import numpy.typing as npt
 from scipy import special
 
-from stanwrap.arrays import Floats
-from stanwrap.errors import ModelError, suggest
+from stanwrap.base.errors import ModelError, suggest
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.bridge_sampling import BayesFactor
 
 type Alternative = Literal["two-sided", "greater", "less"]

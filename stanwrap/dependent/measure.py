@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from stanwrap.arrays import Floats, Ints
+from stanwrap.base.errors import ModelError
 from stanwrap.dependent.request import Request
-from stanwrap.errors import ModelError
 from stanwrap.families import (
     BERNOULLI,
     BINOMIAL,
@@ -23,6 +22,7 @@ from stanwrap.families.family import Family, Given, Support
 from stanwrap.language.outcome import find_family, known_expressions, read_outcome, read_signal
 from stanwrap.model.expression import Coding, Column, Expression, Number, evaluate
 from stanwrap.model.model import Model, Outcome
+from stanwrap.numerics.arrays import Floats, Ints
 from stanwrap.tables.columns import with_labels
 from stanwrap.tables.levels import levels_of
 from stanwrap.tables.table import Table

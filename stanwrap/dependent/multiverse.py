@@ -14,7 +14,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanwrap import limits
+from stanwrap.base import limits
+from stanwrap.base.errors import ModelError, StanwrapError, warn
+from stanwrap.base.executors import check_choice
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.contrasts import contrasts
 from stanwrap.dependent.design import Design, Term, label
@@ -24,8 +26,6 @@ from stanwrap.dependent.request import Names, Request, listed
 from stanwrap.dependent.study import Study, read_study
 from stanwrap.dependent.terms import find_effect
 from stanwrap.dependent.verdict import CONCLUSIONS, Verdict
-from stanwrap.errors import ModelError, StanwrapError, warn
-from stanwrap.executors import check_choice
 from stanwrap.language.outcome import find_family
 from stanwrap.syntax.tree import Rule
 from stanwrap.tables.exclusions import names_people

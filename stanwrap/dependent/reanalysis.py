@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from stanwrap.base.errors import DataError, StanwrapError, listing
+from stanwrap.base.executors import open_executor
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Design, Term
 from stanwrap.dependent.study import Study
-from stanwrap.errors import DataError, StanwrapError, listing
-from stanwrap.executors import open_executor
 from stanwrap.tables.levels import Level
 
 type Variant = Callable[[], Study]  # picklable, and called where the work is done

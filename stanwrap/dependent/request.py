@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from stanwrap.base.errors import ModelError
 from stanwrap.dependent.design import check_factor_counts
-from stanwrap.errors import ModelError
 from stanwrap.tables.levels import Level
 
 type Names = str | Sequence[str] | None

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from stanwrap.base.errors import DataError, ModelError
 from stanwrap.dependent.measure import Measure, read_measure
 from stanwrap.dependent.request import Names, Request
-from stanwrap.errors import DataError, ModelError
 from stanwrap.language.rows import with_numbers
 from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column, is_numeric, with_labels, with_levels

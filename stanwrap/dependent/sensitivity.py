@@ -9,14 +9,14 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import ModelError
 from stanwrap.dependent import jasp
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Design, Term, label
 from stanwrap.dependent.hypothesis import EffectPrior, StatedPrior
 from stanwrap.dependent.terms import coding
-from stanwrap.errors import ModelError
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
 
 WIDTHS = (0.25, 0.5, 1.0, math.sqrt(2), 2.0, 8.0, 32.0)  # JASP's three are 1, sqrt(2) and 2
 

@@ -10,8 +10,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from stanwrap import limits
-from stanwrap.arrays import Ints
+from stanwrap.base import limits
+from stanwrap.base.errors import ModelError, StanwrapError, listing
+from stanwrap.base.executors import check_choice
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Term, cell_count, label
 from stanwrap.dependent.error_term import StudentLikelihood
@@ -22,8 +23,7 @@ from stanwrap.dependent.planning.options import SPARE_SUBJECTS, Counts, checked_
 from stanwrap.dependent.reanalysis import Parallel, reanalyse
 from stanwrap.dependent.study import Study
 from stanwrap.dependent.terms import cell_coding, find_effect
-from stanwrap.errors import ModelError, StanwrapError, listing
-from stanwrap.executors import check_choice
+from stanwrap.numerics.arrays import Ints
 
 # How many looks are taken unless the user chooses them, by what one costs.
 _LOOKS_WITHOUT_FIT = 1000

@@ -14,11 +14,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import DataError
 from stanwrap.dependent.design import Design, Factor, Grouping, Term, cell_count, crossings, label
 from stanwrap.dependent.measure import Measure
 from stanwrap.dependent.terms import regression_term
-from stanwrap.errors import DataError
 from stanwrap.language import regression
 from stanwrap.language.assemble import assemble
 from stanwrap.language.checks import checked
@@ -28,6 +27,7 @@ from stanwrap.model.covariance import Covariance
 from stanwrap.model.expression import Coding, Expression, Number, multiply
 from stanwrap.model.model import Kind, Model, Parameter
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
 from stanwrap.tables.table import Table
 
 _MAX_CORRELATED = 8  # effects of one subject

@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import ModelError, listing, suggest
 from stanwrap.dependent.design import Design, find_design, label, subject_means
 from stanwrap.dependent.measure import Measure
 from stanwrap.dependent.request import Names, Request, listed
 from stanwrap.dependent.rows import Derive, chosen_rows
 from stanwrap.dependent.structure import Structure
 from stanwrap.dependent.terms import coefficient_names
-from stanwrap.errors import ModelError, listing, suggest
 from stanwrap.families import GAUSSIAN
 from stanwrap.families.family import Family
 from stanwrap.language.outcome import choose_link
@@ -20,6 +19,7 @@ from stanwrap.model.links import LINKS
 from stanwrap.model.model import Model
 from stanwrap.model.prior_density import require_proper
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
 from stanwrap.tables.exclusions import Losses, count_losses
 from stanwrap.tables.table import Table
 

@@ -11,12 +11,12 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import ModelError, suggest
 from stanwrap.dependent.design import Design, Factor, Term, cell_count, label, orthonormal
-from stanwrap.errors import ModelError, suggest
 from stanwrap.language import regression
 from stanwrap.model.expression import Coding, Column, Expression, Number, add, multiply
 from stanwrap.model.model import Kind, Model
+from stanwrap.numerics.arrays import Floats
 
 
 def coding(factor: Factor) -> Floats:

@@ -8,16 +8,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import ModelError
 from stanwrap.dependent.design import Design, Grouping, cell_count, cells_of
 from stanwrap.dependent.study import Study
-from stanwrap.errors import ModelError
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import Number, evaluate, linear_form
 from stanwrap.model.links import Linked
 from stanwrap.model.model import Model
 from stanwrap.model.predictors import value_of
 from stanwrap.model.prior_density import effect_distribution
+from stanwrap.numerics.arrays import Floats
 
 _LATENT_SDS = {"logit": math.pi / math.sqrt(3), "probit": 1.0}
 

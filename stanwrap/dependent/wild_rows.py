@@ -9,10 +9,10 @@ are averaged, so such rows count only if they move the cell means.
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats
 from stanwrap.dependent.design import Design, cells_of
 from stanwrap.dependent.study import Study
 from stanwrap.families.family import Support
+from stanwrap.numerics.arrays import Floats
 from stanwrap.tables.frames import Mask
 
 _WILD, _ABSURD = 7.0, 30.0  # robust sds

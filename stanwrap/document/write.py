@@ -5,10 +5,10 @@ import re
 from os import PathLike
 from pathlib import Path
 
+from stanwrap.base.errors import DataError
+from stanwrap.base.files import as_path, checked_target, reason_for, write_bytes
 from stanwrap.document import html, latex, markdown
 from stanwrap.document.blocks import Document
-from stanwrap.errors import DataError
-from stanwrap.files import as_path, checked_target, reason_for, write_bytes
 
 _PAGES = (".html", ".htm")
 _SOURCES = {".tex": latex, ".md": markdown}  # whose figures are files of their own

@@ -1,6 +1,5 @@
 """Which engine serves a model."""
 
-from stanwrap.arrays import Floats
 from stanwrap.engines.engine import Engine
 from stanwrap.engines.integrated.engine import IntegratedEngine
 from stanwrap.engines.integrated.layout import NotIntegrable
@@ -8,6 +7,7 @@ from stanwrap.engines.joint import JointEngine
 from stanwrap.engines.joint.centring import centred_engine
 from stanwrap.engines.multivariate.engine import MultivariateEngine
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats
 
 
 def engine_for(model: Model, draws: Floats | None = None) -> Engine:

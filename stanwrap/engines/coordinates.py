@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
 from stanwrap.model import correlations
 from stanwrap.model.model import Model, Parameter
 from stanwrap.model.prior_density import correlation_cholesky
 from stanwrap.model.priors import DISTRIBUTIONS, Prior
+from stanwrap.numerics.arrays import Floats
 
 
 def typical(prior: Prior) -> tuple[float, float]:

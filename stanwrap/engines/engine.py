@@ -4,9 +4,9 @@ from typing import Protocol
 
 import numpy as np
 
-from stanwrap.arrays import Floats
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats
 from stanwrap.stan.run import Program
 
 

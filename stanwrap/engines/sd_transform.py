@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats, Ints
+from stanwrap.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from stanwrap.arrays import Floats
 from stanwrap.families.binomial import LOG_ODDS, P, log_chances
 from stanwrap.families.family import Arguments, Family, PlainStan, Spelling, Support
 from stanwrap.model.model import Outcome
+from stanwrap.numerics.arrays import Floats
 
 
 def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:

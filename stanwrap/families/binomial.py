@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
 from stanwrap.families.family import (
     Argument,
     Arguments,
@@ -17,6 +16,7 @@ from stanwrap.families.family import (
 from stanwrap.families.poisson import is_count
 from stanwrap.model.links import Linked
 from stanwrap.model.model import Outcome
+from stanwrap.numerics.arrays import Floats
 
 P = Argument("p", ("logit", "probit", "identity"), lower=0.0, upper=1.0, aliases=("prob",))
 LOG_ODDS = Scale(0.0, 1.0)

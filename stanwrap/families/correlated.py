@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stanwrap.arrays import Floats, Ints, chunks
 from stanwrap.families import FAMILIES
 from stanwrap.model.covariance import NOISE_PRIOR_DF, THIN, Covariance
 from stanwrap.model.expression import linear_form
 from stanwrap.model.model import Model
 from stanwrap.model.predictors import design
+from stanwrap.numerics.arrays import Floats, Ints, chunks
 
 _HALF_LOG_2PI = log(2 * pi) / 2
 

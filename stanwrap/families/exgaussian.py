@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
 from stanwrap.families.family import Arguments, PlainStan, Scale, Spelling
 from stanwrap.families.gaussian import GAUSSIAN, MU, SIGMA
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
 
 
 def _share_of_spread(y: Floats, scale: Scale) -> Prior:

@@ -11,10 +11,10 @@ from math import inf
 
 import numpy as np
 
-from stanwrap.arrays import Floats, Ints
 from stanwrap.model.links import Linked
 from stanwrap.model.model import CENSORED, Outcome
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats, Ints
 
 type Arguments = Mapping[str, Linked]  # by name, with any of Outcome.further
 

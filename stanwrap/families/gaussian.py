@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
 from stanwrap.families.family import Argument, Family, PlainStan, Scale, Spelling, Support
 from stanwrap.model.priors import Prior, normal_log_density
+from stanwrap.numerics.arrays import Floats
 
 
 def outcome_scale(y: Floats) -> Scale:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from stanwrap.arrays import Floats, chunks
 from stanwrap.families import FAMILIES, correlated
 from stanwrap.families.family import Arguments
 from stanwrap.model.expression import evaluate
 from stanwrap.model.links import Linked
 from stanwrap.model.model import RESPONSE, Kind, Model
 from stanwrap.model.predictors import arguments_of, known_arguments
+from stanwrap.numerics.arrays import Floats, chunks
 
 
 def row_log_likelihood(model: Model, values: Floats, rows: slice) -> Floats:

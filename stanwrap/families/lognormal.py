@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
 from stanwrap.families.family import Arguments, Family, PlainStan, Spelling, Support
 from stanwrap.families.gaussian import GAUSSIAN, MU, SIGMA, outcome_scale
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import normal_log_density
+from stanwrap.numerics.arrays import Floats
 
 
 def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:

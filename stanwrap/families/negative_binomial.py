@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
 from stanwrap.families.family import Argument, Arguments, PlainStan, Spelling
 from stanwrap.families.poisson import POISSON, draw_counts
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
 
 # The default spans counts that are wildly overdispersed (0.1) and all but Poisson (200).
 _PHI = Argument(

@@ -6,7 +6,6 @@ One predictor, logit(mu), sets the beta's mean and, through two thresholds, the 
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
 from stanwrap.families.binomial import LOG_ODDS, log_chances
 from stanwrap.families.family import (
     Argument,
@@ -26,6 +25,7 @@ from stanwrap.families.ordinal import (
 from stanwrap.model.model import Outcome
 from stanwrap.model.predictors import THRESHOLDS
 from stanwrap.model.priors import Prior, beta_log_density
+from stanwrap.numerics.arrays import Floats
 
 _INSIDE = 1e-12  # how far a simulated beta is kept from the ends, to which it could round
 _STAN_FUNCTIONS = """

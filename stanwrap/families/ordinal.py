@@ -5,7 +5,6 @@ from numbers import Real
 
 import numpy as np
 
-from stanwrap.arrays import Floats
 from stanwrap.families.binomial import LOG_ODDS, log_chances
 from stanwrap.families.family import (
     Argument,
@@ -20,6 +19,7 @@ from stanwrap.model.links import LINKS, Linked
 from stanwrap.model.model import Outcome
 from stanwrap.model.predictors import THRESHOLDS
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
 
 THRESHOLD_PRIOR = Prior("dstudent", (3, 0, 2.5))
 

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
 from stanwrap.families.family import (
     Argument,
     Arguments,
@@ -14,6 +13,7 @@ from stanwrap.families.family import (
     Support,
 )
 from stanwrap.model.model import Outcome
+from stanwrap.numerics.arrays import Floats
 
 # NumPy refuses rates near 2**63, which a wide prior can give. No count is exact beyond this one.
 _LARGEST_RATE = 2.0**53

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanwrap.arrays import Floats
 from stanwrap.families.family import Argument, Arguments, Family, PlainStan, Spelling, Support
 from stanwrap.families.gaussian import outcome_scale
 from stanwrap.families.lognormal import LOGNORMAL, log_survival
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
 
 _MU, _SIGMA = LOGNORMAL.arguments
 _SHIFT = Argument(

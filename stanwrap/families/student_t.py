@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
 from stanwrap.families.family import Argument, Arguments, PlainStan, Spelling
 from stanwrap.families.gaussian import GAUSSIAN, MU, SIGMA
 from stanwrap.model.model import Outcome
 from stanwrap.model.priors import Prior, student_log_density
+from stanwrap.numerics.arrays import Floats
 
 # The default keeps nu above one, so that the outcome has a mean.
 _NU = Argument(

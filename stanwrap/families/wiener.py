@@ -22,7 +22,6 @@ from math import log, pi
 
 import numpy as np
 
-from stanwrap.arrays import Floats
 from stanwrap.families.family import (
     Argument,
     Arguments,
@@ -35,6 +34,7 @@ from stanwrap.families.family import (
 from stanwrap.families.lognormal import LOGNORMAL
 from stanwrap.model.model import RESPONSE, Outcome
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
 
 _MAX_MEDIAN_SECONDS = 40  # no decision is this slow, and no response takes so few milliseconds
 _MAX_WINDOW = 8  # in median times: a trial in which the subject left the room must not set it

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stanwrap.arrays import Floats
-from stanwrap.errors import listing
+from stanwrap.base.errors import listing
 from stanwrap.inference.posterior import Quadratic
 from stanwrap.model.model import Model, Parameter
+from stanwrap.numerics.arrays import Floats
 
 # The median is this many sds from a bound: 0.7 for an exponential, 1.1 for a half-normal, whose
 # modes are on it, and 1.7 for a uniform, which has no mode.

@@ -3,15 +3,15 @@
 import numpy as np
 from scipy import sparse
 
-from stanwrap import limits
-from stanwrap.arrays import Floats, fits_exactly
-from stanwrap.errors import ModelError, listing
+from stanwrap.base import limits
+from stanwrap.base.errors import ModelError, listing
 from stanwrap.families import FAMILIES
 from stanwrap.model.expression import linear_form, references
 from stanwrap.model.factor import NO_INDEX
 from stanwrap.model.model import Model
 from stanwrap.model.predictors import design
 from stanwrap.model.projection import Projection, project_within
+from stanwrap.numerics.arrays import Floats, fits_exactly
 
 _MAX_CELLS = 50_000_000  # of the dense matrix; past it these checks would cost more than the fit
 _ROUNDING = 1e-9

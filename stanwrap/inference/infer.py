@@ -9,13 +9,13 @@ from numbers import Integral
 
 import numpy as np
 
-from stanwrap import limits
+from stanwrap.base import limits
+from stanwrap.base.errors import ModelError, StanError, StanwrapError, suggest
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.engine import Engine
 from stanwrap.engines.joint import JointEngine, compression
 from stanwrap.engines.joint.centring import engine_around
 from stanwrap.engines.multivariate.engine import MultivariateEngine
-from stanwrap.errors import ModelError, StanError, StanwrapError, suggest
 from stanwrap.inference import laplace
 from stanwrap.inference.bounds import draws_against_bounds
 from stanwrap.inference.identification import redundancies, require_noise

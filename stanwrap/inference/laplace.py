@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanwrap.arrays import Floats, Ints
 from stanwrap.engines.engine import Engine
-from stanwrap.importance import FAILING_PARETO_K, importance_weights
 from stanwrap.inference.mode import Mode
 from stanwrap.inference.posterior import Sample
 from stanwrap.model.expression import Reference
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats, Ints
+from stanwrap.numerics.importance import FAILING_PARETO_K, importance_weights
 
 FEW_LEVELS = 12  # below this, an sd's posterior has a long tail that no mode describes
 _NEAR_ZERO = 0.25  # an sd's 1% quantile, as a share of its median

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import ModelError
 from stanwrap.engines.engine import Engine
-from stanwrap.errors import ModelError
+from stanwrap.numerics.arrays import Floats
 from stanwrap.stan import run
 
 MAX_HESSIAN_SIZE = 2_000  # the Hessian takes four gradients, and one row, for each

@@ -9,13 +9,13 @@ from math import ceil
 
 import numpy as np
 
-from stanwrap import convergence
-from stanwrap.arrays import Floats
 from stanwrap.engines.engine import Engine
 from stanwrap.inference.laplace import FEW_LEVELS
 from stanwrap.inference.mode import Mode, is_possible, possible_start
 from stanwrap.inference.posterior import Sample
 from stanwrap.model.model import Model
+from stanwrap.numerics import convergence
+from stanwrap.numerics.arrays import Floats
 from stanwrap.stan import run
 
 CHAINS = 4

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from stanwrap.arrays import Floats
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanwrap import limits
-from stanwrap.arrays import Floats, chunks
+from stanwrap.base import limits
+from stanwrap.base.errors import ModelError
 from stanwrap.engines.joint import JointEngine
 from stanwrap.engines.joint.centring import centred
-from stanwrap.errors import ModelError
 from stanwrap.families.likelihood import log_likelihood
-from stanwrap.importance import importance_weights
 from stanwrap.inference.bounds import is_on_bound, mode_on_bounds
 from stanwrap.inference.mode import MAX_HESSIAN_SIZE, find_mode
 from stanwrap.inference.posterior import Quadratic, Sample
 from stanwrap.model.expression import Reference
 from stanwrap.model.model import Model
 from stanwrap.model.prior_density import log_prior, log_top_prior
+from stanwrap.numerics.arrays import Floats, chunks
+from stanwrap.numerics.importance import importance_weights
 
 _CHECK_DRAWS = 4000
 _ADVICE = 'Use the default method="auto", which does not make this approximation.'

@@ -6,9 +6,8 @@ from math import isfinite
 import numpy as np
 import pandas as pd
 
-from stanwrap import limits
-from stanwrap.arrays import Floats
-from stanwrap.errors import DataError
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError
 from stanwrap.language.rows import Rows
 from stanwrap.model.expression import (
     Call,
@@ -19,6 +18,7 @@ from stanwrap.model.expression import (
     multiply,
     references,
 )
+from stanwrap.numerics.arrays import Floats
 from stanwrap.syntax.calculation import ELEMENTWISE, R_NAMES
 from stanwrap.syntax.tree import Node, bind, check_depth, unknown
 

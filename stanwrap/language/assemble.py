@@ -9,8 +9,7 @@ from math import hypot, isfinite
 
 import numpy as np
 
-from stanwrap.arrays import Floats
-from stanwrap.errors import DataError, ModelError
+from stanwrap.base.errors import DataError, ModelError
 from stanwrap.families.family import Argument, Family, Given, Scale, Support
 from stanwrap.language.checks import (
     check_effects_per_level,
@@ -38,6 +37,7 @@ from stanwrap.model.model import (
 )
 from stanwrap.model.predictors import known_arguments
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
 from stanwrap.tables.table import Table
 
 CENTRED = " (centred)"  # ends the name of an intercept at the predictors' means

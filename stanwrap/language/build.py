@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from textwrap import dedent
 
-from stanwrap.errors import ModelError
+from stanwrap.base.errors import ModelError
 from stanwrap.language.declarations import spellings
 from stanwrap.language.equations import equations_model
 from stanwrap.language.formulas import formula_model

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from stanwrap import limits
-from stanwrap.errors import DataError, ModelError, listing
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError, ModelError, listing
 from stanwrap.families.likelihood import noise_parameters
 from stanwrap.model.model import Model
 from stanwrap.model.roles import with_roles

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from stanwrap.errors import DataError
+from stanwrap.base.errors import DataError
 from stanwrap.language.arithmetic import (
     AS_FACTOR,
     CENTRING,

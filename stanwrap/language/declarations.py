@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stanwrap.errors import ModelError
+from stanwrap.base.errors import ModelError
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Family, Spelling
 from stanwrap.language.arithmetic import SUMMARIES

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats, chunks
-from stanwrap.errors import DataError, listing
+from stanwrap.base.errors import DataError, listing
 from stanwrap.language.regression import INTERCEPT, Term
 from stanwrap.model.expression import Coding, Column, Expression, columns_in, evaluate, leaves
+from stanwrap.numerics.arrays import Floats, chunks
 
 _REDUNDANT = 1e-8  # the share of a column's length that earlier columns must leave
 

@@ -9,7 +9,7 @@ Definitions such as `mu` are written out into the likelihood's arguments. A name
 Parameter, or an Effect if that prior has parameters of its own. Any other name is a column.
 """
 
-from stanwrap.errors import ModelError
+from stanwrap.base.errors import ModelError
 from stanwrap.families.family import Family, Given, Spelling, Support
 from stanwrap.language.checks import checked
 from stanwrap.language.declarations import family_of, sort_statements

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
-from stanwrap import limits
+from stanwrap.base import limits
 from stanwrap.language.arithmetic import constant
 from stanwrap.language.checks import check_population_size
 from stanwrap.syntax.tree import Node, bind

@@ -12,8 +12,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats
-from stanwrap.errors import DataError, ModelError, listing, suggest
+from stanwrap.base.errors import DataError, ModelError, listing, suggest
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Family, Given, Support
 from stanwrap.language.arithmetic import Arithmetic
@@ -21,6 +20,7 @@ from stanwrap.language.rows import Rows, column_of, plain_column, with_numbers
 from stanwrap.model.expression import Coding, Column, Expression, Number, evaluate
 from stanwrap.model.model import Outcome
 from stanwrap.model.predictors import known_arguments
+from stanwrap.numerics.arrays import Floats
 from stanwrap.syntax.tree import Node, bind
 from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import (

@@ -7,7 +7,7 @@ from math import inf, isfinite
 
 import numpy as np
 
-from stanwrap.errors import ModelError, StanwrapError, suggest
+from stanwrap.base.errors import ModelError, StanwrapError, suggest
 from stanwrap.language.arithmetic import constant
 from stanwrap.model.priors import DISTRIBUTIONS, FLAT, Prior
 from stanwrap.syntax.grammar import parse_expression, split_statements

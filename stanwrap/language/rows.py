@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from stanwrap.errors import DataError
+from stanwrap.base.errors import DataError
 from stanwrap.language.checks import check_parameters
 from stanwrap.model.expression import Column
 from stanwrap.model.factor import Factor

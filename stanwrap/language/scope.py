@@ -7,7 +7,7 @@ from math import inf
 
 import numpy as np
 
-from stanwrap.errors import suggest
+from stanwrap.base.errors import suggest
 from stanwrap.families.family import Argument, Given
 from stanwrap.language.arithmetic import Arithmetic, constant
 from stanwrap.language.coding import dummy

@@ -7,7 +7,7 @@ beta on (-1, 1) (Lewandowski, Kurowicka & Joe 2009). Stan samples their inverse 
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
+from stanwrap.numerics.arrays import Floats
 
 
 def cholesky_from_partials(partials: Floats, size: int) -> Floats:

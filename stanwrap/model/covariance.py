@@ -18,8 +18,8 @@ from itertools import product
 
 import numpy as np
 
-from stanwrap.arrays import Floats
 from stanwrap.model.factor import Factor
+from stanwrap.numerics.arrays import Floats
 
 NOISE_PRIOR_DF = 2  # the noise variances are scaled inverse chi-square
 THIN = 3  # a cell is thin when the typical one has over this many times its rows

@@ -16,8 +16,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats
-from stanwrap.errors import DataError, listing
+from stanwrap.base.errors import DataError, listing
+from stanwrap.numerics.arrays import Floats
 from stanwrap.syntax.calculation import ELEMENTWISE
 from stanwrap.tables.levels import Level, codes_of
 

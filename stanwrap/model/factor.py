@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Ints
+from stanwrap.numerics.arrays import Ints
 from stanwrap.tables.levels import Level, codes_of, levels_of
 
 

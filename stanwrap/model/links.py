@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
+from stanwrap.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats
 from stanwrap.model.covariance import Covariance
 from stanwrap.model.expression import (
     Coding,
@@ -31,6 +30,7 @@ from stanwrap.model.expression import (
 )
 from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
 from stanwrap.tables.table import Table
 
 RESPONSE, CENSORED = "response", "censored"  # the keys of Outcome.further

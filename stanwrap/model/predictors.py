@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stanwrap.arrays import Floats
 from stanwrap.model.expression import (
     Expression,
     LinearForm,
@@ -18,6 +17,7 @@ from stanwrap.model.expression import (
 )
 from stanwrap.model.links import Linked
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats
 
 THRESHOLDS = "thresholds"
 

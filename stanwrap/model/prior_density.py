@@ -4,12 +4,12 @@ from math import lgamma
 
 import numpy as np
 
-from stanwrap.arrays import Floats
-from stanwrap.errors import ModelError, listing
+from stanwrap.base.errors import ModelError, listing
 from stanwrap.model import correlations
 from stanwrap.model.model import Group, Model
 from stanwrap.model.predictors import value_of
 from stanwrap.model.priors import normal_log_density
+from stanwrap.numerics.arrays import Floats
 
 
 def require_proper(model: Model, purpose: str) -> None:

@@ -7,7 +7,7 @@ from math import inf, log, pi
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats
+from stanwrap.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanwrap.arrays import Floats, Ints
+from stanwrap.numerics.arrays import Floats, Ints
 
 _LOST_RANK = 1e-10  # of a column's length, below which only rounding is left of it
 

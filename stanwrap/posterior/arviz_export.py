@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stanwrap import arviz_calls
-from stanwrap.arrays import Floats, chunks
-from stanwrap.errors import ModelError, StanwrapError, warn
+from stanwrap.base.errors import ModelError, StanwrapError, warn
 from stanwrap.families.likelihood import as_recorded, log_likelihood, row_log_likelihood
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
 from stanwrap.model.prior_density import log_top_prior
+from stanwrap.numerics import arviz_calls
+from stanwrap.numerics.arrays import Floats, chunks
 from stanwrap.posterior.comparable import log_jacobians
 from stanwrap.posterior.predictions import on_own_scale, simulate
 from stanwrap.posterior.quantities import quantities

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, special
 
-from stanwrap import convergence
-from stanwrap.arrays import Floats
 from stanwrap.engines.choose import engine_for
-from stanwrap.importance import shrunken_cholesky
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.prior_density import require_proper
 from stanwrap.model.priors import normal_log_density
+from stanwrap.numerics import convergence
+from stanwrap.numerics.arrays import Floats
+from stanwrap.numerics.importance import shrunken_cholesky
 from stanwrap.posterior.comparable import log_jacobians, require_comparable
 from stanwrap.posterior.loo import efficiency, exact
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats
-from stanwrap.errors import ModelError
+from stanwrap.base.errors import ModelError
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Support
 from stanwrap.model.expression import evaluate
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats
 from stanwrap.tables.levels import as_level
 
 

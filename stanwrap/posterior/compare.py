@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from stanwrap import arviz_calls
-from stanwrap.errors import DataError, ModelError, StanwrapError, suggest, warn
-from stanwrap.importance import FAILING_PARETO_K
+from stanwrap.base.errors import DataError, ModelError, StanwrapError, suggest, warn
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
+from stanwrap.numerics import arviz_calls
+from stanwrap.numerics.importance import FAILING_PARETO_K
 from stanwrap.posterior import loo
 from stanwrap.posterior.comparable import require_comparable
 from stanwrap.posterior.loo import Elpd

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stanwrap import limits
-from stanwrap.arrays import Floats
-from stanwrap.errors import StanwrapError, listing, suggest
+from stanwrap.base import limits
+from stanwrap.base.errors import StanwrapError, listing, suggest
 from stanwrap.inference.posterior import Posterior
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.means import Means, Scope, cell_label
 from stanwrap.posterior.summary import summarise
 from stanwrap.tables.levels import Level, as_level

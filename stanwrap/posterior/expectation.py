@@ -17,7 +17,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from stanwrap.arrays import Floats, chunks
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Arguments
 from stanwrap.model.covariance import NOISE, SIGMA
@@ -34,6 +33,7 @@ from stanwrap.model.links import Linked
 from stanwrap.model.model import Group, Model, Predictor
 from stanwrap.model.predictors import THRESHOLDS, value_of, varies_by_row
 from stanwrap.model.prior_density import effect_distribution
+from stanwrap.numerics.arrays import Floats, chunks
 
 # A mean of draws is steady if even a draw this rare is at most so many times the median one.
 _RARE = 1e-5

@@ -18,8 +18,8 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from stanwrap import limits
-from stanwrap.arrays import Floats, Ints
+from stanwrap.base import limits
+from stanwrap.numerics.arrays import Floats, Ints
 from stanwrap.posterior.inputs import Inputs
 from stanwrap.tables.levels import codes_of, levels_of
 

@@ -5,8 +5,8 @@ from numbers import Real
 import numpy as np
 import numpy.typing as npt
 
-from stanwrap.arrays import Floats
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
+from stanwrap.numerics.arrays import Floats
 
 
 def hpdi(values: npt.ArrayLike, prob: float = 0.89) -> tuple[float, float]:

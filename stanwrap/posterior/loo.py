@@ -15,14 +15,14 @@ import numpy as np
 from scipy.special import logsumexp
 from tqdm import tqdm
 
-from stanwrap.arrays import Floats, Ints, chunks
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.engine import Engine
 from stanwrap.families.likelihood import row_log_likelihood
-from stanwrap.importance import FAILING_PARETO_K, importance_weights
 from stanwrap.inference.infer import infer, sample_posterior
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
+from stanwrap.numerics.arrays import Floats, Ints, chunks
+from stanwrap.numerics.importance import FAILING_PARETO_K, importance_weights
 from stanwrap.posterior.comparable import log_jacobians
 
 UNRELIABLE_P_WAIC = 0.4  # for one unit (Vehtari, Gelman & Gabry 2017)

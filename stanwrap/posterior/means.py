@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stanwrap import limits
-from stanwrap.arrays import Floats, chunks
-from stanwrap.errors import DataError, StanwrapError, listing, suggest, warn
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError, StanwrapError, listing, suggest, warn
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Given
 from stanwrap.inference.posterior import Posterior
@@ -19,6 +18,7 @@ from stanwrap.model.expression import LinearForm, Number, Reference
 from stanwrap.model.model import Group, Model
 from stanwrap.model.predictors import design
 from stanwrap.model.roles import dummy_coded_sample
+from stanwrap.numerics.arrays import Floats, chunks
 from stanwrap.posterior.expectation import Expectation
 from stanwrap.posterior.grid import (
     ColumnRelations,

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from stanwrap import limits
-from stanwrap.arrays import Floats
-from stanwrap.errors import DataError, listing, warn
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError, listing, warn
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
 from stanwrap.model.prior_density import draw_effects, require_proper
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.inputs import Inputs
 from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column, is_missing, labels, numbers

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from stanwrap import limits
-from stanwrap.arrays import Floats, chunks
-from stanwrap.errors import DataError, ModelError, StanwrapError, warn
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError, ModelError, StanwrapError, warn
 from stanwrap.families import FAMILIES
 from stanwrap.families.correlated import simulate_errors
 from stanwrap.families.likelihood import simulate_outcome
@@ -19,6 +18,7 @@ from stanwrap.model.factor import Factor
 from stanwrap.model.model import RESPONSE, Model, Outcome
 from stanwrap.model.predictors import arguments_of, value_of
 from stanwrap.model.prior_density import draw_prior
+from stanwrap.numerics.arrays import Floats, chunks
 from stanwrap.posterior.expectation import MAX_INFLATION, Expectation
 from stanwrap.posterior.grid import ColumnRelations
 from stanwrap.posterior.inputs import Inputs, all_inputs, inputs_of

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from stanwrap import limits
-from stanwrap.arrays import Floats
-from stanwrap.errors import StanwrapError, suggest
+from stanwrap.base import limits
+from stanwrap.base.errors import StanwrapError, suggest
+from stanwrap.numerics.arrays import Floats
 from stanwrap.syntax.calculation import ELEMENTWISE, calculate
 from stanwrap.syntax.grammar import parse_rule
 from stanwrap.syntax.tree import Node

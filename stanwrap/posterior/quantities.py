@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats
-from stanwrap.errors import StanwrapError, suggest
+from stanwrap.base.errors import StanwrapError, suggest
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import references
 from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.model import Model
 from stanwrap.model.predictors import value_of
+from stanwrap.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -20,19 +20,19 @@ from zlib import crc32
 import numpy as np
 from scipy import linalg
 
-from stanwrap.arrays import Floats
 from stanwrap.engines.coordinates import typical
 from stanwrap.engines.joint import JointEngine, density_at_zero
 from stanwrap.engines.joint.cells import Cells
 from stanwrap.engines.joint.compression import CHECK_DRAWS, compressed
 from stanwrap.engines.joint.density_at_zero import DensityAtZero
 from stanwrap.engines.joint.unknowns import Unknowns
-from stanwrap.importance import importance_weights
 from stanwrap.inference.infer import infer
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import Call, Expression, Number, Reference, add, multiply
 from stanwrap.model.model import Model
 from stanwrap.model.prior_density import require_proper
+from stanwrap.numerics.arrays import Floats
+from stanwrap.numerics.importance import importance_weights
 from stanwrap.posterior.bridge_sampling import marginal_likelihood
 from stanwrap.posterior.loo import efficiency, exact
 

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats, Ints
 from stanwrap.families import FAMILIES
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import Column, Expression, leaves, linear_form
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats, Ints
 from stanwrap.posterior.expectation import Expectation
 from stanwrap.posterior.inputs import inputs_of
 from stanwrap.posterior.predictions import on_own_scale

@@ -25,11 +25,18 @@ import numpy as np
 import xarray as xr
 from pydantic import ValidationError
 
-from stanwrap import limits
-from stanwrap.errors import DataError
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError
+from stanwrap.base.files import (
+    FileKind,
+    as_path,
+    checked_target,
+    file_ends,
+    reason_for,
+    write_bytes,
+)
 from stanwrap.families import FAMILIES
 from stanwrap.families.likelihood import log_likelihood
-from stanwrap.files import FileKind, as_path, checked_target, file_ends, reason_for, write_bytes
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.model import Model
 from stanwrap.model.prior_density import log_prior

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats, chunks
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 from stanwrap.inference.posterior import Posterior, Quadratic
+from stanwrap.numerics.arrays import Floats, chunks
 from stanwrap.posterior.intervals import shortest_intervals
 from stanwrap.posterior.quantities import Quantity, quantities
 
@@ -29,7 +29,7 @@ def summarise(posterior: Posterior, values: Floats, index: pd.Index, prob: float
 
 def _ess(posterior: Posterior, values: Floats) -> Floats:
     if posterior.method == "nuts":
-        from stanwrap.convergence import bulk_ess
+        from stanwrap.numerics.convergence import bulk_ess
 
         return bulk_ess(values.reshape(posterior.chains, -1, values.shape[1]))
     return np.full(values.shape[1], posterior.importance_ess or len(values), dtype=float)

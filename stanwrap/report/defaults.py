@@ -7,8 +7,8 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from stanwrap.base.errors import StanwrapError, suggest
 from stanwrap.dependent.design import Design, cell_count
-from stanwrap.errors import StanwrapError, suggest
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model

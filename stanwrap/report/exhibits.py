@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from stanwrap.base.errors import StanError, StanwrapError, warn
 from stanwrap.document.blocks import Block, Paragraph, Picture, Role, Table, Text, joined
-from stanwrap.errors import StanError, StanwrapError, warn
 from stanwrap.report import apa
 from stanwrap.report.export import image
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from stanwrap.files import write_bytes
+from stanwrap.base.files import write_bytes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import DataError, StanwrapError
 from stanwrap.dependent import classical
 from stanwrap.dependent.analysis import Analysis, EffectTest, WildRows
 from stanwrap.dependent.contrasts import contrasts
@@ -20,9 +20,9 @@ from stanwrap.dependent.study import Study
 from stanwrap.dependent.terms import coefficient_names
 from stanwrap.dependent.variation import effect_scale
 from stanwrap.dependent.verdict import Verdict, in_words, is_only_bounded, verdict_of
-from stanwrap.errors import DataError, StanwrapError
 from stanwrap.model.model import Kind
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.contrasts import contrasts_of
 from stanwrap.posterior.means import Means, Names, Scope, means_table
 from stanwrap.report.defaults import outcome_label

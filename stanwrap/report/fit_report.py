@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from stanwrap.base.errors import listing
 from stanwrap.document.blocks import (
     Block,
     Code,
@@ -15,7 +16,6 @@ from stanwrap.document.blocks import (
     Text,
     references,
 )
-from stanwrap.errors import listing
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Given
 from stanwrap.inference.posterior import Posterior

@@ -8,13 +8,13 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from stanwrap.arrays import Floats, Ints
 from stanwrap.families import FAMILIES
 from stanwrap.families.likelihood import as_recorded
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import evaluate
 from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.model import RESPONSE, Model
+from stanwrap.numerics.arrays import Floats, Ints
 from stanwrap.posterior.intervals import shortest_intervals
 from stanwrap.posterior.predictions import on_own_scale, simulate
 from stanwrap.report.defaults import condition_names

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import listing
 from stanwrap.document.blocks import (
     Attachment,
     Block,
@@ -20,11 +20,11 @@ from stanwrap.document.blocks import (
     italic,
     joined,
 )
-from stanwrap.errors import listing
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Support
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats
 from stanwrap.plain_stan.program import stan_code
 from stanwrap.posterior.inputs import columns_read
 from stanwrap.report import apa, exhibits, predictive_check, prose

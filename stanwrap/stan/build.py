@@ -17,8 +17,8 @@ from contextlib import ExitStack
 from functools import cache as memoized
 from pathlib import Path
 
-from stanwrap.errors import StanError
-from stanwrap.resources import READY_BUILT
+from stanwrap.base.errors import StanError
+from stanwrap.base.resources import READY_BUILT
 from stanwrap.stan import cache, install, prune, toolchain
 from stanwrap.stan.processes import guarded
 from stanwrap.stan.toolchain import EXE, ManagedToolchain, Toolchain, UserToolchain

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from stanwrap.errors import StanError
+from stanwrap.base.errors import StanError
 
 _WINDOWS_DISK_FULL = "(os error 112)"  # as rattler reports it
 

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from stanwrap.errors import StanError
+from stanwrap.base.errors import StanError
 from stanwrap.stan import cache
 from stanwrap.stan.processes import guarded
 from stanwrap.stan.toolchain import OLDEST_VERSION, ManagedToolchain

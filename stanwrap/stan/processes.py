@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from stanwrap.errors import StanError
+from stanwrap.base.errors import StanError
 
 
 @contextmanager

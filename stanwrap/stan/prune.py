@@ -15,8 +15,8 @@ from contextlib import suppress
 from functools import cache as memoized
 from pathlib import Path
 
-from stanwrap.errors import StanError
-from stanwrap.resources import STAN_TEMPLATES
+from stanwrap.base.errors import StanError
+from stanwrap.base.resources import STAN_TEMPLATES
 from stanwrap.stan import cache
 from stanwrap.stan.toolchain import EXE
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import jinja2
 
+from stanwrap.base.resources import STAN_TEMPLATES
 from stanwrap.model.priors import DISTRIBUTIONS
-from stanwrap.resources import STAN_TEMPLATES
 
 
 @cache

@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stanwrap.errors import StanError
-from stanwrap.resources import READY_BUILT
+from stanwrap.base.errors import StanError
+from stanwrap.base.resources import READY_BUILT
 from stanwrap.stan import build, cache, toolchain
 from stanwrap.stan.processes import swept
 

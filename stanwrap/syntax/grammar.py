@@ -13,8 +13,8 @@ from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
-from stanwrap import limits
-from stanwrap.errors import DataError, ModelError, StanwrapError
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError, ModelError, StanwrapError
 from stanwrap.syntax.tree import Kind, Node, Place, Rule, Source, Statement, check_depth
 
 # Slides and word processors turn minus signs, tildes, arrows and quotes into look-alikes.

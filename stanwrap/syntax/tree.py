@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from stanwrap import limits
-from stanwrap.errors import StanwrapError, suggest
+from stanwrap.base import limits
+from stanwrap.base.errors import StanwrapError, suggest
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _SHOWN = 70  # characters quoted on either side of a fault

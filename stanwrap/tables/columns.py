@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanwrap.errors import DataError, listing, suggest, warn
+from stanwrap.base.errors import DataError, listing, suggest, warn
 from stanwrap.tables.cells import (
     Cells,
     Floats,

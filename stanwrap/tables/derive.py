@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from stanwrap.errors import DataError
+from stanwrap.base.errors import DataError
 from stanwrap.syntax.tree import Rule
 from stanwrap.tables.cells import fold
 from stanwrap.tables.frames import check_size

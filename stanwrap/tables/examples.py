@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from stanwrap.errors import DataError, listing, suggest
-from stanwrap.resources import EXAMPLE_DATA
+from stanwrap.base.errors import DataError, listing, suggest
+from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column, labels
 from stanwrap.tables.levels import levels_of

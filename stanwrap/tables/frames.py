@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from stanwrap import limits
+from stanwrap.base import limits
 
 type Mask = npt.NDArray[np.bool_]
 

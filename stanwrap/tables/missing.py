@@ -12,7 +12,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from stanwrap.errors import DataError, listing
+from stanwrap.base.errors import DataError, listing
 from stanwrap.tables.cells import Cells, Floats, fold, number_in, tidy
 from stanwrap.tables.columns import (
     find_column,

@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from stanwrap.errors import DataError, warn
+from stanwrap.base.errors import DataError, warn
 from stanwrap.tables.columns import column_doubts
 from stanwrap.tables.missing import Missing, with_missing_everywhere
 from stanwrap.tables.table import MISSING_SETTLED, read_table

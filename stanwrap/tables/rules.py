@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanwrap.errors import DataError, listing, suggest
+from stanwrap.base.errors import DataError, listing, suggest
 from stanwrap.syntax.calculation import ELEMENTWISE, R_NAMES, calculate
 from stanwrap.syntax.grammar import parse_rule
 from stanwrap.syntax.tree import COMPARISONS, Node, Rule, bind, unknown

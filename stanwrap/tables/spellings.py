@@ -13,7 +13,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from stanwrap.errors import listing
+from stanwrap.base.errors import listing
 from stanwrap.tables.cells import ALWAYS_MISSING, Cells, fold, tidy
 from stanwrap.tables.levels import Level, as_level, levels_of, sort_levels
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from stanwrap.errors import DataError, listing
+from stanwrap.base.errors import DataError, listing
 from stanwrap.tables.frames import Mask, Origin, check_size, plain_frame
 from stanwrap.tables.reader.files import ReadOptions, read_sheet
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanwrap.errors import DataError, listing
+from stanwrap.base.errors import DataError, listing
 from stanwrap.tables.columns import find_column, has_codes, is_numeric, numbers
 from stanwrap.tables.frames import VALUE_CODES, Origin, check_size
 from stanwrap.tables.levels import Level, as_level

@@ -10,12 +10,12 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from stanwrap import StanwrapError
-from stanwrap.executors import WorkerError, open_executor
+from stanwrap.base.executors import WorkerError, open_executor
 
 # No __main__ guard. The child stands for Stan: it is started the way Stan and make are.
 SCRIPT = """
 import os, sys, tempfile
-from stanwrap.executors import open_executor
+from stanwrap.base.executors import open_executor
 from stanwrap.stan.processes import guarded
 
 def work():

@@ -12,11 +12,11 @@ import pytest
 from matplotlib import pyplot as plt
 
 from stanwrap import StanwrapError, StanwrapWarning, plot_density
+from stanwrap.base.errors import ModelError, warn
 from stanwrap.batch import keys, worker
 from stanwrap.batch.datasets import dataset_of
 from stanwrap.batch.runner import run_batch
 from stanwrap.batch.task import Batch, Task
-from stanwrap.errors import ModelError, warn
 from stanwrap.tables.table import as_table
 
 

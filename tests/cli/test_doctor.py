@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
+from stanwrap.base.errors import warn
 from stanwrap.cli import doctor
 from stanwrap.cli.main import main
-from stanwrap.errors import warn
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ import pandas as pd
 import pytest
 
 import stanwrap as sw
+from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.cli.main import main
 from stanwrap.posterior import storage
 from stanwrap.posterior.table_json import dump_table
-from stanwrap.resources import EXAMPLE_DATA
 
 STUDY = """
 seed = 7

@@ -9,9 +9,9 @@ from scipy import optimize, stats
 
 import stanwrap as sw
 from scripts.simulate_studies import jzs_log_bf10
+from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.cli.main import main
 from stanwrap.dependent.jzs import log_bayes_factors
-from stanwrap.resources import EXAMPLE_DATA
 
 SLEEP = {"outcome": "extra", "subject": "ID", "within": "group"}
 

@@ -5,7 +5,7 @@ import pytest
 import stanwrap as sw
 from stanwrap.posterior import storage
 
-pytestmark = pytest.mark.filterwarnings("ignore::stanwrap.errors.StanwrapWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::stanwrap.base.errors.StanwrapWarning")
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import linalg
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 from stanwrap.families import FAMILIES
 from stanwrap.families.likelihood import log_likelihood
 from stanwrap.language.assemble import assemble

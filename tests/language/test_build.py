@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 from stanwrap.families import FAMILIES
 from stanwrap.language.build import build_model
 from stanwrap.language.describe import priors_in_words

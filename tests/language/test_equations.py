@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 from stanwrap.families.likelihood import log_likelihood
 from stanwrap.language.build import build_model
 from stanwrap.language.describe import priors_in_words

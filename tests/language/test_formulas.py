@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 from stanwrap.language.build import build_model
 from stanwrap.model.expression import Column, evaluate, linear_form
 from stanwrap.model.predictors import design

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 from stanwrap.families import FAMILIES
 from stanwrap.language.build import build_model
 from stanwrap.language.describe import priors_in_words

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stanwrap.errors import ModelError
+from stanwrap.base.errors import ModelError
 from stanwrap.families.likelihood import noise_parameters
 from stanwrap.language.build import build_model
 from stanwrap.model.model import Kind

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stanwrap.fitting import Fit
+from stanwrap.api.fitting import Fit
 from stanwrap.inference.posterior import Posterior
 from stanwrap.language.build import build_model
 from stanwrap.model.prior_density import draw_prior

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import stanwrap as sw
-from stanwrap.errors import StanwrapWarning
-from stanwrap.fitting import Fit
+from stanwrap.api.fitting import Fit
+from stanwrap.base.errors import StanwrapWarning
 from stanwrap.posterior import arviz_export
 
 Y = np.array([1.0, 2.5, 0.3, 1.9, 3.1, 2.2, 1.4, 0.8])

@@ -4,7 +4,7 @@ import pytest
 from scipy import special, stats
 
 import stanwrap as sw
-from stanwrap import arviz_calls
+from stanwrap.numerics import arviz_calls
 
 EXACT = ["WPmodel0", "WPmodel0c", "WPmodel2", "WPmodel3", "WPmodel4"]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 
 
 def test_all_pairs_are_later_minus_earlier(pen_fit):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 from stanwrap.posterior.intervals import hpdi
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
-from stanwrap.errors import StanwrapError, StanwrapWarning
+from stanwrap.base.errors import StanwrapError, StanwrapWarning
 from stanwrap.posterior.means import Scope, condition_means
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from stanwrap.errors import StanwrapError, StanwrapWarning
+from stanwrap.base.errors import StanwrapError, StanwrapWarning
 from stanwrap.posterior.intervals import hpdi
 
 pytestmark = pytest.mark.filterwarnings("error")

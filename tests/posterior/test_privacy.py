@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import stanwrap as sw
-from stanwrap.errors import StanwrapError
-from stanwrap.fitting import prepare_model
+from stanwrap.api.fitting import prepare_model
+from stanwrap.base.errors import StanwrapError
 
 NAMES = ["Ada Okoro", "Ben Ito", "Cy Novak", "Di Haas", "Eli Roy", "Flo Diaz"]  # made up
 

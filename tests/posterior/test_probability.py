@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 from stanwrap.posterior.probability import probability
 
 a, b, c = np.random.default_rng(0).normal(size=(3, 1000))

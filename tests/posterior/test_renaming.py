@@ -64,7 +64,7 @@ def renamings(count):
         yield dict(zip(ROLES, chosen, strict=True)), levels, people
 
 
-@pytest.mark.filterwarnings("ignore::stanwrap.errors.StanwrapWarning")
+@pytest.mark.filterwarnings("ignore::stanwrap.base.errors.StanwrapWarning")
 @pytest.mark.parametrize("model", MODELS)
 def test_a_fits_numbers_do_not_depend_on_names(made_up, model, tmp_path):
     results = []
@@ -78,7 +78,7 @@ def test_a_fits_numbers_do_not_depend_on_names(made_up, model, tmp_path):
             np.testing.assert_allclose(renamed, plain, rtol=1e-9, atol=1e-12, err_msg=str(names))
 
 
-@pytest.mark.filterwarnings("ignore::stanwrap.errors.StanwrapWarning")
+@pytest.mark.filterwarnings("ignore::stanwrap.base.errors.StanwrapWarning")
 def test_a_results_numbers_do_not_depend_on_names():
     results = []
     for names, levels, people in renamings(3):

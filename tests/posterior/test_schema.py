@@ -49,7 +49,7 @@ def numbers_in(sentences):
     return re.findall(r"-?[0-9][0-9.]*", " ".join(sentences))
 
 
-@pytest.mark.filterwarnings("ignore::stanwrap.errors.StanwrapWarning")
+@pytest.mark.filterwarnings("ignore::stanwrap.base.errors.StanwrapWarning")
 @pytest.mark.parametrize("path", RECORDED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_saved_fit_gives_the_answers_of_the_version_that_wrote_it(path, tmp_path):
     then = json.loads(path.read_text(encoding="utf-8"))

@@ -11,10 +11,10 @@ import pytest
 import xarray as xr
 
 import stanwrap as sw
-from stanwrap.errors import StanwrapError
-from stanwrap.fitting import Fit
+from stanwrap.api.fitting import Fit
+from stanwrap.api.loading import load
+from stanwrap.base.errors import StanwrapError
 from stanwrap.inference.posterior import Quadratic
-from stanwrap.loading import load
 
 
 @pytest.fixture(scope="module")

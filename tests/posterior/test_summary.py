@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from stanwrap.errors import StanwrapError
-from stanwrap.fitting import Fit
+from stanwrap.api.fitting import Fit
+from stanwrap.base.errors import StanwrapError
 from stanwrap.inference.posterior import Quadratic
 from stanwrap.posterior.intervals import hpdi
 

@@ -12,10 +12,10 @@ import pytest
 from matplotlib import pyplot as plt
 
 import stanwrap as sw
+from stanwrap.base.errors import StanError
+from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.cli.main import main
-from stanwrap.errors import StanError
 from stanwrap.report import exhibits, result_report
-from stanwrap.resources import EXAMPLE_DATA
 
 MAIN = ["Answer", "Method", "Results", "References"]
 

@@ -15,7 +15,7 @@ seed = 4
 ```
 
 ```python
-from stanwrap.errors import warn
+from stanwrap.base.errors import warn
 warn("Look.")
 print(open("notes/a.txt").read())
 ```

@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 import stanwrap as sw
+from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.batch.runner import run_batch
-from stanwrap.resources import EXAMPLE_DATA
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from stanwrap.errors import StanError
+from stanwrap.base.errors import StanError
 from stanwrap.stan import build, run, toolchain
 
 BUILD = [

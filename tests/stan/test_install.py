@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from stanwrap.errors import StanError
+from stanwrap.base.errors import StanError
 from stanwrap.stan import build, install, toolchain
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 import pytest
 
-from stanwrap.errors import StanError
+from stanwrap.base.errors import StanError
 from stanwrap.stan import build, run
 
 SOURCE = """

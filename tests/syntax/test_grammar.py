@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stanwrap.errors import DataError
+from stanwrap.base.errors import DataError
 from stanwrap.syntax.calculation import calculate
 from stanwrap.syntax.grammar import parse_rule, parse_statement, split_statements
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stanwrap.errors import DataError, StanwrapWarning
+from stanwrap.base.errors import DataError, StanwrapWarning
 from stanwrap.tables.columns import find_column, is_numeric, labels, numbers, with_labels
 from stanwrap.tables.levels import codes_of, levels_of
 from stanwrap.tables.table import as_table

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stanwrap.errors import DataError
+from stanwrap.base.errors import DataError
 from stanwrap.tables.derive import with_derived
 from stanwrap.tables.examples import example
 from stanwrap.tables.filters import keep

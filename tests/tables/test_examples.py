@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from stanwrap.errors import DataError
-from stanwrap.resources import EXAMPLE_DATA
+from stanwrap.base.errors import DataError
+from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.tables.examples import FILES, example, with_weapon_columns
 from stanwrap.tables.levels import levels_of
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stanwrap.errors import DataError, StanwrapError
+from stanwrap.base.errors import DataError, StanwrapError
 from stanwrap.tables.columns import with_labels
 from stanwrap.tables.examples import example
 from stanwrap.tables.filters import drop_missing, keep

@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from stanwrap.errors import DataError, StanwrapWarning
+from stanwrap.base.errors import DataError, StanwrapWarning
 from stanwrap.tables.columns import labels, numbers
 from stanwrap.tables.filters import keep
 from stanwrap.tables.levels import levels_of

@@ -9,7 +9,7 @@ from stanwrap.tables.read import read_data
 from stanwrap.tables.table import as_table
 from stanwrap.tables.wide import ROW_SUBJECT, to_long
 
-pytestmark = pytest.mark.filterwarnings("error::stanwrap.errors.StanwrapWarning")
+pytestmark = pytest.mark.filterwarnings("error::stanwrap.base.errors.StanwrapWarning")
 
 
 @pytest.mark.parametrize("name", ["stroop_stand.csv", "stroopsit_RM.sav"])

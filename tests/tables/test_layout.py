@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stanwrap.errors import DataError, StanwrapWarning
+from stanwrap.base.errors import DataError, StanwrapWarning
 from stanwrap.tables.read import read_data
 from stanwrap.tables.table import as_table, read_table
 

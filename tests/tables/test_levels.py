@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from stanwrap.errors import DataError
+from stanwrap.base.errors import DataError
 from stanwrap.tables.columns import has_order, with_labels, with_levels
 from stanwrap.tables.levels import levels_of
 from stanwrap.tables.table import as_table

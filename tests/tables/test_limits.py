@@ -5,8 +5,8 @@ import gzip
 import pandas as pd
 import pytest
 
-from stanwrap import limits
-from stanwrap.errors import StanwrapError
+from stanwrap.base import limits
+from stanwrap.base.errors import StanwrapError
 from stanwrap.tables.read import read_data
 
 WIDE = pd.DataFrame(1, range(300), [f"c{i}" for i in range(30)])

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stanwrap.errors import DataError, StanwrapWarning
+from stanwrap.base.errors import DataError, StanwrapWarning
 from stanwrap.tables.filters import drop_missing
 from stanwrap.tables.missing import settle_missing, suspected_codes, with_missing
 from stanwrap.tables.read import read_data

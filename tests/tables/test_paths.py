@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from stanwrap.errors import DataError, StanwrapWarning
+from stanwrap.base.errors import DataError, StanwrapWarning
 from stanwrap.tables.columns import find_column, numbers
 from stanwrap.tables.read import read_data
 from stanwrap.tables.table import as_table

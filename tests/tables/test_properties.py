@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 from stanwrap.tables.columns import is_numeric, labels, numbers
 from stanwrap.tables.filters import keep
 from stanwrap.tables.read import read_data
 from stanwrap.tables.table import as_table
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore::stanwrap.errors.StanwrapWarning")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::stanwrap.base.errors.StanwrapWarning")
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=120)
 
 CELLS = [

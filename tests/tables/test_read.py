@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stanwrap.errors import DataError, StanwrapWarning
+from stanwrap.base.errors import DataError, StanwrapWarning
 from stanwrap.tables.columns import is_numeric, labels, numbers
 from stanwrap.tables.filters import keep
 from stanwrap.tables.levels import levels_of

@@ -1,6 +1,6 @@
 import pytest
 
-from stanwrap.errors import DataError
+from stanwrap.base.errors import DataError
 from stanwrap.tables.filters import keep
 from stanwrap.tables.levels import levels_of
 from stanwrap.tables.table import as_table

@@ -18,13 +18,13 @@ import pandas as pd
 from scipy import special
 from threadpoolctl import threadpool_limits
 
-from stanwrap.arrays import Floats, chunks
+from stanwrap.base.errors import ModelError
 from stanwrap.dependent import jzs
 from stanwrap.dependent.individuals.contrast import Contrast
 from stanwrap.dependent.model_tables import bayes_factor_table, summed_evidence
 from stanwrap.dependent.noted import noted
 from stanwrap.dependent.study import Study
-from stanwrap.errors import ModelError
+from stanwrap.numerics.arrays import Floats, chunks
 from stanwrap.posterior.bridge_sampling import MAX_BRIDGE_ERROR
 
 SCALES = (1 / 6, 1 / 10)  # of the mean effect and of its sd across people, in sds of the noise

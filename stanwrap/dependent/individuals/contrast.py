@@ -6,10 +6,10 @@ from functools import reduce
 
 import numpy as np
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import ModelError, listing, suggest
 from stanwrap.dependent.design import Design, Factor, Term, label
 from stanwrap.dependent.terms import find_effect
-from stanwrap.errors import ModelError, listing, suggest
+from stanwrap.numerics.arrays import Floats
 from stanwrap.tables.levels import Level
 
 _MIN_SUBJECTS = 3

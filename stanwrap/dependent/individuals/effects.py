@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from stanwrap.arrays import Floats
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import cell_count
 from stanwrap.dependent.estimates import means_by
@@ -16,6 +15,7 @@ from stanwrap.dependent.noted import noted
 from stanwrap.dependent.study import Study
 from stanwrap.dependent.variation import Variation, effect_scale
 from stanwrap.inference.posterior import Posterior
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.intervals import hpdi
 from stanwrap.posterior.summary import summarise
 

@@ -15,12 +15,12 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from stanwrap.arrays import Floats
+from stanwrap.base.executors import check_choice, open_executor
 from stanwrap.dependent.noted import noted
 from stanwrap.dependent.planning import simulation
 from stanwrap.dependent.planning.options import CHANCES, RISKS, Options
 from stanwrap.dependent.planning.simulation import Boundaries, EffectTest, Populations
-from stanwrap.executors import check_choice, open_executor
+from stanwrap.numerics.arrays import Floats
 
 _CHUNK_SIZE = 250  # studies that share a seed, so that no number depends on who simulates them
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from stanwrap import limits
+from stanwrap.base import limits
+from stanwrap.base.errors import ModelError, suggest
 from stanwrap.dependent.planning.simulation import EffectTest
-from stanwrap.errors import ModelError, suggest
 
 type Counts = int | Iterable[int]
 

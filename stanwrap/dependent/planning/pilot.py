@@ -14,8 +14,8 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from stanwrap import limits
-from stanwrap.arrays import Floats
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError, ModelError, listing
 from stanwrap.dependent import jasp, jzs
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Design, Term, label
@@ -24,8 +24,8 @@ from stanwrap.dependent.planning import design_analysis
 from stanwrap.dependent.planning.options import Counts, Options, checked_sizes, require_one_trial
 from stanwrap.dependent.planning.simulation import EffectTest, FactorSizes, Populations
 from stanwrap.dependent.terms import coding, coefficient_names, find_effect
-from stanwrap.errors import DataError, ModelError, listing
 from stanwrap.inference.infer import checked_seed
+from stanwrap.numerics.arrays import Floats
 
 _MULTIPLES = (1, 2, 4, 8)  # of the pilot's subjects, when none are given
 _MIN_DRAWS = 50

@@ -20,9 +20,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats, Ints
 from stanwrap.dependent import jzs
 from stanwrap.dependent.design import Design, Term
+from stanwrap.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

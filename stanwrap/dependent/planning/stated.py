@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stanwrap.base.errors import ModelError
 from stanwrap.dependent import jzs
 from stanwrap.dependent.planning.options import (
     Counts,
@@ -17,7 +18,6 @@ from stanwrap.dependent.planning.options import (
     require_one_trial,
 )
 from stanwrap.dependent.planning.simulation import EffectTest, FactorSizes, Populations
-from stanwrap.errors import ModelError
 from stanwrap.inference.infer import checked_seed
 
 _FACTOR = "condition"

@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from stanwrap.arrays import Floats
 from stanwrap.engines.integrated.reduction import Reduction, symmetric_index
 from stanwrap.model.links import LINKS
+from stanwrap.numerics.arrays import Floats
 
 
 class Conditional:

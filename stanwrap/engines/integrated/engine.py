@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from stanwrap.arrays import Floats, chunks
 from stanwrap.engines.coordinates import Coordinates
 from stanwrap.engines.integrated import leave_out
 from stanwrap.engines.integrated.conditional import Conditional
@@ -15,6 +14,7 @@ from stanwrap.engines.sd_transform import SdTransform
 from stanwrap.model.factor import Factor
 from stanwrap.model.links import LINKS
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats, chunks
 from stanwrap.stan.render import render
 from stanwrap.stan.run import Program
 

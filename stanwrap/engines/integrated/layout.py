@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stanwrap.arrays import Floats, Ints
 from stanwrap.families import FAMILIES
 from stanwrap.model.expression import Expression, evaluate, linear_form, references
 from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.model import Model, Parameter
 from stanwrap.model.predictors import design
+from stanwrap.numerics.arrays import Floats, Ints
 
 # Past these sizes a gradient costs more than sampling everything does.
 _MAX_SIGMAS = 64

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from stanwrap.arrays import Floats
 from stanwrap.engines.integrated.conditional import Conditional
 from stanwrap.model.priors import normal_log_density
+from stanwrap.numerics.arrays import Floats
 
 
 def rows_given_others(given: Conditional, rows: slice) -> Floats:

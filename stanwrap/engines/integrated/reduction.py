@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from stanwrap.arrays import Floats, Ints
 from stanwrap.engines.coordinates import typical
 from stanwrap.engines.integrated.layout import Layout, NotIntegrable
 from stanwrap.model.projection import project_within
+from stanwrap.numerics.arrays import Floats, Ints
 
 _MAX_TABLE_CELLS = 5_000_000  # past this a gradient costs more than sampling everything does
 

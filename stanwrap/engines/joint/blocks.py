@@ -6,10 +6,10 @@ from math import log, pi
 import numpy as np
 from scipy import sparse
 
-from stanwrap import batched_linalg as linalg
-from stanwrap.arrays import Floats, Ints
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
+from stanwrap.numerics import batched_linalg as linalg
+from stanwrap.numerics.arrays import Floats, Ints
 
 # A block's work grows as the cube of its size. Only correlated effects have to stay together.
 _MAX_BLOCK_SIZE = 6

@@ -16,7 +16,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stanwrap.arrays import Floats, Ints, chunks
 from stanwrap.engines.joint.linear_parts import Shape, shape_of
 from stanwrap.engines.joint.unknowns import Unknowns
 from stanwrap.families import FAMILIES
@@ -25,6 +24,7 @@ from stanwrap.model.expression import Number, Reference, leaves
 from stanwrap.model.links import Linked
 from stanwrap.model.model import CENSORED
 from stanwrap.model.predictors import THRESHOLDS, design, known_arguments
+from stanwrap.numerics.arrays import Floats, Ints, chunks
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import StanError
 from stanwrap.engines.joint.cells import Cells
 from stanwrap.engines.joint.compression import CHECK_DRAWS, compressed
 from stanwrap.engines.joint.engine import JointEngine
 from stanwrap.engines.joint.unknowns import Unknowns
-from stanwrap.errors import StanError
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats
 from stanwrap.stan import run
 
 _MAX_ROUNDS = 6

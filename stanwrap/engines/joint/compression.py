@@ -21,8 +21,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from stanwrap.arrays import Floats, Ints, chunks
 from stanwrap.engines.joint.cells import Cells, Rows
+from stanwrap.numerics.arrays import Floats, Ints, chunks
 
 CHECK_DRAWS = 40
 # The sd of the log-likelihood's error over the posterior. No posterior mean can be off by more

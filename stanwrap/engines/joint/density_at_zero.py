@@ -27,12 +27,12 @@ from math import hypot
 import numpy as np
 from scipy import linalg
 
-from stanwrap import convergence
-from stanwrap.arrays import Floats, chunks
 from stanwrap.engines.joint.compression import CHECK_DRAWS
 from stanwrap.engines.joint.engine import JointEngine
-from stanwrap.importance import importance_weights, shrunken_cholesky
 from stanwrap.model.priors import normal_log_density
+from stanwrap.numerics import convergence
+from stanwrap.numerics.arrays import Floats, chunks
+from stanwrap.numerics.importance import importance_weights, shrunken_cholesky
 
 MIN_DRAWS = 400  # so that a batch has the 100 that a Pareto check needs
 _PRECISE = 0.03  # an error at which more draws are not worth their time

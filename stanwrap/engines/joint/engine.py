@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from stanwrap.arrays import Floats, chunks
 from stanwrap.engines.joint import compression
 from stanwrap.engines.joint.blocks import blocks_of
 from stanwrap.engines.joint.cells import Cells
@@ -17,6 +16,7 @@ from stanwrap.engines.joint.unknowns import Unknowns
 from stanwrap.families.likelihood import row_log_likelihood
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats, chunks
 from stanwrap.stan.run import Program
 
 

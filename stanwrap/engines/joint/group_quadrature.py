@@ -19,14 +19,14 @@ from math import log, pi
 import numpy as np
 from scipy import sparse, special
 
-from stanwrap import batched_linalg as linalg
-from stanwrap import limits
-from stanwrap.arrays import Floats, Ints, chunks
+from stanwrap.base import limits
+from stanwrap.base.errors import ModelError, listing, warn
 from stanwrap.engines.joint.cells import Cells
 from stanwrap.engines.joint.preconditioner import Preconditioner
 from stanwrap.engines.joint.unknowns import Unknowns
-from stanwrap.errors import ModelError, listing, warn
 from stanwrap.model.factor import Factor
+from stanwrap.numerics import batched_linalg as linalg
+from stanwrap.numerics.arrays import Floats, Ints, chunks
 
 _TRIAL_DRAWS = 12
 _TOLERANCE = 0.02  # in a unit's log density

@@ -12,11 +12,11 @@ from math import ceil
 import numpy as np
 from scipy import sparse, special
 
-from stanwrap.arrays import Floats, Ints
 from stanwrap.engines.joint.cells import ArgumentDesign, Cells
 from stanwrap.families.family import Scale
 from stanwrap.model.links import LINKS, Linked
 from stanwrap.model.predictors import THRESHOLDS
+from stanwrap.numerics.arrays import Floats, Ints
 
 _STEP = 1e-5
 _CURVATURE_STEPS = 500  # a second difference needs a longer one

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats
 from stanwrap.model.expression import (
     Call,
     Expression,
@@ -21,6 +20,7 @@ from stanwrap.model.expression import (
     linear_form,
     references,
 )
+from stanwrap.numerics.arrays import Floats
 
 _OPERATORS = {"add": " + ", "multiply": " * ", "divide": " / "}
 _NO_DATA = pd.DataFrame()

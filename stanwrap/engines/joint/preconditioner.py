@@ -14,16 +14,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from stanwrap import batched_linalg as linalg
-from stanwrap.arrays import Floats
+from stanwrap.base.errors import ModelError
 from stanwrap.engines.coordinates import typical
 from stanwrap.engines.joint.blocks import EffectBlock, level_precisions
 from stanwrap.engines.joint.cells import ArgumentDesign, Cells
 from stanwrap.engines.joint.information import Information, typical_eta
 from stanwrap.engines.joint.schur import SchurComplement
 from stanwrap.engines.joint.unknowns import Unknowns
-from stanwrap.errors import ModelError
 from stanwrap.model.links import LINKS
+from stanwrap.numerics import batched_linalg as linalg
+from stanwrap.numerics.arrays import Floats
 
 _TRIES = 100
 _LOG_SCALE_CURVATURE = 0.5  # about what the Jacobian of a log or logit adds near a bound

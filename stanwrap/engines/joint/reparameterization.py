@@ -22,14 +22,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
-from stanwrap import batched_linalg as linalg
-from stanwrap.arrays import Floats, Ints
 from stanwrap.engines.joint.blocks import EffectBlock, level_precisions
 from stanwrap.engines.joint.preconditioner import Preconditioner
 from stanwrap.engines.joint.unknowns import Unknowns
 from stanwrap.engines.sd_transform import SdTransform
 from stanwrap.families import FAMILIES
 from stanwrap.model.expression import Reference
+from stanwrap.numerics import batched_linalg as linalg
+from stanwrap.numerics.arrays import Floats, Ints
 
 _NEGLIGIBLE = 0.03  # in sds: the most that all dropped entries of a column of the map add up to
 _SIDES = np.array([[-1e-3], [0.0], [1e-3]])

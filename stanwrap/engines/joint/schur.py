@@ -12,8 +12,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from stanwrap.arrays import Floats, Ints
 from stanwrap.engines.joint.unknowns import Unknowns
+from stanwrap.numerics.arrays import Floats, Ints
 
 _MAX_CORE_SIZE = 300
 _MAX_REGRESSION_VALUES = 5_000_000

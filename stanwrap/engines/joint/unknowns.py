@@ -14,9 +14,8 @@ from math import lgamma
 import numpy as np
 from scipy import sparse
 
-from stanwrap.arrays import Floats, Ints
+from stanwrap.base.errors import ModelError
 from stanwrap.engines.coordinates import Coordinates
-from stanwrap.errors import ModelError
 from stanwrap.families import FAMILIES
 from stanwrap.model import correlations
 from stanwrap.model.expression import Number, Reference, linear_form
@@ -24,6 +23,7 @@ from stanwrap.model.links import LINKS
 from stanwrap.model.model import Model
 from stanwrap.model.predictors import design
 from stanwrap.model.prior_density import correlation_cholesky
+from stanwrap.numerics.arrays import Floats, Ints
 
 
 class Bounded(Coordinates):

@@ -7,14 +7,14 @@ from math import log, pi
 import numpy as np
 from scipy import sparse, special
 
-from stanwrap.arrays import Floats, chunks
+from stanwrap.base.errors import ModelError
 from stanwrap.engines.coordinates import Coordinates, typical
 from stanwrap.engines.multivariate.reduction import reduce_pattern
-from stanwrap.errors import ModelError
 from stanwrap.families import correlated
 from stanwrap.model.covariance import NOISE_PRIOR_DF
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats, chunks
 from stanwrap.stan.render import render
 from stanwrap.stan.run import Program
 

@@ -6,9 +6,9 @@ from math import log, pi
 import numpy as np
 from scipy import linalg, special
 
-from stanwrap.arrays import Floats, Ints
 from stanwrap.families.correlated import CellMeans, GapPattern
 from stanwrap.model.covariance import bartlett_factor
+from stanwrap.numerics.arrays import Floats, Ints
 
 _MIN_TRIANGLE_DF = 5  # with fewer, the log of a Bartlett factor's diagonal is too skewed to help
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 from stanwrap.inference.posterior import Posterior
 from stanwrap.posterior.means import Names
 from stanwrap.posterior.quantities import draws_by_label

@@ -10,15 +10,15 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from stanwrap import limits
-from stanwrap.arrays import Floats
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError, StanwrapError
 from stanwrap.dependent.study import Study
-from stanwrap.errors import DataError, StanwrapError
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Given
 from stanwrap.model.expression import evaluate
 from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.model import Model
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.means import Names, column_names
 from stanwrap.posterior.predictions import on_own_scale
 from stanwrap.report import defaults

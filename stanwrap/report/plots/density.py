@@ -11,9 +11,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from scipy.ndimage import gaussian_filter1d
 
-from stanwrap.arrays import Floats
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 from stanwrap.inference.posterior import Posterior
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.intervals import hpdi
 from stanwrap.posterior.means import Names
 from stanwrap.posterior.quantities import draws_by_label

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 from stanwrap.report.apa import percent
 from stanwrap.report.defaults import condition_names
 from stanwrap.report.exhibits import row_name

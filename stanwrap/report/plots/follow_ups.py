@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
+from stanwrap.base.errors import StanwrapError, suggest
 from stanwrap.dependent.verdict import CONCLUSIONS, Verdict
-from stanwrap.errors import StanwrapError, suggest
 from stanwrap.report.apa import percent
 from stanwrap.report.plots import style
 from stanwrap.report.plots.priors import evidence_axis

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy import sparse
 
-from stanwrap.arrays import Floats, Ints
 from stanwrap.families import FAMILIES
 from stanwrap.model.factor import Factor
+from stanwrap.numerics.arrays import Floats, Ints
 from stanwrap.posterior.intervals import shortest_intervals
 from stanwrap.posterior.predictions import on_own_scale
 from stanwrap.report.apa import percent

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from stanwrap.arrays import Floats
 from stanwrap.document.blocks import power_of_ten
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.priors import Prior
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.means import Names
 from stanwrap.report.defaults import labels_named
 from stanwrap.report.plots import style

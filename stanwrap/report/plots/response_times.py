@@ -14,12 +14,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from stanwrap import limits
-from stanwrap.arrays import Floats, Ints
-from stanwrap.errors import StanwrapError
+from stanwrap.base import limits
+from stanwrap.base.errors import StanwrapError
 from stanwrap.families import FAMILIES
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import NO_INDEX, Factor
+from stanwrap.numerics.arrays import Floats, Ints
 from stanwrap.posterior.intervals import shortest_intervals
 from stanwrap.report.apa import percent
 from stanwrap.report.defaults import condition_names

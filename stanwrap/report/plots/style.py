@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
-from stanwrap import limits
-from stanwrap.errors import StanwrapError
+from stanwrap.base import limits
+from stanwrap.base.errors import StanwrapError
 from stanwrap.report.plots import screen
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow, which is faint on white.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from stanwrap.errors import DataError
+from stanwrap.base.errors import DataError
 from stanwrap.tables.frames import check_cells
 from stanwrap.tables.reader import typed_files
 from stanwrap.tables.reader.column_types import with_types

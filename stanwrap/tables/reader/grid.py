@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from stanwrap.errors import listing
+from stanwrap.base.errors import listing
 from stanwrap.tables.cells import Cells, Floats
 from stanwrap.tables.frames import Mask, Origin
 

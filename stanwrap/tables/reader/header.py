@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanwrap.errors import DataError
+from stanwrap.base.errors import DataError
 from stanwrap.tables.cells import tidy
 from stanwrap.tables.frames import Mask
 from stanwrap.tables.levels import as_level

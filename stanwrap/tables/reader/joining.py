@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from stanwrap.errors import DataError, listing
+from stanwrap.base.errors import DataError, listing
 from stanwrap.tables.cells import Cells, fold, number_in
 from stanwrap.tables.frames import VALUE_CODES, Origin, check_cells, distinct_names
 from stanwrap.tables.levels import as_level

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from stanwrap.errors import DataError, listing
+from stanwrap.base.errors import DataError, listing
 from stanwrap.tables.cells import Cells
 from stanwrap.tables.frames import Origin, check_size, distinct_names
 from stanwrap.tables.reader.grid import HEAD_ROWS, Grid, Profile, Rows, Sheet, has_content

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stanwrap.errors import DataError
+from stanwrap.base.errors import DataError
 from stanwrap.tables.cells import fold
 from stanwrap.tables.frames import Mask
 from stanwrap.tables.levels import as_level

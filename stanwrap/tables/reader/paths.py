@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from stanwrap.errors import DataError, suggest
+from stanwrap.base.errors import DataError, suggest
 
 _FIELD = re.compile(r"\{([^\W\d]\w*)\}")
 _WILDCARD = re.compile(r"(\{[^\W\d]\w*\}|\*\*/|\*|\?|\[!?\]?[^\]/]*\])")

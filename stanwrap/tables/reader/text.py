@@ -17,8 +17,8 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from stanwrap import limits
-from stanwrap.errors import DataError
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError
 from stanwrap.tables.frames import check_cells
 from stanwrap.tables.reader.grid import HEAD_ROWS, Grid
 

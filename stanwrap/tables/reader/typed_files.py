@@ -12,8 +12,8 @@ from typing import Any
 
 import pandas as pd
 
-from stanwrap import limits
-from stanwrap.errors import DataError, listing, suggest
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError, listing, suggest
 from stanwrap.tables.frames import VALUE_CODES, Origin, check_cells, check_total, plain_frame
 from stanwrap.tables.levels import as_level
 from stanwrap.tables.reader.grid import Sheet

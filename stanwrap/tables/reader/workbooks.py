@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from stanwrap import limits
-from stanwrap.errors import DataError, listing, suggest
+from stanwrap.base import limits
+from stanwrap.base.errors import DataError, listing, suggest
 from stanwrap.tables.frames import check_cells
 from stanwrap.tables.reader import workbook_process
 from stanwrap.tables.reader.grid import Grid

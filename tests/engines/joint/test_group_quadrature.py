@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from stanwrap.errors import ModelError
+from stanwrap.base.errors import ModelError
 from stanwrap.families.likelihood import row_log_likelihood
 from stanwrap.model.factor import Factor
 from stanwrap.model.prior_density import draw_effects

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from stanwrap.base.errors import ModelError
 from stanwrap.engines.joint import JointEngine
-from stanwrap.errors import ModelError
 
 PAIRED = "y ~ dnorm(a[s] + b[c], sigma); a[s] ~ dnorm({}, 500); b[c] ~ dnorm(0, 500);"
 

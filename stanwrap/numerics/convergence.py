@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from stanwrap.arrays import Floats
+from stanwrap.numerics.arrays import Floats
 
 _TAILS = (0.05, 0.95)
 

@@ -6,7 +6,7 @@ matrix that is not positive definite gives NaN and leaves the others alone.
 
 import numpy as np
 
-from stanwrap.arrays import Floats
+from stanwrap.numerics.arrays import Floats
 
 
 def cholesky(matrix: Floats) -> Floats:

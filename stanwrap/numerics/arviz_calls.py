@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from stanwrap.arrays import Floats
-from stanwrap.importance import FAILING_PARETO_K
+from stanwrap.numerics.arrays import Floats
+from stanwrap.numerics.importance import FAILING_PARETO_K
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -17,7 +17,7 @@ from numbers import Integral
 from typing import Any
 from weakref import WeakSet
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"

@@ -5,7 +5,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy import signal
 
-from stanwrap import convergence
+from stanwrap.numerics import convergence
 
 AXES = {"chain_axis": 0, "draw_axis": 1}
 

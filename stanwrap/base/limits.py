@@ -1,6 +1,6 @@
 """The largest inputs stanwrap accepts. Each is checked before the memory for it is taken."""
 
-from stanwrap.errors import StanwrapError
+from stanwrap.base.errors import StanwrapError
 
 ROWS = 5_000_000
 COLUMNS = 20_000

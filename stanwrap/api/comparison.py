@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from stanwrap.errors import StanwrapError, warn
-from stanwrap.fitting import Fit
+from stanwrap.api.fitting import Fit
+from stanwrap.base.errors import StanwrapError, warn
 from stanwrap.inference.posterior import Posterior
 from stanwrap.posterior import bridge_sampling
 from stanwrap.posterior import compare as ranking

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from stanwrap.errors import StanwrapError
-from stanwrap.files import FileKind, file_ends, write_bytes
+from stanwrap.base.errors import StanwrapError
+from stanwrap.base.files import FileKind, file_ends, write_bytes
 
 NOTE = FileKind("a note", lambda path: file_ends(path).endswith(b"signed"))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from stanwrap.errors import DataError
+from stanwrap.base.errors import DataError
 
 _END_BYTES = 65_536
 _IN_USE = (5, 32)  # Windows's codes when another program holds a file open

@@ -28,7 +28,7 @@ class StanwrapWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in the package the cause was found."""
-    warnings.warn(message, StanwrapWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+    warnings.warn(message, StanwrapWarning, skip_file_prefixes=(str(Path(__file__).parents[1]),))
 
 
 def suggest(name: str, known: Iterable[object]) -> str:

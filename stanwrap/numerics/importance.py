@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from stanwrap.arrays import Floats, chunks
+from stanwrap.numerics.arrays import Floats, chunks
 
 FAILING_PARETO_K = 0.7
 # k does not depend on the tail's scale, so it can be large for ratios that hardly differ.

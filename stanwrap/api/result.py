@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from stanwrap import plotting
+from stanwrap.api import plotting
+from stanwrap.api.fitting import Fit
+from stanwrap.base.errors import warn
 from stanwrap.dependent import estimates
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.classical import with_rank_test
@@ -26,8 +28,6 @@ from stanwrap.dependent.rows import Cells, Derive
 from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
 from stanwrap.dependent.sequential import sequential
 from stanwrap.document import html, terminal
-from stanwrap.errors import warn
-from stanwrap.fitting import Fit
 from stanwrap.posterior.contrasts import Rope, Weights
 from stanwrap.posterior.intervals import check_prob
 from stanwrap.posterior.means import column_names, means_table

@@ -2,8 +2,8 @@
 
 from os import PathLike
 
-from stanwrap.fitting import Fit
-from stanwrap.result import Result
+from stanwrap.api.fitting import Fit
+from stanwrap.api.result import Result
 
 
 def load(path: str | PathLike[str]) -> Fit | Result:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from stanwrap.errors import ModelError, warn
+from stanwrap.base.errors import ModelError, warn
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.model import Model
 from stanwrap.posterior import predictions, quantities, summary

@@ -3,7 +3,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy import stats
 
-from stanwrap.importance import importance_weights
+from stanwrap.numerics.importance import importance_weights
 
 DRAWS = np.random.default_rng(1).standard_normal((200, 2000))
 

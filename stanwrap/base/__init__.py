@@ -1,0 +1,1 @@
+"""What every layer uses: errors, limits, safe writing, bundled files and parallel work."""

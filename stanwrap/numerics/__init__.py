@@ -1,0 +1,1 @@
+"""Numerical tools that know nothing of models: arrays, R-hat and ESS, importance weights."""
