@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from stanwrap.base.arguments import whole
 from stanwrap.base.errors import ModelError, warn
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.model import Model
@@ -99,14 +100,12 @@ def fit(
 
     if isinstance(model, pd.DataFrame):
         raise ModelError("The model comes first, and the data second: sw.fit(model, data).")
-    if isinstance(draws, float) and draws.is_integer():  # 1e4, as R's users write it
-        draws = int(draws)
     rows = {"derive": derive, "where": where, "levels": levels, "missing": missing}
     options = {"family": family, "priors": priors, "link": link, "bounds": bounds}
     built, warnings = prepare_model(model, data, sampled=sampled, **rows, **options)
     for warning in warnings:
         warn(warning)
-    posterior = infer(built, method=method, draws=draws, seed=seed, name=name)
+    posterior = infer(built, method=method, draws=whole(draws), seed=whole(seed), name=name)
     posterior = replace(posterior, problems=(*posterior.problems, *missing_slopes(posterior)))
     for problem in posterior.problems:
         warn(problem)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from stanwrap.api import plotting
 from stanwrap.api.fitting import Fit
+from stanwrap.base.arguments import show_arguments
 from stanwrap.base.errors import warn
 from stanwrap.dependent import estimates
 from stanwrap.dependent.analysis import Analysis
@@ -23,8 +24,7 @@ from stanwrap.dependent.multiverse import Decisions, multiverse
 from stanwrap.dependent.planning.options import Counts, Options
 from stanwrap.dependent.prepare import prepare
 from stanwrap.dependent.reanalysis import Parallel
-from stanwrap.dependent.request import Names
-from stanwrap.dependent.rows import Cells, Derive
+from stanwrap.dependent.request import OPTIONS, Names
 from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
 from stanwrap.dependent.sequential import sequential
 from stanwrap.document import html, terminal
@@ -37,7 +37,6 @@ from stanwrap.report.findings import Findings
 from stanwrap.report.overview import as_json, overview
 from stanwrap.report.predictive_check import replicate
 from stanwrap.tables.levels import Level
-from stanwrap.tables.missing import Missing
 from stanwrap.tables.table import Data
 
 if TYPE_CHECKING:
@@ -45,38 +44,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def dependent_test(
-    data: Data,
-    *,
-    outcome: str,
-    subject: str | None = None,
-    within: Names = (),
-    between: Names = (),
-    covariates: Names = (),
-    item: str | None = None,
-    against: float | None = None,
-    levels: Mapping[str, Sequence[Level]] | None = None,
-    cells: Cells = None,
-    missing: Missing = None,
-    derive: Derive = None,
-    where: Names = None,
-    family: str | None = None,
-    link: str | None = None,
-    bounds: tuple[float, float] | None = None,
-    trials: str | int | None = None,
-    response: str | None = None,
-    signal: str | None = None,
-    deadline: float | None = None,
-    vary: Names = None,
-    priors: Mapping[str, str] | None = None,
-    evidence: str = "default",
-    scale: float | None = None,
-    alternative: str = "two-sided",
-    null: tuple[float, float] | None = None,
-    prob: float = 0.89,
-    seed: int | None = None,
-    draws: int = 4000,
-) -> "Result":
+def dependent_test(data: Data, **arguments: Any) -> "Result":
     """The Bayesian analysis of an experiment, from the names of its columns.
 
     Parameters
@@ -150,12 +118,15 @@ def dependent_test(
     >>> print(result.bayes_factors()["bf10"].round(1).to_dict())
     {'group': 17.3}
     """
-    analysis = prepare(**locals())
+    analysis = prepare(data, **arguments)
     for warning in analysis.study.warnings:
         warn(warning)
     for problem in analysis.problems:
         warn(problem)
     return Result(analysis)
+
+
+show_arguments(dependent_test, OPTIONS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from stanwrap.api import plotting
 from stanwrap.api.result import Result
+from stanwrap.base.arguments import listed
 from stanwrap.base.errors import ModelError
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.individuals.accounts import why_not_covered
@@ -19,7 +20,6 @@ from stanwrap.dependent.individuals.contrast import find_contrast
 from stanwrap.dependent.noted import NotedTable
 from stanwrap.dependent.planning.options import options_from
 from stanwrap.dependent.planning.pilot import checked_plan
-from stanwrap.dependent.request import listed
 from stanwrap.dependent.terms import find_effect
 from stanwrap.language.outcome import find_family
 from stanwrap.posterior.means import column_names

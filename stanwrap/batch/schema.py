@@ -4,13 +4,13 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
 from stanwrap.api.fitting import fit
 from stanwrap.api.result import dependent_test
+from stanwrap.base.arguments import Form, Option, whole
 from stanwrap.base.errors import suggest
 from stanwrap.batch import options
-from stanwrap.batch.options import Form, Option
 from stanwrap.tables.read import read_data
 
 _Number = Annotated[float, Field(allow_inf_nan=False)]
@@ -18,7 +18,9 @@ _Level = bool | str | int | _Number
 _Codes = _Level | list[_Level]
 _MaybeText = Annotated[str | None, Field(description="text in quotes")]
 _Texts = Annotated[str | list[str], Field(description="text in quotes, or a list of such texts")]
-_Whole = Annotated[int, Field(ge=0, description="a whole number, zero or more")]
+_Whole = Annotated[
+    int, Field(ge=0, description="a whole number, zero or more"), BeforeValidator(whole)
+]
 _Flag = Annotated[bool, Field(description="true or false, without quotes")]
 _Range = Annotated[list[_Number], Field(min_length=2, max_length=2)]
 _Sections = Annotated[dict[str, Any], Field(description="named sections, as in [models.NAME]")]
@@ -26,6 +28,8 @@ _Effect = Annotated[bool | str, Field(description="true, or an effect's name")]
 _Format = Literal["html", "docx", "tex", "md"]
 
 _FORMS: dict[Form, tuple[Any, str]] = {
+    Form.COLUMN: (str, "text in quotes"),
+    Form.COLUMNS: (str | list[str], "text in quotes, or a list of such texts"),
     Form.TEXT: (str, "text in quotes"),
     Form.TEXTS: (str | list[str], "text in quotes, or a list of such texts"),
     Form.WHOLE: (_Whole, "a whole number, zero or more"),

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from stanwrap.base import limits
+from stanwrap.base.arguments import listed
 from stanwrap.base.errors import StanwrapError, listing, suggest
 from stanwrap.base.files import as_path
 from stanwrap.batch import analyses
@@ -28,7 +29,6 @@ from stanwrap.batch.schema import (
     read_section,
 )
 from stanwrap.batch.task import Batch, Dataset, Job, Task
-from stanwrap.dependent.request import listed
 from stanwrap.inference.infer import check_options
 from stanwrap.model.model import Model
 from stanwrap.posterior.inputs import all_inputs

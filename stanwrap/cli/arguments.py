@@ -4,15 +4,28 @@ import argparse
 from collections.abc import Iterable
 from typing import Any
 
+from stanwrap.base.arguments import Form, Option
 from stanwrap.base.errors import StanwrapError
-from stanwrap.batch.options import Form, Option
 
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
+
+def _whole(text: str) -> int:
+    """1000, or 1e3."""
+    try:
+        if text.isdecimal() or not float(text).is_integer():
+            return int(text)
+        return int(float(text))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number") from None
+
+
 _HOW: dict[Form, dict[str, Any]] = {
+    Form.COLUMN: {},
+    Form.COLUMNS: SEVERAL,
     Form.TEXT: {},
     Form.TEXTS: SEVERAL,
-    Form.WHOLE: {"type": int},
+    Form.WHOLE: {"type": _whole},
     Form.NUMBER: {"type": float},
     Form.RANGE: {"type": float, "nargs": 2},
     Form.COLUMN_OR_COUNT: {"type": lambda text: int(text) if text.isdecimal() else text},

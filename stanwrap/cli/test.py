@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from stanwrap.base.errors import StanwrapError
 from stanwrap.batch import options
 from stanwrap.cli.arguments import SEVERAL, add_options, given
+from stanwrap.dependent.request import GROUPS
 
 if TYPE_CHECKING:
     from stanwrap.api.result import Result
@@ -23,10 +24,8 @@ def add_parser(subparsers: Any) -> None:
     )
     parser.set_defaults(run=run)
     parser.add_argument("data", help='a file of data, or a pattern in quotes such as "raw/*.csv"')
-    add_options(parser, "design", options.DESIGN, required="outcome")
-    add_options(parser, "rows", options.ROWS)
-    add_options(parser, "model", options.MODEL)
-    add_options(parser, "test", options.TEST)
+    for title, group in GROUPS.items():
+        add_options(parser, title, group, required="outcome")
     add_options(parser, "for a file that can be read in two ways", options.READING)
 
     add = parser.add_argument_group("further tables").add_argument

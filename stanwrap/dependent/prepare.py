@@ -3,37 +3,25 @@
 from dataclasses import replace
 from typing import Any
 
-from stanwrap.dependent.analysis import DEFAULT_PROB, Analysis
+from stanwrap.base.arguments import check_names, read_arguments
+from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.design import check_factor_counts
 from stanwrap.dependent.hypothesis import Hypothesis, Method
-from stanwrap.dependent.request import Names, Request, listed
-from stanwrap.dependent.rows import Cells, Derive, long_table
+from stanwrap.dependent.request import OPTIONS, Request, RowArguments, TestArguments
+from stanwrap.dependent.rows import long_table
 from stanwrap.dependent.study import read_study
-from stanwrap.tables.missing import Missing
 from stanwrap.tables.table import Data
 
 
-def prepare(
-    data: Data,
-    *,
-    cells: Cells = None,
-    derive: Derive = None,
-    missing: Missing = None,
-    where: Names = None,
-    evidence: str = "default",
-    scale: float | None = None,
-    alternative: str = "two-sided",
-    null: tuple[float, float] | None = None,
-    prob: float = DEFAULT_PROB,
-    seed: int | None = None,
-    draws: int = 4000,
-    **design: Any,
-) -> Analysis:
-    """`design` holds the fields of a Request. One name may stand for a list of one."""
-    for name in ("within", "between", "covariates"):
-        design[name] = listed(design.get(name))
-    design["vary"] = listed(design.get("vary")) or None
-    study = read_study(*long_table(data, Request(**design), cells, derive, missing), where)
-    study = replace(study, derive=derive)
-    hypothesis = Hypothesis(scale, null=null, method=Method.named(evidence))
-    hypothesis = hypothesis.towards(study.design, alternative)
-    return Analysis.of(study, hypothesis, prob=prob, draws=draws, seed=seed)
+def prepare(data: Data, **arguments: Any) -> Analysis:
+    """The arguments are those that request.py declares."""
+    check_names(arguments, OPTIONS)
+    request = read_arguments(Request, arguments)
+    rows = read_arguments(RowArguments, arguments)
+    test = read_arguments(TestArguments, arguments)
+    check_factor_counts(request.within, request.between)
+
+    study = replace(read_study(*long_table(data, request, rows), rows.where), derive=rows.derive)
+    hypothesis = Hypothesis(test.scale, null=test.null, method=Method.named(test.evidence))
+    hypothesis = hypothesis.towards(study.design, test.alternative)
+    return Analysis.of(study, hypothesis, prob=test.prob, draws=test.draws, seed=test.seed)

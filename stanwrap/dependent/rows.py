@@ -1,36 +1,33 @@
 """From the user's table to the rows of a study, each column found and typed once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from stanwrap.base.errors import DataError, ModelError
 from stanwrap.dependent.measure import Measure, read_measure
-from stanwrap.dependent.request import Names, Request
+from stanwrap.dependent.request import Names, Request, RowArguments
 from stanwrap.language.rows import with_numbers
 from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column, is_numeric, with_labels, with_levels
 from stanwrap.tables.derive import with_derived
 from stanwrap.tables.exclusions import with_people
 from stanwrap.tables.filters import drop_missing, keep
-from stanwrap.tables.missing import Missing, settle_missing, with_missing
+from stanwrap.tables.missing import settle_missing, with_missing
 from stanwrap.tables.table import Data, Table, as_table
 from stanwrap.tables.wide import ROW_SUBJECT, refuse_repeated_ids, to_long
 
-type Cells = Mapping[str, Any] | Sequence[str] | None
 type Derive = Mapping[str, str] | None
 
 
-def long_table(
-    data: Data, request: Request, cells: Cells, derive: Derive, missing: Missing
-) -> tuple[Table, Request]:
+def long_table(data: Data, request: Request, rows: RowArguments) -> tuple[Table, Request]:
     """Every row, with every column that the request names, spelled as the table spells it."""
-    table, subject = with_missing(as_table(data), missing), request.subject
-    if cells is not None:
+    table, subject = with_missing(as_table(data), rows.missing), request.subject
+    if rows.cells is not None:
         if not request.within:
             raise ModelError('With cells, name what the columns differ in, as in within="time".')
         table = to_long(
-            table, cells, within=request.within, outcome=request.outcome, subject=subject
+            table, rows.cells, within=request.within, outcome=request.outcome, subject=subject
         )
     elif subject is None and (request.within or request.item):
         raise ModelError(
@@ -40,24 +37,10 @@ def long_table(
     elif subject is None and ROW_SUBJECT not in table.frame:
         table = table.with_column(ROW_SUBJECT, table.frame.index + 1)
 
-    table = with_derived(table, derive, ids=_ids(table, subject, request.item))
-
-    def column(name: str | None) -> Any:
-        return None if name is None else find_column(table, name)
-
-    request = replace(
-        request,
-        outcome=column(request.outcome),
-        subject=column(ROW_SUBJECT if subject is None else subject),
-        within=tuple(map(column, request.within)),
-        between=tuple(map(column, request.between)),
-        covariates=tuple(map(column, request.covariates)),
-        item=column(request.item),
-        trials=column(request.trials) if isinstance(request.trials, str) else request.trials,
-        response=column(request.response),
-        signal=column(request.signal),
-    )
-    used = _columns(request)
+    table = with_derived(table, rows.derive, ids=_ids(table, subject, request.item))
+    request = replace(request, subject=ROW_SUBJECT if subject is None else subject)
+    request = request.with_columns(partial(find_column, table))
+    used = request.columns
     if repeated := [name for name in used if used.count(name) > 1]:
         raise DataError(f"'{repeated[0]}' is named twice. Each column can have only one role.")
     return table, request
@@ -72,7 +55,7 @@ def chosen_rows(table: Table, request: Request, where: Names) -> tuple[Table, Me
     )
     # A time-out has no time or response, and is no missing row.
     kept_empty = () if request.deadline is None else (request.outcome, request.response)
-    table = drop_missing(table, [name for name in _columns(request) if name not in kept_empty])
+    table = drop_missing(table, [name for name in request.columns if name not in kept_empty])
     numeric = [name for name in request.covariates if is_numeric(table, name)]
     table = settle_missing(table, [request.outcome, *numeric])
     for name in numeric:
@@ -94,9 +77,3 @@ def _ids(table: Table, *names: str | None) -> list[str]:
     """Those of the columns that are there: `derive` may yet make one."""
     wanted = {fold(name) for name in names if name is not None}
     return [name for name in table.frame if fold(name) in wanted]
-
-
-def _columns(request: Request) -> list[str]:
-    single = (request.subject, request.item, request.trials, request.response, request.signal)
-    several = (*request.within, *request.between, *request.covariates)
-    return [request.outcome, *several, *(name for name in single if isinstance(name, str))]

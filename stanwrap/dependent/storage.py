@@ -5,12 +5,12 @@ Everything else is worked out again from these. The keys follow the rules of pos
 
 import json
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import MISSING, fields, replace
 from os import PathLike
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, create_model
 
 from stanwrap.dependent import hypothesis, request
 from stanwrap.dependent.analysis import Analysis
@@ -19,25 +19,15 @@ from stanwrap.posterior.schema import Schema, plain
 from stanwrap.tables import exclusions
 from stanwrap.tables.levels import Level, as_level
 
-
-class Request(Schema, of=request.Request):
-    outcome: str
-    subject: str
-    within: tuple[str, ...]
-    between: tuple[str, ...]
-    covariates: tuple[str, ...]
-    item: str | None
-    levels: dict[str, tuple[Level, ...]] | None
-    against: int | float | None
-    family: str | None
-    link: str | None
-    bounds: tuple[float, float] | None
-    trials: str | int | None
-    response: str | None
-    signal: str | None
-    deadline: int | float | None
-    vary: tuple[str, ...] | None
-    priors: dict[str, str] | None
+Request: Any = create_model(
+    "Request",
+    __base__=Schema,
+    __cls_kwargs__={"of": request.Request},
+    **{  # type: ignore[arg-type]
+        each.name: (each.type, ... if each.default is MISSING else each.default)
+        for each in fields(request.Request)
+    },
+)
 
 
 class Hypothesis(Schema, of=hypothesis.Hypothesis):
@@ -102,7 +92,7 @@ def save(analysis: Analysis, path: str | PathLike[str], keep: Iterable[str] = ()
         name: [as_level(level) for level in given] for name, given in (asked.levels or {}).items()
     }
     record = {
-        "request": replace(asked, levels=levels or None, priors=dict(asked.priors or {}) or None),
+        "request": replace(asked, levels=levels or None),
         "hypothesis": analysis.hypothesis,
         "losses": study.losses,
         "prob": analysis.prob,
@@ -110,8 +100,7 @@ def save(analysis: Analysis, path: str | PathLike[str], keep: Iterable[str] = ()
     design = json.loads(json.dumps(record, default=_plain))
     Design.model_validate(design)  # never write what cannot be read
     # A model of cell means, or of one row a person, reads fewer columns than its design has.
-    named = [asked.outcome, asked.subject, *asked.within, *asked.between, *asked.covariates]
-    storage.save(analysis.posterior, path, [*keep, *filter(None, named)], design)
+    storage.save(analysis.posterior, path, [*keep, *asked.columns], design)
 
 
 def restored(saved: storage.Saved) -> Analysis:

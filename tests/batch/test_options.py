@@ -2,10 +2,13 @@
 
 import inspect
 
+import pytest
+
 import stanwrap as sw
 from stanwrap.batch import options, schema
 from stanwrap.cli.arguments import given
 from stanwrap.cli.main import parse
+from stanwrap.dependent.prepare import prepare
 
 
 def arguments(function, *others):
@@ -48,3 +51,17 @@ def test_the_command_and_the_study_file_read_each_form_alike():
     assert schema.DesignSection(**expected).given(options.OF_DEPENDENT_TEST) == expected
     none = parse(["test", "data.csv", "--outcome", "rt", "--missing"])
     assert given(none, options.ROWS) == {"missing": []}
+
+
+def test_a_count_may_be_written_as_in_r():
+    command = parse(["test", "data.csv", "--outcome", "rt", "--draws", "1e3"])
+    section = schema.DesignSection(outcome="rt", draws=1e3)
+    analysis = prepare(sw.example("sleep"), outcome="extra", against=0, draws=1e3)
+    assert list(map(repr, [command.draws, section.draws, analysis.fits.draws])) == ["1000"] * 3
+
+
+def test_a_misspelt_argument_is_named():
+    with pytest.raises(sw.StanwrapError, match=r"no argument 'covariate'.*'covariates'"):
+        sw.dependent_test(sw.example("sleep"), outcome="extra", covariate="ID")
+    with pytest.raises(sw.StanwrapError, match="outcome is needed"):
+        sw.dependent_test(sw.example("sleep"), against=0)

@@ -59,5 +59,14 @@ def test_a_result_with_an_unknown_key_is_refused(trial, tmp_path):
     saved = storage.load(path)
     saved.design["request"]["covariate"] = saved.design["request"].pop("covariates")
     storage.save(saved.posterior, path, design=saved.design)
-    with pytest.raises(sw.StanwrapError, match=r"request\.covariates: Field required"):
+    with pytest.raises(sw.StanwrapError, match=r"request\.covariate: Extra"):
         sw.load(path)
+
+
+def test_an_argument_that_an_older_file_lacks_has_its_default(trial, tmp_path):
+    result = sw.dependent_test(trial, outcome="score", **PHASES, seed=1, draws=4e2)
+    result.save(path := tmp_path / "result.nc")
+    saved = storage.load(path)
+    del saved.design["request"]["covariates"], saved.design["request"]["item"]
+    storage.save(saved.posterior, path, design=saved.design)
+    assert str(sw.load(path)) == str(result)
