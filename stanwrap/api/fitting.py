@@ -455,7 +455,9 @@ class Fit:
 
         return power_scaling(self.posterior)
 
-    def save(self, path: str | PathLike[str], keep: Names = None) -> None:
+    def save(
+        self, path: str | PathLike[str], keep: Names = None, *, overwrite: bool = False
+    ) -> None:
         """Write one NetCDF file, for `load` or ArviZ.
 
         It holds only the columns that the model reads, and those that name its conditions.
@@ -466,6 +468,8 @@ class Fit:
             An existing file is replaced only if it is a saved fit.
         keep : str or list of str, optional
             Further columns to store, so that `by` can name them later.
+        overwrite : bool, default False
+            Replace a file that stanwrap did not write, or that has been edited since.
 
         Examples
         --------
@@ -475,7 +479,9 @@ class Fit:
         """
         from stanwrap.posterior import storage
 
-        storage.save(self.posterior, path, column_names(self.posterior.model, keep))
+        storage.save(
+            self.posterior, path, column_names(self.posterior.model, keep), overwrite=overwrite
+        )
 
     def report(
         self,
@@ -484,6 +490,7 @@ class Fit:
         by: Names = None,
         prob: float = 0.89,
         comparison: pd.DataFrame | None = None,
+        overwrite: bool = False,
     ) -> None:
         """Write the estimates, figures and checks as one document.
 
@@ -497,12 +504,14 @@ class Fit:
             The share of the posterior in the highest-density interval.
         comparison : DataFrame, optional
             From `compare`.
+        overwrite : bool, default False
+            Replace a file that stanwrap did not write, or that has been edited since.
         """
         from stanwrap.document.write import check_report_path, write_report
         from stanwrap.report.fit_report import fit_report
 
-        check_report_path(path)
-        write_report(fit_report(self.posterior, by, prob, comparison), path)
+        check_report_path(path, overwrite)
+        write_report(fit_report(self.posterior, by, prob, comparison), path, overwrite)
 
     def plot_data(
         self, by: Names = None, *, subject: str | None = None, ax: "Axes | None" = None

@@ -683,6 +683,7 @@ class Result:
         plan: pd.DataFrame | None = None,
         comparison: pd.DataFrame | None = None,
         multiverse: pd.DataFrame | None = None,
+        overwrite: bool = False,
     ) -> None:
         """Write the result up: method and results paragraphs, APA tables, figures and an appendix.
 
@@ -699,6 +700,8 @@ class Result:
             From `compare`.
         multiverse : DataFrame, optional
             From `multiverse`. It adds the specification curve and its conclusion.
+        overwrite : bool, default False
+            Replace a file that stanwrap did not write, or that has been edited since.
 
         Examples
         --------
@@ -709,9 +712,11 @@ class Result:
         from stanwrap.document.write import check_report_path, write_report
         from stanwrap.report.result_report import result_report
 
-        check_report_path(path)
+        check_report_path(path, overwrite)
         plan = next(iter(self._plans), None) if plan is None else plan
-        write_report(result_report(self._findings(prob), plan, comparison, multiverse), path)
+        write_report(
+            result_report(self._findings(prob), plan, comparison, multiverse), path, overwrite
+        )
 
     def plot_data(self, by: Names = None, *, ax: "Axes | None" = None) -> "Figure":
         """Plot each subject's means as a line along the first factor.
@@ -978,7 +983,9 @@ class Result:
         """
         return plotting.plot_individuals(self.individuals(*args, **options), ax=ax)
 
-    def save(self, path: str | PathLike[str], keep: Names = None) -> None:
+    def save(
+        self, path: str | PathLike[str], keep: Names = None, *, overwrite: bool = False
+    ) -> None:
         """Write the whole result as one NetCDF file, which `load` gives back.
 
         It holds only the design's columns, and none of the rows that were left out.
@@ -989,6 +996,8 @@ class Result:
             An existing file is replaced only if it is a saved fit or result.
         keep : str or list of str, optional
             Further columns to store.
+        overwrite : bool, default False
+            Replace a file that stanwrap did not write, or that has been edited since.
 
         Examples
         --------
@@ -1000,7 +1009,9 @@ class Result:
         """
         from stanwrap.dependent import storage  # slow to import
 
-        storage.save(self.analysis, path, column_names(self.analysis.study.model, keep))
+        storage.save(
+            self.analysis, path, column_names(self.analysis.study.model, keep), overwrite=overwrite
+        )
 
     def to_json(self) -> str:
         """What is printed, unrounded.

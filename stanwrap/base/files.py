@@ -1,25 +1,24 @@
-"""Writing a file so that it is never left half done, and never replaces one of another kind."""
+"""Writing a file so that it is never left half done, and never replaces someone's own work."""
 
+import hashlib
 import os
 import secrets
 import shutil
+import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 from stanwrap.base.errors import DataError
 
-_END_BYTES = 65_536
+type IsOurs = Callable[[Path], bool]  # whether a file is just as stanwrap wrote it
+
 _IN_USE = (5, 32)  # Windows's codes when another program holds a file open
-
-
-@dataclass(frozen=True)
-class FileKind:
-    """What is about to be written, and how to recognise an earlier file that it may replace."""
-
-    name: str  # such as "a saved fit"
-    matches: Callable[[Path], bool]
+_TEXT_COMMENTS = {
+    **dict.fromkeys((".html", ".htm", ".md", ".svg"), "<!-- {} -->\n"),
+    ".tex": "% {}\n",
+    ".stan": "// {}\n",
+}
 
 
 def as_path(path: str | PathLike[str], what: str) -> Path:
@@ -39,10 +38,10 @@ def as_path(path: str | PathLike[str], what: str) -> Path:
     return Path(os.path.expanduser(text))
 
 
-def checked_target(path: str | PathLike[str], kind: FileKind | None = None) -> Path:
+def checked_target(path: str | PathLike[str], is_ours: IsOurs | None = None) -> Path:
     """Where a file can be written. Ask before long work.
 
-    Give a `kind` for every path that the user chose: a slip must not cost them their data.
+    Give `is_ours` for every path that the user chose, unless they said to overwrite it.
     """
     target = as_path(path, "Saving")
     try:
@@ -51,27 +50,56 @@ def checked_target(path: str | PathLike[str], kind: FileKind | None = None) -> P
             raise DataError(f"Cannot save to '{path}': there is no folder '{target.parent}'.")
         if target.exists() and not target.is_file():
             raise DataError(f"Cannot save to '{path}', which is not a file. Give a file's name.")
-        if kind and target.exists() and target.stat().st_size and not kind.matches(target):
+        if is_ours and target.exists() and target.stat().st_size and not is_ours(target):
             raise DataError(
-                f"Saving would replace '{path}', which is not {kind.name} from stanwrap. "
-                "Choose another name, or delete that file first."
+                f"Saving would replace '{path}', which stanwrap did not write, or which has been "
+                "edited since. Choose another name, or give overwrite=True (--overwrite)."
             )
     except OSError as error:
         raise DataError(f"Cannot save to '{path}': {reason_for(error)}.") from error
     return target
 
 
-def file_ends(path: Path) -> bytes:
-    """The start and the end of a file, where formats put their marks."""
-    with path.open("rb") as file:
-        start = file.read(_END_BYTES)
-        file.seek(max(len(start), path.stat().st_size - _END_BYTES))
-        return start + file.read()
+def signed(content: bytes, ending: str) -> bytes:
+    """With its checksum where the format has room for a comment, so that any edit will show."""
+    comment, before_end = _signature(content, ending)
+    at = len(content) - before_end
+    return content[:at] + comment + content[at:]
 
 
-def write_bytes(content: bytes, path: str | PathLike[str], kind: FileKind | None = None) -> None:
+def is_unedited(path: Path) -> bool:
+    """Whether a file is as `signed` made it."""
+    ending = path.suffix.lower()
+    if ending not in (*_TEXT_COMMENTS, ".pdf", ".png", ".docx"):
+        return False
+    content = path.read_bytes()
+    comment, before_end = _signature(b"", ending)
+
+    def is_signed(text: bytes) -> bool:
+        at = len(text) - before_end
+        return text == signed(text[: at - len(comment)] + text[at:], ending)
+
+    as_checked_in = content.replace(b"\r\n", b"\n")  # Git on Windows changes the line ends
+    return is_signed(content) or (ending in _TEXT_COMMENTS and is_signed(as_checked_in))
+
+
+def _signature(content: bytes, ending: str) -> tuple[bytes, int]:
+    """The comment, and how many bytes before the end of the file it belongs."""
+    words = f"Written by stanwrap, checksum {hashlib.sha256(content).hexdigest()[:16]}"
+    match ending:
+        case ".png":  # a text chunk, before the closing one
+            chunk = b"tEXtComment\0" + words.encode()
+            return (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4), 12
+        case ".docx":  # a zip ends in its comment's length: that zero now ends the comment
+            return (len(words) + 2).to_bytes(2, "little") + words.encode(), 2
+        case ".pdf":
+            return f"% {words}\n".encode(), 0
+    return _TEXT_COMMENTS[ending].format(words).encode(), 0
+
+
+def write_bytes(content: bytes, path: str | PathLike[str], is_ours: IsOurs | None = None) -> None:
     """The whole file or none of it: a failure leaves an older file as it was."""
-    target = checked_target(path, kind)
+    target = checked_target(path, is_ours)
     # Not from tempfile, whose files and folders only their owner can read.
     draft = target.with_name(f".saving-{secrets.token_hex(8)}")
     try:

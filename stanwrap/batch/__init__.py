@@ -16,6 +16,7 @@ def run_study(
     workers: int | None = None,
     executor: Any = None,
     progress: bool = True,
+    overwrite: bool = False,
 ) -> "Run":
     """Run the analyses of a study file, skipping those whose results are current.
 
@@ -34,6 +35,8 @@ def run_study(
         Where to run, in place of those processes.
     progress : bool
         Print a line for each analysis as it ends.
+    overwrite : bool, default False
+        Replace results that have been edited. By default they are kept under another name.
 
     Returns
     -------
@@ -44,7 +47,12 @@ def run_study(
     from stanwrap.batch.study import read_study_file
 
     run = run_batch(
-        read_study_file(path), out, workers=workers, executor=executor, progress=progress
+        read_study_file(path),
+        out,
+        workers=workers,
+        executor=executor,
+        progress=progress,
+        overwrite=overwrite,
     )
     for text in run.warnings:
         warn(text)

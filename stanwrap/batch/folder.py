@@ -1,5 +1,5 @@
 """The output folder. One rule protects the user's files: only a file whose hash we recorded, on
-writing it, is ever deleted.
+writing it, is ever deleted. With `overwrite`, so is one whose place a new file takes.
 
     NAME/                   a task's files, and the receipt that lists them
     .stanwrap/lock          held for a whole run
@@ -62,7 +62,7 @@ class _Owner:
 
 
 @contextmanager
-def open_folder(path: Path) -> Iterator["OutputFolder"]:
+def open_folder(path: Path, overwrite: bool = False) -> Iterator["OutputFolder"]:
     """Be the only run that writes here. The lock is the system's, so a killed run frees it."""
     try:
         (path / ".stanwrap").mkdir(parents=True, exist_ok=True)
@@ -73,7 +73,7 @@ def open_folder(path: Path) -> Iterator["OutputFolder"]:
             notify(f"waiting for another run that is writing to {path}.")
             lock.acquire()
         try:
-            yield OutputFolder(path)
+            yield OutputFolder(path, overwrite)
         finally:
             lock.release()
     except BrokenPipeError:
@@ -86,8 +86,8 @@ def open_folder(path: Path) -> Iterator["OutputFolder"]:
 
 
 class OutputFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, overwrite: bool = False) -> None:
+        self.path, self._overwrite = path, overwrite
         self._new, self._old = path / ".stanwrap" / "new", path / ".stanwrap" / "old"
         # Finish what a killed run began.
         shutil.rmtree(self._new, ignore_errors=True)
@@ -174,6 +174,8 @@ class OutputFolder:
         both = {name: ours.get(name, []) + hashes.get(name, []) for name in ours | hashes}
         write_bytes(json.dumps(both).encode(), record)
         for page in sorted(page for page in self.path.iterdir() if page.name in both):
+            if self._overwrite and page.name in pages and page.is_file():
+                continue
             if not _has_hash(page, both[page.name]):
                 _set_aside(page, page)
             elif page.name not in pages:
@@ -189,7 +191,10 @@ class OutputFolder:
         ours = receipt.files if receipt else {}
         for entry in sorted(old.rglob("*"), reverse=True):  # a folder after what is in it
             name = entry.relative_to(old).as_posix()
-            if name in ours and _has_hash(entry, [ours[name]]):
+            is_overwritten = self._overwrite and entry.is_file() and (place / name).is_file()
+            if name != _RECEIPT and (
+                is_overwritten or (name in ours and _has_hash(entry, [ours[name]]))
+            ):
                 entry.unlink()
             elif any(file.startswith(f"{name}/") for file in ours):
                 with suppress(OSError):  # the user has put something there

@@ -56,9 +56,13 @@ def run_batch(
     workers: int | None = None,
     executor: Any = None,
     progress: bool = True,
+    overwrite: bool = False,
 ) -> Run:
     path = as_path(out, "The output folder")
-    with open_executor(workers, executor) as pool, open_folder(path.absolute()) as folder:
+    with (
+        open_executor(workers, executor) as pool,
+        open_folder(path.absolute(), overwrite) as folder,
+    ):
         outcomes = _Runner(batch, folder, progress).run(pool)
     return Run(path, outcomes)
 

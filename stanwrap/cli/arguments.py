@@ -8,6 +8,11 @@ from stanwrap.base.arguments import Form, Option
 from stanwrap.base.errors import StanwrapError
 
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
+OVERWRITE: dict[str, Any] = {
+    "action": "store_true",
+    "default": False,
+    "help": "replace files that stanwrap did not write, or that have been edited since",
+}
 
 
 def _whole(text: str) -> int:

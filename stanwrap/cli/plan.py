@@ -6,11 +6,10 @@ import json
 from typing import Any
 
 from stanwrap.base.errors import StanwrapError
-from stanwrap.base.files import FileKind, checked_target, file_ends, write_bytes
+from stanwrap.base.files import checked_target, is_unedited, signed, write_bytes
 from stanwrap.batch import options
-from stanwrap.cli.arguments import SEVERAL, add_options, flag, given
+from stanwrap.cli.arguments import OVERWRITE, SEVERAL, add_options, flag, given
 
-_FIGURE = FileKind("a figure", lambda path: b"Matplotlib" in file_ends(path))
 _PILOT = (*options.DESIGN, *options.ROWS, *options.named("family"))
 _STATED = ("effect_size", "difference", "noise_sd", "difference_sd", "subject_sd")
 _TEST = ("scale", "alternative", "seed")
@@ -63,6 +62,7 @@ def add_parser(subparsers: Any) -> None:
     add("--workers", type=int, metavar="N", help="cores to use (default: all)")
     add("--json", action="store_true", default=False, help="print JSON in place of the text")
     add("--plot", metavar="FILE.png", default=None, help="also draw the plan: .png, .svg or .pdf")
+    add("--overwrite", **OVERWRITE)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -79,8 +79,9 @@ def run(arguments: argparse.Namespace) -> None:
         if extra := list(chosen(*unused)):
             raise StanwrapError(f"{situation}, {flag(extra[0])} has no use. Leave it out.")
 
+    is_ours = None if arguments.overwrite else is_unedited
     if (plot := arguments.plot) is not None:
-        checked_target(plot, _FIGURE)
+        checked_target(plot, is_ours)
         if not plot.endswith((".png", ".svg", ".pdf")):
             raise StanwrapError(f"--plot must end in .png, .svg or .pdf, unlike '{plot}'.")
     if arguments.data is None:
@@ -95,12 +96,12 @@ def run(arguments: argparse.Namespace) -> None:
     record = {"designs": table.to_dict("records"), **table.attrs}
     print(json.dumps(record, indent=2) if arguments.json else table)
     if plot is not None:
-        _draw(table, plot)
+        write_bytes(_drawn(table, plot[-4:]), plot, is_ours)
 
 
-def _draw(table: Any, path: str) -> None:
+def _drawn(table: Any, ending: str) -> bytes:
     from stanwrap.report.plots.follow_ups import plot_plan
 
     picture = io.BytesIO()
-    plot_plan(table).savefig(picture, format=path[-3:], dpi=200)
-    write_bytes(picture.getvalue(), path, _FIGURE)
+    plot_plan(table).savefig(picture, format=ending[1:], dpi=200)
+    return signed(picture.getvalue(), ending)

@@ -5,6 +5,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from stanwrap.base.errors import warn
+from stanwrap.cli.arguments import OVERWRITE
 
 if TYPE_CHECKING:
     from stanwrap.batch.runner import Run
@@ -19,6 +20,7 @@ def add_parser(subparsers: Any) -> None:
     parser.set_defaults(run=run)
     parser.add_argument("study", help="a TOML file of data, designs, models and comparisons")
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the results")
+    parser.add_argument("--overwrite", **OVERWRITE)
     add = parser.add_mutually_exclusive_group().add_argument
     add("--workers", type=int, metavar="N", help="local processes (default: one for each core)")
     add("--scheduler", metavar="ADDRESS", help="run on a Dask cluster, such as tcp://HOST:8786")
@@ -29,7 +31,13 @@ def run(arguments: argparse.Namespace) -> int:
     from stanwrap.batch.study import read_study_file
 
     batch = read_study_file(arguments.study)
-    done = run_batch(batch, arguments.out, workers=arguments.workers, executor=arguments.scheduler)
+    done = run_batch(
+        batch,
+        arguments.out,
+        workers=arguments.workers,
+        executor=arguments.scheduler,
+        overwrite=arguments.overwrite,
+    )
     for text in done.warnings:
         warn(text)
     return exit_status(done)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from stanwrap.base.errors import StanwrapError
 from stanwrap.batch import options
-from stanwrap.cli.arguments import SEVERAL, add_options, given
+from stanwrap.cli.arguments import OVERWRITE, SEVERAL, add_options, given
 from stanwrap.dependent.request import GROUPS
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ def add_parser(subparsers: Any) -> None:
     add("--report", metavar="FILE", help="write it up as .html, .docx, .tex or .md", **SEVERAL)
     add("--save", metavar="FILE.nc", help="save the whole result, for sw.load")
     add("--keep", metavar="COLUMN", help="further columns to save", **SEVERAL)
+    add("--overwrite", **OVERWRITE)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -69,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
         _check_before_fitting(table, design, asked, arguments.keep)
     result = dependent_test(table, **design)
     if arguments.save is not None:  # first, so that no later slip costs the fit
-        result.save(arguments.save, keep=arguments.keep)
+        result.save(arguments.save, keep=arguments.keep, overwrite=arguments.overwrite)
     if not arguments.json:
         print(result)
     further = _answers(asked, result, arguments.workers)
@@ -79,19 +80,18 @@ def run(arguments: argparse.Namespace) -> None:
         print("\n" + "\n\n".join(map(str, further)))
     tables = {follow_up.name: follow_up.table for follow_up in further}
     for path in arguments.report or ():
-        result.report(path, multiverse=tables.get("multiverse"))
+        result.report(path, multiverse=tables.get("multiverse"), overwrite=arguments.overwrite)
 
 
 def _check_targets(arguments: argparse.Namespace) -> None:
     for path in arguments.report or ():
         from stanwrap.document.write import check_report_path
 
-        check_report_path(path)
+        check_report_path(path, arguments.overwrite)
     if arguments.save is not None:
-        from stanwrap.base.files import checked_target
-        from stanwrap.posterior.storage import SAVED_FIT
+        from stanwrap.posterior.storage import check_save_path
 
-        checked_target(arguments.save, SAVED_FIT)
+        check_save_path(arguments.save, arguments.overwrite)
     elif arguments.keep:
         raise StanwrapError("--keep names columns to save, so it needs --save.")
 

@@ -85,7 +85,9 @@ class Design(Schema):
     prob: Annotated[float, Field(gt=0, lt=1)]
 
 
-def save(analysis: Analysis, path: str | PathLike[str], keep: Iterable[str] = ()) -> None:
+def save(
+    analysis: Analysis, path: str | PathLike[str], keep: Iterable[str] = (), overwrite: bool = False
+) -> None:
     study = analysis.study
     asked = study.request
     levels = {
@@ -100,7 +102,7 @@ def save(analysis: Analysis, path: str | PathLike[str], keep: Iterable[str] = ()
     design = json.loads(json.dumps(record, default=_plain))
     Design.model_validate(design)  # never write what cannot be read
     # A model of cell means, or of one row a person, reads fewer columns than its design has.
-    storage.save(analysis.posterior, path, [*keep, *asked.columns], design)
+    storage.save(analysis.posterior, path, [*keep, *asked.columns], design, overwrite)
 
 
 def restored(saved: storage.Saved) -> Analysis:

@@ -25,7 +25,6 @@ from stanwrap.document.blocks import (
     spans_of,
 )
 
-COMMENT = "% {}"
 _PREAMBLE = r"""\documentclass[11pt]{article}
 \usepackage[margin=1in]{geometry}
 \usepackage{array,graphicx,iftex,longtable}

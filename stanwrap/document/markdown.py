@@ -24,7 +24,6 @@ from stanwrap.document.blocks import (
     spans_of,
 )
 
-COMMENT = "<!-- {} -->"
 _MARKUP = {Style.ITALIC: "*{}*", Style.BOLD: "**{}**", Style.SUBSCRIPT: "<sub>{}</sub>"}
 # With Pandoc's citations, superscripts and mathematics. "< .001" and "a & b" can start nothing.
 _SPECIAL = re.compile(r"[\\`*_\[\]|~^$@#{}]|[<&](?! )|:(?=//)|(?<=www)\.")

@@ -1,15 +1,13 @@
 """A document as a Word file in APA style, through python-docx."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from io import BytesIO
-from pathlib import Path
-from zipfile import BadZipFile
 
 import docx
 from docx.document import Document as WordFile
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
-from docx.opc.exceptions import OpcError
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.oxml.table import CT_Tc
@@ -62,18 +60,12 @@ def render(document: Document) -> bytes:
     return buffer.getvalue()
 
 
-def is_unedited_report(path: Path) -> bool:
-    """Word and LibreOffice put their user's name here when they save a file."""
-    try:
-        return docx.Document(str(path)).core_properties.last_modified_by == _AUTHOR
-    except (OpcError, BadZipFile, KeyError, ValueError, SyntaxError):  # not a Word file
-        return False
-
-
 def _blank(title: str) -> WordFile:
     file = docx.Document()
     about = file.core_properties
     about.title, about.author, about.last_modified_by, about.comments = title[:255], "", _AUTHOR, ""
+    about.created = about.modified = datetime.now(UTC)  # the template's own are of 2013
+    _leave_compatibility_mode(file)
     page = file.sections[0]
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Inches(1)
 
@@ -100,6 +92,12 @@ def _blank(title: str) -> WordFile:
     style("Note", 10, space_before=Pt(4), space_after=Pt(14))
     style("Code", 8, "Courier New", line_spacing=1.0)
     return file
+
+
+def _leave_compatibility_mode(file: WordFile) -> None:
+    """python-docx's template is a file of Word 2010, and version 15 is every Word since."""
+    for setting in file.settings.element.xpath(".//w:compatSetting[@w:name='compatibilityMode']"):
+        setting.set(qn("w:val"), "15")
 
 
 def _paragraph(file: WordFile, text: Text, style: str = "Normal") -> WordParagraph:

@@ -11,13 +11,13 @@ damage. A file that passes may still be wrong, so its contents are checked too.
 
 import hashlib
 import json
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from io import BytesIO
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -27,14 +27,7 @@ from pydantic import ValidationError
 
 from stanwrap.base import limits
 from stanwrap.base.errors import DataError
-from stanwrap.base.files import (
-    FileKind,
-    as_path,
-    checked_target,
-    file_ends,
-    reason_for,
-    write_bytes,
-)
+from stanwrap.base.files import as_path, checked_target, reason_for, write_bytes
 from stanwrap.families import FAMILIES
 from stanwrap.families.likelihood import log_likelihood
 from stanwrap.inference.posterior import Posterior
@@ -50,8 +43,6 @@ from stanwrap.tables.table import Table
 
 _FORMAT_ATTRIBUTE = "stanwrap_format"
 _HDF5_START = b"\x89HDF\r\n\x1a\n"
-_OUR_ENDS = re.compile(re.escape(_HDF5_START) + rb".*\nsha256 [0-9a-f]{64}\n", re.DOTALL)
-SAVED_FIT = FileKind("a saved fit", lambda path: bool(_OUR_ENDS.fullmatch(file_ends(path))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,16 +56,27 @@ def save(
     path: str | PathLike[str],
     keep: Iterable[str] = (),
     design: dict[str, Any] | None = None,
+    overwrite: bool = False,
 ) -> None:
     """`keep` has exact names of columns, and `design` is the rest of a whole result."""
-    checked_target(path, SAVED_FIT)
+    check_save_path(path, overwrite)
     tree = _tree(shareable(posterior, keep), design)
     compressed = {"/stanwrap": {"table": {"zlib": True, "complevel": 1}}}
     # With a Dask client open, xarray would ask the cluster to lock a file that is only in memory.
     dask = sys.modules.get("dask")
     with dask.config.set(scheduler="synchronous") if dask else nullcontext():
         content = tree.to_netcdf(engine="h5netcdf", encoding=compressed)
-    write_bytes(b"".join([content, _checksum(content)]), path, SAVED_FIT)
+    write_bytes(b"".join([content, _checksum(content)]), path)
+
+
+def check_save_path(path: str | PathLike[str], overwrite: bool = False) -> None:
+    """Before the work. Only a saved fit that nobody has edited is replaced unasked."""
+
+    def is_ours(file: Path) -> bool:
+        with file.open("rb") as stream:
+            return stream.read(len(_HDF5_START)) == _HDF5_START and _is_intact(file.read_bytes())
+
+    checked_target(path, None if overwrite else is_ours)
 
 
 def load(path: str | PathLike[str]) -> Saved:
@@ -103,6 +105,11 @@ def _checksum(content: bytes | memoryview) -> bytes:
     return f"\nsha256 {hashlib.sha256(content).hexdigest()}\n".encode()
 
 
+def _is_intact(content: bytes) -> bool:
+    end = len(content) - len(_checksum(b""))
+    return content[end:] == _checksum(memoryview(content)[:end])
+
+
 def _checked_content(path: str | PathLike[str]) -> tuple[bytes, int]:
     """The file's bytes, and its format."""
     foreign = DataError(
@@ -117,8 +124,6 @@ def _checked_content(path: str | PathLike[str]) -> tuple[bytes, int]:
             content = file.read()
     except OSError as error:
         raise DataError(f"Cannot open '{path}': {reason_for(error)}.") from error
-    end = len(content) - len(_checksum(b""))
-    is_intact = content[end:] == _checksum(memoryview(content)[:end])
     try:
         with h5py.File(BytesIO(content)) as file:
             if _FORMAT_ATTRIBUTE not in file.attrs:
@@ -131,7 +136,7 @@ def _checked_content(path: str | PathLike[str]) -> tuple[bytes, int]:
             f"'{path}' was saved by a newer stanwrap, in format {version}, and this one reads "
             f"formats up to {schema.FORMAT}. Upgrade stanwrap to open it."
         )
-    if not is_intact or version < 1:
+    if not _is_intact(content) or version < 1:
         raise DataError(
             f"'{path}' is damaged: it was cut short or changed after it was saved. "
             "Use another copy, or fit the model again."

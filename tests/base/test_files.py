@@ -3,26 +3,24 @@ import os
 import pytest
 
 from stanwrap.base.errors import StanwrapError
-from stanwrap.base.files import FileKind, file_ends, write_bytes
-
-NOTE = FileKind("a note", lambda path: file_ends(path).endswith(b"signed"))
+from stanwrap.base.files import is_unedited, signed, write_bytes
 
 
 @pytest.mark.parametrize(
-    "old", [b"", b"signed", b"x" * 100_000 + b"signed", b"x" * 10**6 + b"signed"]
+    "ending", [".html", ".md", ".tex", ".stan", ".svg", ".pdf", ".png", ".docx"]
 )
-def test_an_empty_file_or_one_of_the_same_kind_is_replaced(tmp_path, old):
-    (path := tmp_path / "note").write_bytes(old)
-    write_bytes(b"new", path, NOTE)
-    assert path.read_bytes() == b"new"
+def test_only_an_empty_file_or_our_own_unedited_one_is_replaced(tmp_path, ending):
+    ours, path = signed(b"what we wrote, at some length\n", ending), tmp_path / f"a{ending}"
+    for old in (b"", ours):
+        path.write_bytes(old)
+        write_bytes(b"new", path, is_unedited)
+        assert path.read_bytes() == b"new"
+    for old in (b"id,rt\n", ours.replace(b"we", b"he"), ours + b"more"):
+        path.write_bytes(old)
+        with pytest.raises(StanwrapError, match=r"would replace .*overwrite=True"):
+            write_bytes(b"new", path, is_unedited)
+        assert path.read_bytes() == old
     assert list(tmp_path.iterdir()) == [path]
-
-
-def test_a_file_of_another_kind_is_kept(tmp_path):
-    (path := tmp_path / "data.csv").write_bytes(b"id,rt\n")
-    with pytest.raises(StanwrapError, match=r"would replace .*data\.csv', which is not a note"):
-        write_bytes(b"new", path, NOTE)
-    assert path.read_bytes() == b"id,rt\n"
 
 
 @pytest.mark.parametrize("path", ["a\0b", "", None, 3, b"bytes", "x" * 5000])

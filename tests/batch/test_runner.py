@@ -113,6 +113,18 @@ def test_missing_and_altered_outputs_are_redone_and_the_edit_is_kept(out):
         assert redone(batch(), out) == "b"
 
 
+@pytest.mark.filterwarnings("ignore:A worker's software")
+def test_overwrite_replaces_edited_results_and_no_other_file(out):
+    run(batch(), out)
+    for name in ("b/total.txt", "b/notes.txt", "index.html"):
+        (out / name).write_text("edited")
+    run_batch(batch(), out, workers=1, progress=False, overwrite=True)
+    assert (out / "b/total.txt").read_text() == "5.0"
+    assert [p.name for p in out.rglob("*.*") if p.is_file() and p.read_text() == "edited"] == [
+        "notes.txt"
+    ]
+
+
 @pytest.mark.parametrize(
     ("settings", "reason"), [({"error": "<b>No."}, "<b>No."), ({"over": 1}, "AttributeError")]
 )

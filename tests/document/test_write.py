@@ -113,14 +113,14 @@ def test_word_gets_real_tables_pictures_and_italics(tmp_path):
     assert " t" in [run.text for p in file.paragraphs for run in p.runs if run.italic]
 
 
-@pytest.mark.parametrize("ending", [".docx", ".tex", ".md"])
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_a_report_replaces_only_one_that_nobody_has_edited(ending, tmp_path):
     path = tmp_path / f"report{ending}"
     write_report(document_with(["old"]), path)
     write_report(document_with(["new"]), path)
     if ending == ".docx":
         file = docx.Document(path)
-        file.core_properties.last_modified_by = "The author"
+        file.add_paragraph("My own words")
         file.save(path)
     else:
         path.write_bytes(path.read_bytes().replace(b"new", b"own"))
@@ -129,6 +129,21 @@ def test_a_report_replaces_only_one_that_nobody_has_edited(ending, tmp_path):
         with pytest.raises(sw.StanwrapError, match="would replace"):
             write_report(document_with(["newer"]), path)
         assert path.read_bytes() == content
+    write_report(document_with(["newer"]), path, overwrite=True)
+    write_report(document_with(["newest"]), path)
+
+
+@pytest.mark.parametrize("ending", [".tex", ".md"])
+def test_an_edited_figure_stops_the_whole_report(ending, tmp_path):
+    write_report(document_with(["old"]), path := tmp_path / f"report{ending}")
+    [figure] = tmp_path.glob("*/figure-1.*")
+    figure.write_bytes(edited := figure.read_bytes() + b"retouched")
+    before = path.read_bytes()
+    with pytest.raises(sw.StanwrapError, match=r"would replace .*figure-1"):
+        write_report(document_with(["new"]), path)
+    assert (path.read_bytes(), figure.read_bytes()) == (before, edited)
+    write_report(document_with(["new"]), path, overwrite=True)
+    assert figure.read_bytes() != edited
 
 
 def test_a_report_never_costs_a_file(tmp_path, monkeypatch):
@@ -142,7 +157,7 @@ def test_a_report_never_costs_a_file(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", disk_is_full)
     for name, message in (refusals | {"old.html": "No space left"}).items():
         with pytest.raises(sw.StanwrapError, match=message):
-            write_report(document_with(["a"]), tmp_path / name)
+            write_report(document_with(["a"]), tmp_path / name, overwrite=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept", "kept"]
 
 

@@ -127,7 +127,7 @@ def test_only_a_saved_fit_is_replaced(small_fit, tmp_path):
     xr.Dataset({"x": ("i", [1, 2])}).to_netcdf(tmp_path / "other.nc", engine="h5netcdf")
     for path in tmp_path.iterdir():
         before = path.read_bytes()
-        with pytest.raises(StanwrapError, match="which is not a saved fit"):
+        with pytest.raises(StanwrapError, match="which stanwrap did not write"):
             small_fit.save(path)
         assert path.read_bytes() == before
 
