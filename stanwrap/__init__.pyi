@@ -15,8 +15,8 @@ from .api.result import dependent_test as dependent_test
 from .base.errors import StanwrapError as StanwrapError
 from .base.errors import StanwrapWarning as StanwrapWarning
 from .batch import run_study as run_study
-from .dependent.jzs import jzs_bayes_factor as jzs_bayes_factor
 from .dependent.planning.stated import plan as plan
+from .evidence.jzs import jzs_bayes_factor as jzs_bayes_factor
 from .posterior.intervals import hpdi as hpdi
 from .tables.examples import example as example
 from .tables.read import read_data as read_data

@@ -17,8 +17,8 @@ from stanwrap.dependent.measure import Measure
 from stanwrap.dependent.request import Request
 from stanwrap.dependent.study import Study, study_of
 from stanwrap.dependent.terms import coefficient_names
-from stanwrap.dependent.verdict import Verdict, verdict_of
 from stanwrap.dependent.wild_rows import find_wild_rows
+from stanwrap.evidence.verdict import Verdict, verdict_of
 from stanwrap.inference.identification import require_noise
 from stanwrap.inference.infer import check_options, checked_seed
 from stanwrap.inference.posterior import Posterior

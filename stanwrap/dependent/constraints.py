@@ -17,9 +17,9 @@ from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import orthonormal
 from stanwrap.dependent.error_term import StudentLikelihood, student_draws, student_log_density
 from stanwrap.dependent.estimates import as_weights, by_label, labelled_means
-from stanwrap.dependent.jzs import EffectSizePrior
 from stanwrap.dependent.request import Names
 from stanwrap.dependent.variation import effect_scale
+from stanwrap.evidence.jzs import EffectSizePrior
 from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.probability import holds, labels_in
 

@@ -12,9 +12,9 @@ from stanwrap.dependent import classical
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.effect_sizes import Denominator, effect_sizes
 from stanwrap.dependent.estimates import as_weights, fit_for, means_by, tested_level
-from stanwrap.dependent.jzs import EffectSizePrior
 from stanwrap.dependent.request import Names
 from stanwrap.dependent.variation import effect_scale
+from stanwrap.evidence.jzs import EffectSizePrior
 from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.contrasts import Contrasts, Rope, Weights, contrasts_of, contrasts_table
 from stanwrap.posterior.intervals import hpdi

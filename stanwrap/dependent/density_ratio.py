@@ -22,7 +22,7 @@ from stanwrap.dependent.error_term import (
 )
 from stanwrap.dependent.fits import Fits
 from stanwrap.dependent.hypothesis import EffectPrior, StatedPrior
-from stanwrap.dependent.jzs import EffectSizePrior
+from stanwrap.evidence.jzs import EffectSizePrior
 from stanwrap.inference.posterior import Posterior
 from stanwrap.numerics.arrays import Floats
 from stanwrap.numerics.importance import ImportanceWeights, importance_weights

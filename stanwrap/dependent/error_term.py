@@ -20,8 +20,8 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from stanwrap.dependent import jzs
 from stanwrap.dependent.hypothesis import EffectPrior, StatedPrior
+from stanwrap.evidence import jzs
 from stanwrap.model.priors import Prior
 from stanwrap.numerics.arrays import Floats
 from stanwrap.numerics.importance import importance_weights

@@ -18,7 +18,6 @@ from functools import cached_property, partial
 import numpy as np
 
 from stanwrap.base.errors import ModelError
-from stanwrap.dependent import jzs
 from stanwrap.dependent.density_ratio import DensityRatio
 from stanwrap.dependent.design import Design, Term, cell_count, label
 from stanwrap.dependent.error_term import StudentLikelihood
@@ -31,6 +30,7 @@ from stanwrap.dependent.terms import cell_coding, coefficient_names
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.integrated.engine import IntegratedEngine
 from stanwrap.engines.multivariate.engine import MultivariateEngine
+from stanwrap.evidence import jzs
 from stanwrap.model.covariance import THIN
 from stanwrap.numerics.arrays import Floats, Ints
 

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from stanwrap.base.errors import ModelError, suggest
-from stanwrap.dependent import jzs
 from stanwrap.dependent.design import Design, Term
+from stanwrap.evidence import jzs
 from stanwrap.model.priors import Prior
 
 _QUOTES = str.maketrans("", "", "`'\"")

@@ -19,10 +19,10 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from stanwrap.base.errors import DataError
-from stanwrap.dependent import jzs
 from stanwrap.dependent.design import Design, Term, cell_count, crossings
 from stanwrap.dependent.error_term import StudentLikelihood
 from stanwrap.dependent.model_tables import LogEvidence, Terms, candidate_models
+from stanwrap.evidence import jzs
 from stanwrap.numerics.arrays import Floats, Ints, chunks
 
 FIXED_SCALE = 0.5

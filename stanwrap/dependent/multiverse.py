@@ -25,7 +25,7 @@ from stanwrap.dependent.reanalysis import Parallel, reanalyse
 from stanwrap.dependent.request import Names, Request, listed
 from stanwrap.dependent.study import Study, read_study
 from stanwrap.dependent.terms import find_effect
-from stanwrap.dependent.verdict import CONCLUSIONS, Verdict
+from stanwrap.evidence.verdict import CONCLUSIONS, Verdict
 from stanwrap.language.outcome import find_family
 from stanwrap.syntax.tree import Rule
 from stanwrap.tables.exclusions import names_people

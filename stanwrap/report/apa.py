@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 
 import pandas as pd
 
-from stanwrap.dependent.verdict import is_only_bounded, surely_past
 from stanwrap.document.blocks import Phrase, Style, Text, italic, joined, styled, subscript
+from stanwrap.evidence.verdict import is_only_bounded, surely_past
 from stanwrap.posterior.bridge_sampling import MAX_BRIDGE_ERROR
 
 BF10 = "BF" + subscript("10")

@@ -19,7 +19,7 @@ from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
 from stanwrap.dependent.study import Study
 from stanwrap.dependent.terms import coefficient_names
 from stanwrap.dependent.variation import effect_scale
-from stanwrap.dependent.verdict import Verdict, in_words, is_only_bounded, verdict_of
+from stanwrap.evidence.verdict import Verdict, in_words, is_only_bounded, verdict_of
 from stanwrap.model.model import Kind
 from stanwrap.model.priors import Prior
 from stanwrap.numerics.arrays import Floats

@@ -16,11 +16,11 @@ from stanwrap.dependent import classical
 from stanwrap.dependent.design import Design, Factor, Grouping, Term
 from stanwrap.dependent.hypothesis import Method, StatedPrior
 from stanwrap.dependent.jasp import COVARIATE_SCALE, FIXED_SCALE
-from stanwrap.dependent.jzs import DEFAULT_SCALE, EffectSizePrior
 from stanwrap.dependent.model_tables import MAX_FACTORS_FOR_ALL_MODELS
 from stanwrap.dependent.terms import coefficient_names
-from stanwrap.dependent.verdict import Verdict, in_words, verdict_of
 from stanwrap.document.blocks import Block, Phrase, Text, bold, italic, joined
+from stanwrap.evidence.jzs import DEFAULT_SCALE, EffectSizePrior
+from stanwrap.evidence.verdict import Verdict, in_words, verdict_of
 from stanwrap.model.expression import Coding
 from stanwrap.posterior.means import means_table
 from stanwrap.posterior.summary import summarise

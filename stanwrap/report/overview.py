@@ -12,8 +12,8 @@ from stanwrap.base.errors import listing
 from stanwrap.dependent.design import Factor, Grouping, Term, label
 from stanwrap.dependent.hypothesis import StatedPrior
 from stanwrap.dependent.jasp import FIXED_SCALE
-from stanwrap.dependent.verdict import Verdict
 from stanwrap.document.blocks import Block, Paragraph, Table, Text
+from stanwrap.evidence.verdict import Verdict
 from stanwrap.language.describe import priors_in_words
 from stanwrap.model.priors import Prior
 from stanwrap.posterior.means import cell_label

@@ -14,7 +14,6 @@ from stanwrap.dependent.individuals.contrast import find_contrast
 from stanwrap.dependent.individuals.effects import individuals
 from stanwrap.dependent.planning.options import Options
 from stanwrap.dependent.planning.pilot import plan_from_pilot
-from stanwrap.dependent.verdict import Verdict
 from stanwrap.document.blocks import (
     Block,
     Code,
@@ -30,6 +29,7 @@ from stanwrap.document.blocks import (
     references,
     subscript,
 )
+from stanwrap.evidence.verdict import Verdict
 from stanwrap.model.model import Kind
 from stanwrap.posterior.summary import summary_of
 from stanwrap.report import apa, defaults, exhibits, manuscript, sections, sources

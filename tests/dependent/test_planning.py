@@ -11,7 +11,7 @@ import stanwrap as sw
 from scripts.simulate_studies import jzs_log_bf10
 from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.cli.main import main
-from stanwrap.dependent.jzs import log_bayes_factors
+from stanwrap.evidence.jzs import log_bayes_factors
 
 SLEEP = {"outcome": "extra", "subject": "ID", "within": "group"}
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import integrate, stats
 
 import stanwrap as sw
-from stanwrap.dependent.verdict import in_words, verdict_of
+from stanwrap.evidence.verdict import in_words, verdict_of
 from stanwrap.report.apa import bayes_factor, evidence
 
 WEAPON = {"outcome": "Time", "subject": "Subject", "within": "Prime", "seed": 1}

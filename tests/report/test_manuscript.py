@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import stanwrap as sw
-from stanwrap.dependent.verdict import verdict_of
+from stanwrap.evidence.verdict import verdict_of
 from stanwrap.report import manuscript
 from stanwrap.report.findings import Findings
 

@@ -19,11 +19,11 @@ from scipy import special
 from threadpoolctl import threadpool_limits
 
 from stanwrap.base.errors import ModelError
-from stanwrap.dependent import jzs
 from stanwrap.dependent.individuals.contrast import Contrast
 from stanwrap.dependent.model_tables import bayes_factor_table, summed_evidence
 from stanwrap.dependent.noted import noted
 from stanwrap.dependent.study import Study
+from stanwrap.evidence import jzs
 from stanwrap.numerics.arrays import Floats, chunks
 from stanwrap.posterior.bridge_sampling import MAX_BRIDGE_ERROR
 

@@ -16,7 +16,7 @@ import pandas as pd
 
 from stanwrap.base import limits
 from stanwrap.base.errors import DataError, ModelError, listing
-from stanwrap.dependent import jasp, jzs
+from stanwrap.dependent import jasp
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Design, Term, label
 from stanwrap.dependent.hypothesis import Method
@@ -24,6 +24,7 @@ from stanwrap.dependent.planning import design_analysis
 from stanwrap.dependent.planning.options import Counts, Options, checked_sizes, require_one_trial
 from stanwrap.dependent.planning.simulation import EffectTest, FactorSizes, Populations
 from stanwrap.dependent.terms import coding, coefficient_names, find_effect
+from stanwrap.evidence import jzs
 from stanwrap.inference.infer import checked_seed
 from stanwrap.numerics.arrays import Floats
 

@@ -20,8 +20,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from stanwrap.dependent import jzs
 from stanwrap.dependent.design import Design, Term
+from stanwrap.evidence import jzs
 from stanwrap.numerics.arrays import Floats, Ints
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from stanwrap.base.errors import ModelError
-from stanwrap.dependent import jzs
 from stanwrap.dependent.planning.options import (
     Counts,
     Options,
@@ -18,6 +17,7 @@ from stanwrap.dependent.planning.options import (
     require_one_trial,
 )
 from stanwrap.dependent.planning.simulation import EffectTest, FactorSizes, Populations
+from stanwrap.evidence import jzs
 from stanwrap.inference.infer import checked_seed
 
 _FACTOR = "condition"

@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from stanwrap.base.errors import StanwrapError, suggest
-from stanwrap.dependent.verdict import CONCLUSIONS, Verdict
+from stanwrap.evidence.verdict import CONCLUSIONS, Verdict
 from stanwrap.report.apa import percent
 from stanwrap.report.plots import style
 from stanwrap.report.plots.priors import evidence_axis

@@ -29,12 +29,12 @@ CONCLUSIONS = {
 
 def surely_past(log_bf10: float, error: float) -> float:
     """How far from zero the log Bayes factor is at least."""
-    return abs(log_bf10) - 4 * error
+    return abs(log_bf10) - 3 * error
 
 
 def is_only_bounded(log_bf10: float, error: float) -> bool:
-    """Too rough to quote, but extreme whatever its true value."""
-    return error >= MAX_BRIDGE_ERROR and surely_past(log_bf10, error) > math.log(max(_STRENGTHS))
+    """Too rough to quote, but strong whatever its true value."""
+    return error >= MAX_BRIDGE_ERROR and surely_past(log_bf10, error) > math.log(10)
 
 
 def verdict_of(log_bf10: float, error: float = 0.0) -> Verdict:

@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, stats
 
 from stanwrap import StanwrapError
-from stanwrap.dependent.jzs import jzs_bayes_factor, log_bayes_factors
+from stanwrap.evidence.jzs import jzs_bayes_factor, log_bayes_factors
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""From one question's likelihood to its answer, whatever the design or the family."""

@@ -1,0 +1,101 @@
+"""The answer to one question. All that is printed, drawn, written or saved reads these records."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stanwrap.evidence.priors import AnovaPrior, EffectPrior
+from stanwrap.evidence.verdict import Verdict, verdict_of
+from stanwrap.numerics.arrays import Floats
+from stanwrap.posterior.summary import estimates
+
+_MIN_CHANGE = 1.0  # in a log Bayes factor, for wild rows to be what a verdict rests on
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The posterior of one quantity: its mean, sd and highest-density interval."""
+
+    mean: float
+    sd: float
+    lower: float
+    upper: float
+    p_above_0: float
+    ess: float = math.nan
+
+    @classmethod
+    def of(cls, draws: Floats, prob: float, ess: float = math.nan) -> Self:
+        mean, sd, lower, upper = estimates(draws[:, None], prob)[0].tolist()
+        return cls(mean, sd, lower, upper, float(np.mean(draws > 0)), ess)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A Bayes factor, with the prior that made it."""
+
+    log_bf10: float
+    error: float  # relative
+    prior: EffectPrior | AnovaPrior
+    log_bf10_without: float | None = None  # the same without the wild rows, if there are any
+
+    @property
+    def bf10(self) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.exp(self.log_bf10))
+
+    @property
+    def verdict(self) -> Verdict:
+        other = self.log_bf10_without
+        is_moved = other is not None and abs(other - self.log_bf10) > _MIN_CHANGE
+        if other is not None and is_moved and verdict_of(other) is not verdict_of(self.log_bf10):
+            return Verdict.WITHHELD
+        return verdict_of(self.log_bf10, self.error)
+
+
+@dataclass(frozen=True)
+class ClassicalTest:
+    """An F test. With one df, `t` is its root, with the estimate's sign; otherwise NaN."""
+
+    f: float
+    df1: float
+    df2: float
+    t: float = math.nan
+
+    @property
+    def p(self) -> float:
+        return float(special.fdtrc(self.df1, self.df2, self.f))
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What is known of one question. An effect of several contrasts has no single estimate."""
+
+    estimate: Estimate | None = None
+    effect_size: Estimate | None = None
+    evidence: Evidence | None = None
+
+
+def answers_table(answers: Sequence[Answer], index: pd.Index) -> pd.DataFrame:
+    """A row for each answer, with the columns of the parts that any of them has."""
+    rows: list[dict[str, object]] = [{} for _ in answers]
+    for row, answer in zip(rows, answers, strict=True):
+        if answer.estimate:
+            row |= asdict(answer.estimate)
+            row["p_above_0"] = row.pop("p_above_0")  # after ess, as in a fit's tables
+        if size := answer.effect_size:
+            row |= {"d": size.mean, "d_lower": size.lower, "d_upper": size.upper}
+        if test := answer.evidence:
+            row |= {"bf10": test.bf10, "log_bf10": test.log_bf10, "error": test.error}
+    table = pd.DataFrame(rows, index)
+    tests = [answer.evidence for answer in answers]
+    withheld = [test is not None and test.verdict is Verdict.WITHHELD for test in tests]
+    if any(withheld):
+        with np.errstate(over="ignore"):
+            without = np.exp(np.array([test and test.log_bf10_without for test in tests], float))
+        table = table.assign(withheld=withheld, bf10_without_wild_rows=without)
+    return table
