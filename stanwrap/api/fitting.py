@@ -9,6 +9,7 @@ import pandas as pd
 
 from stanwrap.base.arguments import whole
 from stanwrap.base.errors import ModelError, warn
+from stanwrap.base.private import named
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.model import Model
 from stanwrap.posterior import predictions, quantities, summary
@@ -182,7 +183,7 @@ class Fit:
     @property
     def problems(self) -> list[str]:
         """Reasons not to trust the fit. Empty when there are none."""
-        return list(self.posterior.problems)
+        return list(map(named, self.posterior.problems))
 
     @property
     def priors(self) -> list[str]:
@@ -752,7 +753,7 @@ class Fit:
     def __repr__(self) -> str:
         from stanwrap.posterior.display import as_text
 
-        return as_text(self.posterior)
+        return named(as_text(self.posterior))
 
     def _repr_html_(self) -> str:
         from stanwrap.posterior.display import as_html

@@ -11,6 +11,7 @@ from stanwrap.api import plotting
 from stanwrap.api.fitting import Fit
 from stanwrap.base.arguments import show_arguments
 from stanwrap.base.errors import warn
+from stanwrap.base.private import named
 from stanwrap.dependent import estimates
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.classical import with_rank_test
@@ -144,7 +145,7 @@ class Result:
     @property
     def problems(self) -> list[str]:
         """Reasons not to trust the answer. Empty when there are none."""
-        return list(self.analysis.problems)
+        return list(map(named, self.analysis.problems))
 
     def means(
         self,
@@ -1024,7 +1025,7 @@ class Result:
         return as_json(self._findings())
 
     def __repr__(self) -> str:
-        return terminal.as_text(overview(self._findings()))
+        return named(terminal.as_text(overview(self._findings())))
 
     def _repr_html_(self) -> str:
         return html.as_html(overview(self._findings()))

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
+from stanwrap.base.private import named
+
 
 class StanwrapError(Exception):
     """Something the user can mend. The message says what, where, and what to do."""
@@ -25,10 +27,14 @@ class StanError(StanwrapError):
 class StanwrapWarning(UserWarning):
     """A result exists, but the user should know something before trusting it."""
 
+    def __str__(self) -> str:
+        return " ".join(str(named(text)) for text in self.args)
+
 
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in the package the cause was found."""
-    warnings.warn(message, StanwrapWarning, skip_file_prefixes=(str(Path(__file__).parents[1]),))
+    package = str(Path(__file__).parents[1])
+    warnings.warn(StanwrapWarning(message), skip_file_prefixes=(package,))
 
 
 def suggest(name: str, known: Iterable[object]) -> str:

@@ -17,13 +17,15 @@ from stanwrap.batch.schema import ComparisonSection, DesignSection, ModelSection
 from stanwrap.batch.task import Job
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.prepare import prepare
+from stanwrap.document import terminal
 from stanwrap.inference.identification import require_noise
 from stanwrap.inference.quap import require_joint_mode
 from stanwrap.model.model import Model
-from stanwrap.posterior import storage
+from stanwrap.posterior import display, storage
 from stanwrap.posterior.comparable import require_comparable
 from stanwrap.posterior.means import column_names
 from stanwrap.report.findings import Findings
+from stanwrap.report.overview import overview
 from stanwrap.tables.columns import find_column
 from stanwrap.tables.table import Table
 
@@ -47,7 +49,7 @@ def run_model(job: Job) -> None:
     arguments: dict[str, Any] = section.given(options.OF_FIT) | {"seed": job.seed}
     fitted = fit(data=job.table, name=job.task.name, **arguments)
     _write_fit(job, fitted, _kept_columns(section, fitted.posterior.model))
-    job.write_answer(repr(fitted), is_labelled=True)
+    job.write_answer(display.as_text(fitted.posterior), is_labelled=True)
     job.write_figure("posterior", fitted.plot_posterior())
     if by := section.means:
         job.write_table("means", fitted.means(by))
@@ -98,7 +100,7 @@ def run_design(job: Job) -> None:
         job.write_table("classical", classical)
     job.write_figure("means", result.plot_means())
     job.write_figure("contrasts", result.plot_contrasts())
-    answer = [repr(result)]
+    answer = [str(terminal.as_text(overview(Findings(result.analysis))))]  # it names nobody
     with ThreadPoolExecutor(1) as pool:  # the batch's other workers have the other cores
         further = list(follow_ups.answers(section.given(), result, executor=pool, progress=False))
     for follow_up in further:

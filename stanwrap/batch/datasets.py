@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from stanwrap.base.errors import DataError, listing
+from stanwrap.base.private import Private, named
 from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.batch import options
 from stanwrap.batch.schema import DataSection
@@ -85,7 +86,9 @@ def _read_files(
     table = replace(
         table,
         origin=replace(table.origin, phrases=tuple(map(relative, table.origin.phrases))),
-        notes=tuple(map(relative, table.notes)),
+        notes=tuple(Private(relative(note), relative(named(note))) for note in table.notes),
         ambiguous={column: relative(text) for column, text in table.ambiguous.items()},
     )
-    return table, {Path(os.path.relpath(f, root)).as_posix(): file_digest(f) for f in files}
+    if files != [Path(path)]:  # what a pattern finds is often named after its person
+        return table, {f"file {number}": file_digest(f) for number, f in enumerate(files, 1)}
+    return table, {Path(os.path.relpath(path, root)).as_posix(): file_digest(files[0])}

@@ -12,6 +12,7 @@ from typing import Any
 from stanwrap.base.errors import StanwrapError, listing, warn
 from stanwrap.base.executors import open_executor
 from stanwrap.base.files import as_path
+from stanwrap.base.private import named
 from stanwrap.batch import keys, pages
 from stanwrap.batch.folder import OutputFolder, open_folder
 from stanwrap.batch.task import Batch, Outcome, Receipt, Task
@@ -41,7 +42,7 @@ class Run:
     def warnings(self) -> list[str]:
         """Those of all results, the unchanged ones included."""
         receipts = (outcome.receipt for outcome in self.outcomes.values() if outcome.receipt)
-        return [f"{receipt.name}: {text}" for receipt in receipts for text in receipt.warnings]
+        return [f"{each.name}: {named(text)}" for each in receipts for text in each.warnings]
 
     def __repr__(self) -> str:
         statuses = list(self.statuses.values())

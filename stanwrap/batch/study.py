@@ -202,7 +202,10 @@ def _rules_naming_people(
     rules = texts_in(
         [keys.get("where"), keys.get("derive"), keys.get("multiverse", {}).get("where")]
     )
-    return tuple(r for r in rules if any(names_people(table, r, subject) for subject in subjects))
+    naming = [r for r in rules if any(names_people(table, r, subject) for subject in subjects)]
+    ids = {fold(subject) for subject in subjects if subject}
+    orders = [order for name, order in keys.get("levels", {}).items() if fold(name) in ids]
+    return (*naming, *(person for order in orders for person in order))
 
 
 def _has(model: Model, column: str) -> bool:

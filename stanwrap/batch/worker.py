@@ -18,6 +18,7 @@ from typing import Any
 
 from stanwrap.base.errors import StanwrapError, StanwrapWarning
 from stanwrap.base.files import reason_for
+from stanwrap.base.private import named
 from stanwrap.batch import keys
 from stanwrap.batch.task import Job, Task
 from stanwrap.report.plots import screen
@@ -46,7 +47,7 @@ def perform(task: Task, seed: int, inputs: Mapping[str, bytes]) -> Product:
         files = sorted(path for path in folder.rglob("*") if path.is_file())
         return Product(
             {path.relative_to(folder).as_posix(): path.read_bytes() for path in files},
-            tuple(dict.fromkeys(caught)),
+            tuple({named(text): text for text in caught}.values()),
             versions,
             time.monotonic() - start,
         )
@@ -70,8 +71,8 @@ def _collected_warnings() -> Iterator[list[str]]:
     caught, thread, show = list[str](), threading.get_ident(), warnings.showwarning
 
     def collect(message: Warning | str, category: type[Warning], *rest: Any, **named: Any) -> None:
-        if category is StanwrapWarning and threading.get_ident() == thread:
-            caught.append(str(message))
+        if isinstance(message, StanwrapWarning) and threading.get_ident() == thread:
+            caught.append(message.args[0])  # as it was given, which may be Private
         else:
             show(message, category, *rest, **named)
 

@@ -143,7 +143,7 @@ class Analysis:
             without = self.of_other(study.on_rows(table.without(left_out, "wild")))
         except (DataError, ModelError):  # they were all that a condition had, or all the noise
             return None
-        where = table.name_rows(table.frame.index[is_wild], most=5)
+        where = table.note_rows(table.frame.index[is_wild], most=5)
         return WildRows(where, tuple(study.observed[is_wild].tolist()), without)
 
     def is_jasp(self, parameter: str | None = None) -> bool:
@@ -282,7 +282,8 @@ def _wild_rows_message(outcome: str, wild: WildRows, withheld: dict[str, EffectT
     )
     return (
         f"No verdict is given, because it rests on {'one wild row' if one else 'a few wild rows'}: "
-        f"{outcome} is {listing(f'{value:g}' for value in wild.values)} in {wild.where}. BF10 "
-        f"changes: {answers}. Correct the data, leave out such values with where, or use "
+        f"{outcome} is {listing(f'{value:g}' for value in wild.values)} in "
+        + wild.where
+        + f". BF10 changes: {answers}. Correct the data, leave out such values with where, or use "
         'family="student_t".'
     )

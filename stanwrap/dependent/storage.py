@@ -17,7 +17,7 @@ from stanwrap.dependent.analysis import Analysis
 from stanwrap.posterior import storage
 from stanwrap.posterior.schema import Schema, plain
 from stanwrap.tables import exclusions
-from stanwrap.tables.levels import Level, as_level
+from stanwrap.tables.levels import Level, levels_of
 
 Request: Any = create_model(
     "Request",
@@ -90,9 +90,8 @@ def save(
 ) -> None:
     study = analysis.study
     asked = study.request
-    levels = {
-        name: [as_level(level) for level in given] for name, given in (asked.levels or {}).items()
-    }
+    frame = study.model.table.frame  # a level that no row has may be an excluded person
+    levels = {name: levels_of(frame[name]) for name in asked.levels or () if name in asked.columns}
     record = {
         "request": replace(asked, levels=levels or None),
         "hypothesis": analysis.hypothesis,

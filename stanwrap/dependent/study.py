@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from stanwrap.base.errors import ModelError, listing, suggest
+from stanwrap.base.private import Private
 from stanwrap.dependent.design import Design, find_design, label, subject_means
 from stanwrap.dependent.measure import Measure
 from stanwrap.dependent.request import Names, Request, listed
@@ -209,21 +210,23 @@ def _uneven_subjects(design: Design, losses: Losses | None) -> list[str]:
     """Names those who lack a condition, and those with more rows than nearly all others have."""
     counts, subject, notes = design.counts(), design.subject, []
 
-    def named(chosen: np.ndarray) -> str:
-        return f"{subject.name} {listing(subject.levels[i] for i in np.flatnonzero(chosen))}"
+    def who(chosen: np.ndarray) -> str:
+        ids, count = listing(subject.levels[i] for i in np.flatnonzero(chosen)), int(chosen.sum())
+        people = Private(f"{count:,} subject{'s' * (count > 1)}", f"{subject.name} {ids}", True)
+        return people + (" has" if count == 1 else " have")
 
     lacking = (counts == 0).any(axis=1)
     is_dropout = losses and losses.dropout and lacking.sum() > _MAX_NAMED
     if lacking.any() and not is_dropout:
         notes.append(
-            f"{named(lacking)} {'has' if lacking.sum() == 1 else 'have'} no row in at least one "
-            "condition. The model uses the rows that there are."
+            who(lacking)
+            + " no row in at least one condition. The model uses the rows that there are."
         )
     usual = int(np.bincount(counts[counts > 0]).argmax())
     extra = (counts > usual).any(axis=1)
     if extra.any() and extra.mean() < 1 / 3 and np.mean(counts[~extra] == usual) > 2 / 3:
         notes.append(
-            f"{named(extra)} {'has' if extra.sum() == 1 else 'have'} more than the {usual:,} "
+            who(extra) + f" more than the {usual:,} "
             f"row{'s' * (usual > 1)} in a condition that the others have. They count as repeated "
             "trials. Check that no rows were entered twice, and that no two people share an ID."
         )

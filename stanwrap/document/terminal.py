@@ -1,8 +1,9 @@
 """Blocks as plain text."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from stanwrap.base.private import Private, named
 from stanwrap.document.blocks import (
     Block,
     Code,
@@ -18,19 +19,24 @@ WIDTH = 100
 _GAP = "  "
 
 
-def as_text(groups: Iterable[Sequence[Block]]) -> str:
+def as_text(groups: Iterable[Sequence[Block]]) -> Private:
     """With an empty line between groups. Pictures and attachments are left out."""
-    texts = ("\n".join(line for block in group for line in _lines(block)) for group in groups)
-    return "\n\n".join(filter(None, texts))
+    every = list(map(list, groups))
+
+    def worded(wording: Callable[[Text], str]) -> str:
+        texts = ("\n".join(line for b in blocks for line in _lines(b, wording)) for blocks in every)
+        return "\n\n".join(filter(None, texts))
+
+    return Private(worded(str), worded(lambda t: named(t) if isinstance(t, str) else str(t)))
 
 
-def _lines(block: Block) -> Iterator[str]:
+def _lines(block: Block, wording: Callable[[Text], str]) -> Iterator[str]:
     match block:
         case Paragraph(text) | Heading(text):
-            yield from _wrapped(text)
+            yield from _wrapped(wording(text))
         case Items(items, title):
             yield from [f"{title}:"] * bool(title)
-            yield from (f"  {printable(str(item))}" for item in items)
+            yield from (f"  {printable(wording(item))}" for item in items)
         case Code():
             yield from block.lines
         case Table():

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stanwrap.base.errors import listing
+from stanwrap.base.private import Private
 from stanwrap.inference.posterior import Quadratic
 from stanwrap.model.model import Model, Parameter
 from stanwrap.numerics.arrays import Floats
@@ -24,7 +25,7 @@ def draws_against_bounds(model: Model, values: Floats) -> list[str]:
         draws = values[:, model.slices[parameter.name]]
         for bound in sorted(set(prior.bounds) - {prior.lower, prior.upper}):
             is_against = np.abs(np.median(draws, axis=0) - bound) < _PILED_UP * draws.std(axis=0)
-            problems += _describe(parameter, bound, is_against)
+            problems += _describe(model, parameter, bound, is_against)
     return problems
 
 
@@ -50,7 +51,9 @@ def _modes_at(model: Model, quadratic: Quadratic) -> Iterator[tuple[Parameter, f
             yield parameter, bound, np.abs(quadratic.mode[columns] - bound) <= slack
 
 
-def _describe(parameter: Parameter, bound: float, is_against: np.ndarray) -> list[str]:
+def _describe(
+    model: Model, parameter: Parameter, bound: float, is_against: np.ndarray
+) -> list[str]:
     if not is_against.any():
         return []
     prior, labels = parameter.prior, np.array(parameter.factor.labels(parameter.name))
@@ -60,4 +63,6 @@ def _describe(parameter: Parameter, bound: float, is_against: np.ndarray) -> lis
         else 'quap cannot describe a mode there. Use the default method="auto".'
     )
     which = listing(labels[is_against])
-    return [f"{which} is against its prior's bound of {bound:g} in {prior}. {advice}"]
+    if set(parameter.factor.columns) & set(model.sampled):
+        which = Private(f"{parameter.name}, for {is_against.sum()} of its levels,", which)
+    return [which + f" is against its prior's bound of {bound:g} in {prior}. {advice}"]

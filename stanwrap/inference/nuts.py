@@ -168,20 +168,26 @@ def _check(
         )
     if not _chains_agree(checks):
         problems.append(
-            f"The chains disagree about {model.labels[columns[int(r_hats.argmax())]]} (R-hat = "
+            "The chains disagree about "
+            + model.mention(model.labels[columns[int(r_hats.argmax())]])
+            + " (R-hat = "
             f"{r_hats.max():.3f}). The model may have several modes, or parameters that the data "
             "cannot tell apart. Tighten the priors or simplify it."
         )
     if sizes.min() < _MIN_ESS:
         problems.append(
-            f"The draws of {model.labels[columns[int(sizes.argmin())]]} are worth only "
+            "The draws of "
+            + model.mention(model.labels[columns[int(sizes.argmin())]])
+            + " are worth only "
             f"{sizes.min():.0f} independent ones, too few for an interval. Ask for more draws, "
             "or tighten the priors."
         )
     if _has_slow_effect(checks) and not problems:
         worst = int(effect_sizes.argmin())
         problems.append(
-            f"The chains moved slowly through {model.labels[effects[worst]]} (R-hat = "
+            "The chains moved slowly through "
+            + model.mention(model.labels[effects[worst]])
+            + " (R-hat = "
             f"{effect_r_hats[worst]:.2f}), so that one estimate is rough: its rows may allow two "
             "readings. The estimates for the population hardly depend on it."
         )

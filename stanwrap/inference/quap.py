@@ -109,6 +109,8 @@ def _check_against_posterior(
         return checks, []
     return checks, [
         f"The quadratic approximation is far from the true posterior (Pareto k = {k:.2f}; worst "
-        f"for {model.labels[int(np.argmax(errors))]}), so its intervals and probabilities are "
+        "for "
+        + model.mention(model.labels[int(np.argmax(errors))])
+        + "), so its intervals and probabilities are "
         f"probably overconfident. That happens with few rows for each parameter. {_ADVICE}"
     ]

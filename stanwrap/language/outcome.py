@@ -236,7 +236,8 @@ def _with_deadline(table: Table, name: str, deadline: float) -> tuple[Table, str
         is_late = is_empty
         table = table.noting(
             f"Rows with no '{name}' count as time-outs at {deadline:g}: "
-            f"{table.name_rows(table.frame.index[is_empty])}. Leave out any that are not."
+            + table.note_rows(table.frame.index[is_empty])
+            + ". Leave out any that are not."
         )
     elif not is_late.any():
         table = table.noting(f"No '{name}' reaches the deadline of {deadline:g}.")

@@ -18,6 +18,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from stanwrap.base.private import Private
 from stanwrap.model.covariance import Covariance
 from stanwrap.model.expression import (
     Coding,
@@ -197,6 +198,13 @@ class Model:
     @cached_property
     def labels(self) -> tuple[str, ...]:
         return tuple(label for name, f in self.factors.items() for label in f.labels(name))
+
+    def mention(self, label: str) -> str:
+        """One of `labels` for a message, in which a subject's or an item's is private."""
+        for name, factor in self.factors.items():
+            if set(factor.columns) & set(self.sampled) and label in factor.labels(name):
+                return Private(f"one {factor.name}'s {name}", label)
+        return label
 
     def named(self, kind: Kind, **traits: str) -> list[str]:
         """The parameters of a kind, and of any `argument`, `term` or `group` that is given."""

@@ -4,21 +4,20 @@ A lab's table often has names, addresses and notes beside the measurements. They
 fit through the wording of a rule, a note on the data, a file's name and the DataFrame's index.
 """
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from stanwrap.base.private import Private
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.model import Model
 from stanwrap.posterior.inputs import all_inputs, columns_read
 from stanwrap.tables.exclusions import with_people
-from stanwrap.tables.frames import VALUE_CODES, Origin
+from stanwrap.tables.frames import VALUE_CODES
 
 _MAX_CODES = 4  # a column with more values, such as an age, could single people out
-_WITHHELD = "[withheld]"
 
 
 def shareable(posterior: Posterior, keep: Iterable[str] = ()) -> Posterior:
@@ -26,17 +25,17 @@ def shareable(posterior: Posterior, keep: Iterable[str] = ()) -> Posterior:
     model, table = posterior.model, posterior.model.table
     kept = {*columns_read(model), *_naming_columns(model), *keep}
     frame = _trimmed_frame(model, [name for name in table.frame if name in kept])
-    redact = _redactor(model, frame, [*table.notes, *posterior.problems])
+    unclear = "Column '{}' has numbers that can be read in two ways. Use the original data."
     table = replace(
         table,
         frame=frame,
-        origin=_anonymous_origin(table.origin),
-        notes=tuple(map(redact, table.notes)),
-        ambiguous={name: redact(text) for name, text in table.ambiguous.items() if name in kept},
+        origin=table.origin.anonymous(),
+        notes=tuple(n if isinstance(n, Private) and n.is_analysed else str(n) for n in table.notes),
+        ambiguous={name: unclear.format(name) for name in table.ambiguous if name in kept},
         unfiltered=None,
         is_trimmed=True,
     )
-    problems = tuple(map(redact, posterior.problems))
+    problems = tuple(map(str, posterior.problems))
     return replace(posterior, model=replace(model, table=table), problems=problems)
 
 
@@ -68,11 +67,13 @@ def _codes(column: pd.Series) -> np.ndarray:
 
 
 def _naming_columns(model: Model) -> list[str]:
-    """Those that follow from the model's conditions, as `Condition` does from its dummies."""
+    """Those that name conditions which the model has as numbers, such as dummies."""
     data, inputs = model.data, all_inputs(model)
     # In a model with no sample, anything but a dummy may stand for the people themselves.
-    columns, codes = (inputs.columns, _MAX_CODES) if model.sampled else (inputs.numbers, 2)
-    conditions = [c for c in columns if c not in model.sampled and data[c].nunique() <= codes]
+    codes = _MAX_CODES if model.sampled else 2
+    conditions = [
+        c for c in inputs.numbers if c not in model.sampled and data[c].nunique() <= codes
+    ]
     if not conditions:
         return []
     cell = data.groupby(conditions, observed=True).ngroup().to_numpy()
@@ -106,37 +107,3 @@ def _trimmed_frame(model: Model, names: list[str]) -> pd.DataFrame:
     attrs = {"synthetic": frame.attrs.get("synthetic"), VALUE_CODES: labels}
     frame.attrs = {key: value for key, value in attrs.items() if value}
     return frame
-
-
-def _anonymous_origin(origin: Origin) -> Origin:
-    """Line numbers stay. An index of IDs does not, nor the names of one file for each person."""
-    if origin.is_index and (origin.marks.name is not None or origin.marks.dtype.kind not in "iu"):
-        return Origin.of(pd.RangeIndex(len(origin.marks)), "row {} (counting from 0)")
-    swaps = _numbered_files(origin)
-    parts = (phrase.partition("{}") for phrase in origin.phrases)
-    return replace(origin, phrases=tuple(a + mark + swaps.get(b, b) for a, mark, b in parts))
-
-
-def _numbered_files(origin: Origin) -> dict[str, str]:
-    """For a table of several files: what follows a row's mark, and what to say in its place."""
-    files = [ending for phrase in origin.phrases if (ending := phrase.partition("{}")[2])]
-    return {file: f" of file {n}" for n, file in enumerate(files, 1) if len(files) > 1}
-
-
-def _redactor(model: Model, kept: pd.DataFrame, texts: list[str]) -> Callable[[str], str]:
-    """What blanks the files' names, and the personal values that `kept` lacks, in these texts."""
-    quoted, swaps = "\n".join(texts), _numbered_files(model.table.origin)
-    columns = (
-        model.table.whole.frame.select_dtypes(["object", "string", "category"]) if texts else {}
-    )
-    for name, column in columns.items():
-        values = {value for value in column.tolist() if isinstance(value, str) and len(value) > 1}
-        values -= set(kept[name].astype(str)) if name in kept else set()
-        if (named := [v for v in values if v in quoted]) and _personal_share(model, name) > 0:
-            swaps |= dict.fromkeys(named, _WITHHELD)
-    if not swaps:
-        return str
-    longest_first = sorted(swaps, key=len, reverse=True)
-    words = (r"(?<!\w)" * text[0].isalnum() + re.escape(text) for text in longest_first)
-    pattern = re.compile(rf"(?:{'|'.join(words)})(?!\w)")
-    return lambda text: pattern.sub(lambda match: swaps[match[0]], text)

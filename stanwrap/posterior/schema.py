@@ -233,7 +233,7 @@ class Table(Schema):
     phrases: tuple[str, ...]
     phrase_codes: list[int]
     exclusions: tuple[Exclusion, ...]
-    notes: tuple[str, ...]
+    notes: tuple[str | tuple[str, str], ...]  # a pair is a `Private`: anonymous, then named
     ambiguous: dict[str, str]
     is_trimmed: bool
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stanwrap.base.private import Private
 from stanwrap.posterior import schema
 from stanwrap.tables.frames import VALUE_CODES, Origin
 from stanwrap.tables.table import Table
@@ -27,7 +28,7 @@ def dump_table(table: Table) -> bytes:
         "phrases": origin.phrases,
         "phrase_codes": origin.phrase_codes.tolist(),
         "exclusions": [schema.plain(exclusion) for exclusion in table.exclusions],
-        "notes": table.notes,
+        "notes": [[n, n.named] if isinstance(n, Private) else n for n in table.notes],
         "ambiguous": dict(table.ambiguous),
         "is_trimmed": table.is_trimmed,
     }
@@ -53,9 +54,17 @@ def load_table(text: bytes, version: int = schema.FORMAT) -> Table:
         frame=frame,
         origin=origin,
         exclusions=tuple(exclusion.built() for exclusion in whole.exclusions),
-        notes=whole.notes,
+        notes=tuple(_load_note(note, version) for note in whole.notes),
         ambiguous=whole.ambiguous,
         is_trimmed=whole.is_trimmed,
+    )
+
+
+def _load_note(note: str | tuple[str, str], version: int) -> str:
+    if not isinstance(note, str):
+        return Private(*note, is_analysed=True)
+    return (
+        Private("A note that may name people is not repeated here.", note) if version == 1 else note
     )
 
 

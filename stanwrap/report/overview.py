@@ -36,8 +36,8 @@ def overview(findings: Findings) -> list[list[Block]]:
         f"Priors: {' '.join(_priors(findings))}",
     ]
     closing = [
-        *(f"Note: {note}" for note in _notes(findings)),
-        *(f"Problem: {problem}" for problem in analysis.problems),
+        *("Note: " + note for note in _notes(findings)),
+        *("Problem: " + problem for problem in analysis.problems),
         f"Intervals hold the {apa.percent(analysis.prob)} most probable values. BF10 is the "
         "evidence for an effect over none, and depends on the prior's width: see sensitivity(). "
         f"Seed {analysis.posterior.seed}.",

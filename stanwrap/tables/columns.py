@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stanwrap.base.errors import DataError, listing, suggest, warn
+from stanwrap.base.private import Private, named
 from stanwrap.tables.cells import (
     Cells,
     Floats,
@@ -149,8 +150,8 @@ def with_levels(table: Table, levels: Mapping[str, Sequence[Any]] | None) -> Tab
         name = find_column(table, name)
         if not pd.api.types.is_list_like(given, allow_sets=False):
             raise DataError(f"The levels of '{name}' must be a list, in order, {example}.")
-        table = with_labels(table, [name])
-        column = table.frame[name]
+        column, notes = _labels_and_notes(table, name, ids=False)
+        table = table.noting(*(Private(note, named(note)) for note in notes))  # it may go unused
         present = levels_of(column)
         order = [_spelled_as(present, as_level(level)) for level in given]
         if repeated := [level for level, count in Counter(order).items() if count > 1]:
@@ -228,5 +229,6 @@ def _labels_and_notes(table: Table, name: str, ids: bool) -> tuple[pd.Series, li
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     if not declared and (unclear := cells.missing & ~spellings.absent).any():
         raise DataError(_na_message(table, name, cells, unclear))
-    notes = [*spellings.merger_notes(name), *spellings.likeness_notes(name)]
+    notes = spellings.merger_notes(name) + spellings.likeness_notes(name)
+    notes = [Private(note, named(note), is_analysed=True) for note in notes]
     return pd.Series(spellings.categorical(), index=column.index, name=name), notes

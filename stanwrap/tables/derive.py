@@ -54,10 +54,10 @@ def _undefined(table: Table, name: str, rule: Rule, column: pd.Series) -> list[s
     undefined = column.isna().to_numpy(copy=True)
     for node in row_columns(rule.expression):
         undefined &= ~lacks_value(table, column_named(table, node))
-    rows = table.name_rows(table.frame.index[undefined])
-    return [f"The formula for '{name}' is undefined in {rows}, so it is missing there."] * bool(
-        rows
-    )
+    if not undefined.any():
+        return []
+    rows = table.note_rows(table.frame.index[undefined])
+    return [f"The formula for '{name}' is undefined in " + rows + ", so it is missing there."]
 
 
 def _compact(column: pd.Series) -> pd.Series:

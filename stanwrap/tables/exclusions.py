@@ -5,7 +5,6 @@ them. Both read the rows that were left out, which no saved file has, so an anal
 while it prepares its rows and keeps what they return.
 """
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import comb
@@ -139,7 +138,9 @@ def count_losses(
     """Rows and people left out, by rule and by condition, from what `with_people` returned."""
     factors = [find_column(table, name) for name in (*within, *between)]
     person, steps = _person_codes(table, find_column(table, subject)), _steps(table)
-    conditions = pd.DataFrame({n: _conditions(table, n) for n in factors}, range(len(steps)))
+    conditions = pd.DataFrame(
+        {n: _shared_conditions(table, n, person) for n in factors}, range(len(steps))
+    )
     everyone = np.zeros(len(steps), dtype=np.intp)
     cell, cells = everyone, pd.DataFrame(index=[0])
     if factors:
@@ -192,6 +193,16 @@ def _conditions(table: Table, name: str) -> pd.Categorical:
     position = {level: code for code, level in enumerate(order)}
     codes = np.array([position[level] for level in (*levels, NO_CONDITION)])[written.codes]
     return pd.Categorical.from_codes(codes, pd.Index(order, dtype=object))
+
+
+def _shared_conditions(table: Table, name: str, person: Codes) -> pd.Categorical:
+    """As `_conditions`, but a label that only one excluded person has is not repeated."""
+    conditions = _conditions(table, name)
+    people = pd.Series(person).groupby(conditions, observed=True).nunique()
+    analysed = (*levels_of(table.frame[name]), NO_CONDITION)
+    if not (lone := [level for level in people.index[people == 1] if level not in analysed]):
+        return conditions
+    return conditions.remove_categories(lone).fillna(NO_CONDITION)
 
 
 def _tabulate(steps: Codes, rule: Codes, person: Codes, cell: Codes) -> pd.DataFrame:
@@ -333,45 +344,11 @@ def _by_id(
 
 
 def _without_traces(table: Table, id_columns: Collection[str]) -> Table:
-    """An ID lingers as a file's name, a DataFrame's index, an unused category or an SPSS label."""
+    """An ID lingers as an unused category or an SPSS label."""
     frame = table.frame.copy(deep=False)
     for name in id_columns:
         if isinstance(frame[name].dtype, pd.CategoricalDtype):
             frame[name] = frame[name].cat.remove_unused_categories()
     if stored := frame.attrs.get(VALUE_CODES):
         frame.attrs[VALUE_CODES] = {n: codes for n, codes in stored.items() if n not in id_columns}
-
-    origin = table.origin
-    rows = np.concatenate([exclusion.rows for exclusion in table.exclusions if exclusion.by_id])
-    # Whatever else those people lost, such as a missing time before the rule applied, goes too.
-    for name in id_columns:
-        codes = pd.Series(_person_codes(table, name), table.whole.frame.index)
-        gone = np.setdiff1d(codes[rows], codes[frame.index])
-        rows = np.union1d(rows, codes.index[codes.isin(gone)])
-    marks = np.arange(len(origin.marks))
-    marks[rows] = frame.index[0]  # any mark that is no secret: the new phrase does not show it
-    phrase_codes = origin.phrase_codes.copy()
-    phrase_codes[rows] = len(origin.phrases)
-    used, phrase_codes = np.unique(phrase_codes, return_inverse=True)
-    phrases = (*origin.phrases, "a row that was picked out by ID")
-    files = [
-        phrases[code].partition("{} of ")[2] for code in np.setdiff1d(origin.phrase_codes, used)
-    ]
-
-    def discreet(message: str) -> str:
-        for file in filter(None, files):
-            message = re.sub(rf"(?<!\S){re.escape(file)}", "an excluded person's file", message)
-        return message
-
-    return replace(
-        table,
-        frame=frame,
-        origin=replace(
-            origin,
-            marks=origin.marks[marks],
-            phrases=tuple(phrases[code] for code in used),
-            phrase_codes=phrase_codes,
-        ),
-        notes=tuple(map(discreet, table.notes)),
-        ambiguous={name: discreet(message) for name, message in table.ambiguous.items()},
-    )
+    return replace(table, frame=frame)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import numpy.typing as npt
@@ -13,6 +13,7 @@ from stanwrap.base import limits
 type Mask = npt.NDArray[np.bool_]
 
 VALUE_CODES = "value_codes"  # in frame.attrs: column -> label -> the number that SPSS stores
+BY_POSITION = "row {} (counting from 0)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,21 @@ class Origin:
 
     def name(self, row: int) -> str:
         return self.phrases[self.phrase_codes[row]].replace("{}", str(self.marks[row]), 1)
+
+    def anonymous(self) -> "Origin":
+        """Line numbers stay. A DataFrame's index does not, nor any name of a file or sheet."""
+        if self.is_index or self.marks.dtype.kind not in "iu":
+            # The cells of a wide table share their row's mark.
+            places = pd.Index(pd.factorize(self.marks, use_na_sentinel=False)[0])
+            if self.marks.dtype.kind in "iu" and self.marks.equals(places):
+                return replace(self, marks=places)  # the index only counts the rows
+            return Origin.of(places, BY_POSITION)
+        if self.phrases == (BY_POSITION,):
+            return self
+        units = [phrase.partition("{}")[0] + "{}" for phrase in self.phrases]
+        if len(units) > 1:
+            units = [f"{unit} of file {number}" for number, unit in enumerate(units, 1)]
+        return Origin(self.marks, tuple(units), self.phrase_codes)
 
 
 def plain_frame(data: pd.DataFrame) -> pd.DataFrame:

@@ -14,6 +14,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from stanwrap.base.errors import listing
+from stanwrap.base.private import Private
 from stanwrap.tables.cells import ALWAYS_MISSING, Cells, fold, tidy
 from stanwrap.tables.levels import Level, as_level, levels_of, sort_levels
 
@@ -60,8 +61,9 @@ class Spellings:
     def merger_notes(self, name: str) -> list[str]:
         merged = [f"{a!r} as {b!r}" for a, b in self.level_of.items() if str(a) != str(b)]
         note = (
-            f"In column '{name}', labels that differ only in letter case were taken to be the "
-            f"same: read {listing(sorted(merged))}. If they are different, rename one."
+            f"In column '{name}', labels that differ only in letter case were taken to be the same"
+            + Private("", f": read {listing(sorted(merged))}")
+            + ". If they are different, rename one."
         )
         return [note] if merged else []
 
@@ -71,8 +73,12 @@ class Spellings:
             alike[re.sub(r"(?<![0-9.,])0+(?=[0-9])", "", fold(level)).rstrip(".,;")].append(level)
         apart = [" and ".join(map(repr, group)) for group in alike.values() if len(group) > 1]
         note = (
-            f"In column '{name}', these look alike but were kept apart: {listing(sorted(apart))}. "
-            "If they are the same, spell them the same."
+            f"In column '{name}', "
+            + Private(
+                "some labels look alike but were kept apart",
+                f"these look alike but were kept apart: {listing(sorted(apart))}",
+            )
+            + ". If they are the same, spell them the same."
         )
         return [note] if apart else []
 

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
+from zipfile import is_zipfile
 
 import pandas as pd
 
 from stanwrap.base.errors import DataError, listing
-from stanwrap.tables.frames import Mask, Origin, check_size, plain_frame
+from stanwrap.base.private import Private, named
+from stanwrap.tables.frames import BY_POSITION, Mask, Origin, check_size, plain_frame
 from stanwrap.tables.reader.files import ReadOptions, read_sheet
 
 type Data = Table | pd.DataFrame | pd.Series | Mapping[Any, Any] | str | PathLike[str]
@@ -64,6 +67,12 @@ class Table:
         names = ", ".join(dict.fromkeys(self.origin.name(row) for row in rows[:most]))
         return names + (f" and {len(rows) - most:,} more" if len(rows) > most else "")
 
+    def note_rows(self, rows: Iterable[int], most: int = 3) -> Private:
+        """The same for a note, which is written down: a file's name or an index may be a name."""
+        rows = list(rows)
+        unnamed = replace(self, origin=self.origin.anonymous())
+        return Private(unnamed.name_rows(rows, most), self.name_rows(rows, most))
+
     def without(
         self,
         unwanted: Mask,
@@ -92,7 +101,8 @@ class Table:
         return replace(self, frame=frame)
 
     def noting(self, *notes: str) -> "Table":
-        return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
+        distinct = {named(note): note for note in (*self.notes, *notes)}
+        return replace(self, notes=tuple(distinct.values()))
 
 
 def as_table(data: Data) -> Table:
@@ -117,14 +127,22 @@ def as_table(data: Data) -> Table:
     if data.index.is_unique and data.index.nlevels == 1:
         origin = replace(Origin.of(data.index, "row {} (by the DataFrame's index)"), is_index=True)
     else:
-        origin = Origin.of(frame.index, "row {} (counting from 0)")
+        origin = Origin.of(frame.index, BY_POSITION)
     return Table(frame, origin, missing_codes=() if data.attrs.get(MISSING_SETTLED) else None)
 
 
 def read_table(path: str | PathLike[str], **options: Any) -> Table:
     """As `read_data`, but keeping line numbers and notes, and faulting no column until its use."""
     sheet = read_sheet(path, ReadOptions(**options))
-    return Table(sheet.frame, sheet.origin, notes=sheet.notes, ambiguous=sheet.ambiguous)
+    notes = tuple(_without_file_names(note, Path(path)) for note in sheet.notes)
+    return Table(sheet.frame, sheet.origin, notes=notes, ambiguous=sheet.ambiguous)
+
+
+def _without_file_names(note: str, path: Path) -> Private:
+    """A file is often named after its person, and a note on many files lists them."""
+    if not path.is_file() or is_zipfile(path):
+        return Private("Reading the data gave a warning, which is not repeated here.", note)
+    return Private(note.replace(str(path), "the file").replace(path.name, "the file"), note)
 
 
 def _frame_of(columns: Mapping[Any, Any]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from stanwrap.base.errors import DataError, listing
 from stanwrap.tables.columns import find_column, has_codes, is_numeric, numbers
-from stanwrap.tables.frames import VALUE_CODES, Origin, check_size
+from stanwrap.tables.frames import VALUE_CODES, check_size
 from stanwrap.tables.levels import Level, as_level
 from stanwrap.tables.spellings import Spellings
 from stanwrap.tables.table import Table
@@ -68,8 +68,8 @@ def to_long(
         frame=frame,
         was_wide=True,
         unfiltered=unfiltered,
-        origin=Origin(
-            origin.marks.repeat(count), origin.phrases, origin.phrase_codes.repeat(count)
+        origin=replace(
+            origin, marks=origin.marks.repeat(count), phrase_codes=origin.phrase_codes.repeat(count)
         ),
         exclusions=tuple(
             replace(earlier, rows=tuple(_spread(np.array(earlier.rows), count).tolist()))

@@ -149,7 +149,7 @@ def test_data_are_known_by_content_wherever_the_study_is(tmp_path):
 
     first, moved = glob_in(tmp_path / "one", 4), glob_in(tmp_path / "two [copy]", 4)
     assert first.content == moved.content != glob_in(tmp_path / "three", 6).content
-    assert list(moved.files) == ["raw/p0.csv", "raw/p1.csv", "raw/p2.csv"]
+    assert list(moved.files) == ["file 1", "file 2", "file 3"]
     assert str(tmp_path) not in moved.table.name_rows([0])
 
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import stanwrap as sw
+from stanwrap.base.private import named
 from stanwrap.dependent.classical import anova
 from stanwrap.dependent.prepare import prepare
 
@@ -145,11 +146,11 @@ def test_a_code_for_missing_stops_the_analysis_until_it_is_settled(study):
 def test_people_with_too_many_or_too_few_rows_are_named(study):
     data, roles = study(subjects=5, a=2, b=1), {**ROLES, "within": "a"}
     [warning] = prepare(pd.concat([data, data[data.s == 1]]), **roles).study.warnings
-    assert warning.startswith("s 1 has more than the 1 row in a condition")
+    assert named(warning).startswith("s 1 has more than the 1 row in a condition")
     [warning] = prepare(pd.concat([data, data]), **roles).study.warnings
-    assert "entered twice" in warning
+    assert "entered twice" in named(warning)
     [warning] = prepare(data.drop(index=7), **roles).study.warnings
-    assert warning.startswith("s 3 has no row in at least one condition")
+    assert named(warning).startswith("s 3 has no row in at least one condition")
 
 
 def test_levels_set_the_direction_and_a_named_one_does_not_depend_on_them():

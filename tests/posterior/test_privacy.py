@@ -6,6 +6,7 @@ import pytest
 import stanwrap as sw
 from stanwrap.api.fitting import prepare_model
 from stanwrap.base.errors import StanwrapError
+from stanwrap.base.private import Private
 
 NAMES = ["Ada Okoro", "Ben Ito", "Cy Novak", "Di Haas", "Eli Roy", "Flo Diaz"]  # made up
 
@@ -76,7 +77,9 @@ def test_nobody_who_was_left_out_is_named(made_up, lab, tmp_path, rule):
     table = prepare_model(
         "y ~ task + (1|id) + (1|item)", data.assign(item=np.arange(36) % 3), where=[rule, "y > -2"]
     )[0].table
-    fit = made_up("y ~ task + (1|id)", table.noting("Ben Ito's file was read twice."))
+    fit = made_up(
+        "y ~ task + (1|id)", table.noting(Private("A file", "Ben Ito's file") + " was read twice.")
+    )
     fit.save(path := tmp_path / "fit.nc")
     assert not any(secret in stored_text(path) for secret in ("P1x", "Ito", "example.org"))
     loaded = sw.load(path)

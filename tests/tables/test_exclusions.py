@@ -1,6 +1,3 @@
-import pickle
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,18 +57,10 @@ def test_an_exclusion_by_id_is_a_count(rule, subject, reason):
     assert names_people(table, rule, subject) == table.exclusions[0].by_id == ("meet" not in reason)
 
 
-def test_no_trace_is_left_of_a_person_excluded_by_id(tmp_path):
-    data = people()
-    data.loc[1, "y"] = np.nan
-    for name, rows in data.groupby("id"):
-        columns = ["cond", "y"] if name == "Anna" else ["cond", "y", "trial"]
-        rows[columns].to_csv(tmp_path / f"{name}.csv", index=False)
-    indexed = data.drop(columns="mail").groupby("id").last()
-    categorical = data.drop(columns="mail").astype({"id": "category"})
-    for source, column in ((tmp_path / "*.csv", "file"), (indexed, "id"), (categorical, "id")):
-        table = with_people(keep(as_table(source), ["y >= 0", f"{column} != 'Anna'"]), column)
-        saved = pickle.dumps(replace(table, unfiltered=None))
-        assert b"Anna" not in saved and b"Boris" in saved
+def test_a_person_excluded_by_id_is_no_level_of_the_column():
+    data = people().drop(columns="mail").astype({"id": "category"})
+    table = with_people(keep(as_table(data), "id != 'Anna'"), "id")
+    assert "Anna" not in table.frame["id"].cat.categories
 
 
 def test_btheb_has_dropout():

@@ -1,0 +1,149 @@
+"""A marker in every place where a name could be, and a search of every byte that is written."""
+
+import zipfile
+from io import BytesIO
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+
+import stanwrap as sw
+from stanwrap.cli.main import main
+
+SECRET = "zqsecret"  # in whatever the analysis does not use, and in all of an excluded person
+ANALYSED = "zqperson"  # in the IDs of those who stay: only a saved fit or its estimates has them
+ENDINGS = ("html", "docx", "tex", "md")
+
+pytestmark = pytest.mark.filterwarnings("ignore::stanwrap.StanwrapWarning")
+
+
+def lab():
+    """Synthetic, and untidy enough for every note that could name someone."""
+    rng = np.random.default_rng(0)
+    person, later, _ = (axis.ravel() for axis in np.indices((15, 2, 2)))
+    ids = np.array([*(f"{ANALYSED}{n}" for n in range(12)), f"{ANALYSED}01", "", ""], dtype=object)
+    ids[13:] = f"{SECRET}-by-id", f"{SECRET}-by-score"
+    data = pd.DataFrame(
+        {
+            "id": ids[person],
+            "email": [f"{SECRET}{n}@example.org" for n in person],
+            "therapist": np.where(person % 2, f"{SECRET}-a", f"{SECRET}-b"),
+            "arm": np.where(person == 13, f"{SECRET}-arm", np.where(person % 2, "drug", "none")),
+            "phase": np.where(later, "post", "pre"),
+            "attention": np.where(person == 14, 0, 1),
+            "hours": np.where(person == 4, -1.5, 2.0 + person),
+            "y": rng.normal(size=15)[person] + later + rng.normal(0, 0.3, len(person)),
+        }
+    )
+    data.loc[12, "email"] = data.email[12].upper()
+    data.loc[20, "y"] = 400  # wild
+    return pd.concat([data.drop(index=[2, 3]), data.loc[[8]].assign(y=0.1)], ignore_index=True)
+
+
+ROWS = {
+    "derive": {"root": "sqrt(hours)"},
+    "missing": [],
+    "where": [
+        f"id != '{SECRET}-by-id'",
+        "mean(attention) > 0.5 by id",
+        f"email != '{SECRET}11@example.org'",
+    ],
+}
+DESIGN = {"outcome": "y", "subject": "id", "within": "phase", "between": "arm", **ROWS}
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """Every text in a figure, which no search of its pixels would find."""
+    texts, set_text = [], Text.set_text
+    monkeypatch.setattr(Text, "set_text", lambda self, s: (texts.append(s), set_text(self, s))[1])
+    return texts
+
+
+def contents(path):
+    """All its bytes, and those of whatever is compressed in it."""
+    pieces = [path.name.encode(), content := path.read_bytes()]
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            pieces += map(archive.read, archive.namelist())
+    elif path.suffix == ".nc":
+        with h5py.File(BytesIO(content)) as file:
+            pieces += [part[...].tobytes() for part in file["stanwrap"].values()]
+    return b"".join(pieces).decode("latin-1").lower()
+
+
+def leaks(folder):
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    assert files
+    return [
+        (path.name, text[max(0, at - 80) : at + 40])
+        for path in files
+        for text in [contents(path)]
+        for marker in (
+            (SECRET,) if path.suffix == ".nc" or path.name == "summary.csv" else (SECRET, ANALYSED)
+        )
+        if (at := text.find(marker)) >= 0
+    ]
+
+
+def one_file_each(folder):
+    (raw := folder / "raw").mkdir()
+    for person, rows in lab().groupby("id"):
+        rows = rows.drop(columns="therapist") if person.endswith("3") else rows
+        rows.to_csv(raw / f"{SECRET}-{person}.csv", index=False)
+    return str(raw / "*.csv")
+
+
+def test_a_frame_leaks_nothing_though_the_user_is_told_who(tmp_path, drawn):
+    data = lab().astype({"id": "category"})
+    data.index = pd.Index([f"{SECRET}{row}" for row in data.index], name="contact")
+    data.attrs["owner"] = SECRET
+    order = {"id": list(data.id.cat.categories)}
+    with pytest.warns(sw.StanwrapWarning, match=f"{ANALYSED}0 has no row"):
+        result = sw.dependent_test(data, **DESIGN, seed=1, draws=400)
+    assert f"{ANALYSED}0 has no row" in " ".join(str(result).split())
+    for ending in ENDINGS:
+        result.report(tmp_path / f"report.{ending}")
+    assert "1 subject has no row" in contents(tmp_path / "report.md")
+    (tmp_path / "result.json").write_text(result.to_json())
+    result.save(tmp_path / "result.nc")
+    sw.load(tmp_path / "result.nc").report(tmp_path / "loaded.md")
+    fit = sw.fit("y ~ phase + (1|id)", data, **ROWS, levels=order, seed=1, draws=400)
+    fit.save(tmp_path / "fit.nc")
+    fit.report(tmp_path / "fit.md")
+    assert leaks(tmp_path) == []
+    assert drawn and not [text for text in map(str, drawn) if SECRET in text or ANALYSED in text]
+
+
+@pytest.mark.parametrize("index", [lambda n: f"{SECRET}{n}@example.org", lambda n: 987654300 + n])
+def test_a_wide_frames_index_is_not_saved(tmp_path, index):
+    wide = pd.DataFrame(np.random.default_rng(1).normal(size=(12, 2)), columns=["pre", "post"])
+    wide = wide.assign(age=np.arange(12)).set_axis([index(n) for n in range(12)])
+    options = {"outcome": "y", "within": "time", "cells": ["pre", "post"], "where": "age > 1"}
+    sw.dependent_test(wide, **options, seed=1, draws=400).save(tmp_path / "result.nc")
+    assert leaks(tmp_path) == [] and "9876543" not in contents(tmp_path / "result.nc")
+
+
+def test_the_command_leaks_nothing_of_a_files_name(tmp_path):
+    (out := tmp_path / "out").mkdir()
+    (file := tmp_path / f"{SECRET}.csv").write_text("A title\n\n" + lab().to_csv(index=False))
+    command = f"test {file} --outcome y --subject id --within phase --missing --draws 400"
+    targets = f"--report {out}/report.md --save {out}/result.nc --derive root=sqrt(hours)"
+    assert main([*command.split(), *targets.split(), "--where", *ROWS["where"]]) == 0
+    assert leaks(out) == []
+
+
+def test_a_study_of_one_file_for_each_person_leaks_nothing(tmp_path):
+    one_file_each(tmp_path)
+    rows = f'missing = []\nderive = {{ root = "sqrt(hours)" }}\nwhere = {ROWS["where"]}\n'
+    (tmp_path / "study.toml").write_text(
+        '[data.lab]\nfile = "raw/*.csv"\n'
+        '[designs.test]\noutcome = "y"\nsubject = "id"\nwithin = "phase"\nbetween = "arm"\n'
+        f'save = true\ndraws = 400\nmultiverse = {{ where = ["y < 100", "y < 500"] }}\n{rows}'
+        f'[models.line]\nmodel = "y ~ phase + (1|id)"\ndraws = 400\nreport = "md"\n{rows}'
+    )
+    run = sw.run_study(tmp_path / "study.toml", tmp_path / "out", workers=1, progress=False)
+    assert not run.failed and any(f"{ANALYSED}0 has no row" in text for text in run.warnings)
+    assert leaks(tmp_path / "out") == []
