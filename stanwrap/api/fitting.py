@@ -23,6 +23,7 @@ from stanwrap.report.defaults import conditions_of, outcome_label, subject_of
 from stanwrap.report.predictive_check import replicate
 from stanwrap.tables.columns import with_levels
 from stanwrap.tables.derive import with_derived
+from stanwrap.tables.fill import filled_down
 from stanwrap.tables.filters import keep
 from stanwrap.tables.levels import Level
 from stanwrap.tables.missing import Missing, settle_missing, with_missing
@@ -124,9 +125,11 @@ def prepare_model(
     **options: Any,
 ) -> tuple[Model, list[str]]:
     """All of `fit` that needs no Stan, with what the user should be warned of."""
-    from stanwrap.language.build import build_model
+    from stanwrap.language.build import build_model, grouping_names
 
     table = with_missing(as_table(data), missing)
+    for name in grouping_names(model):
+        table = filled_down(table, name)
     table = with_levels(keep(with_derived(table, derive), where), levels)
     built = build_model(model, table, **options)
     # Only the model shows which columns are measurements. One with two values is a condition.

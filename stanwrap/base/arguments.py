@@ -23,6 +23,7 @@ class Form(Enum):
     TEXT = auto()
     TEXTS = auto()  # one or several
     WHOLE = auto()
+    WHOLES = auto()  # a list, which may be empty
     NUMBER = auto()
     RANGE = auto()
     NAMED_TEXTS = auto()

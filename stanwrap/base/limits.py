@@ -6,6 +6,7 @@ ROWS = 5_000_000
 COLUMNS = 20_000
 CELLS = 200_000_000
 FILE_BYTES = 1_000_000_000  # after decompression
+FILES = 100_000  # of a pattern, or in an archive
 LINE_BYTES = 100_000_000
 WORKBOOK_MEMORY = 8_000_000_000  # for the process that reads one
 PARAMETERS = 100_000

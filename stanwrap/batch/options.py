@@ -12,6 +12,7 @@ READING = (
     Option("names", Form.TEXTS, "NAME", "the column names, for a file that has none"),
     Option("delimiter", Form.TEXT, "CHARACTER", "what stands between cells"),
     Option("encoding", Form.TEXT, "NAME", "such as cp1250"),
+    Option("skip", Form.WHOLES, "LINE", "lines that are no data; alone, says that there are none"),
 )
 DESIGN, ROWS = request.GROUPS["design"], request.GROUPS["rows"]
 OF_DEPENDENT_TEST = request.OPTIONS

@@ -33,6 +33,7 @@ _FORMS: dict[Form, tuple[Any, str]] = {
     Form.TEXT: (str, "text in quotes"),
     Form.TEXTS: (str | list[str], "text in quotes, or a list of such texts"),
     Form.WHOLE: (_Whole, "a whole number, zero or more"),
+    Form.WHOLES: (list[_Whole], "a list of whole numbers, such as [41, 42], or [] for none"),
     Form.NUMBER: (_Number, "a number"),
     Form.RANGE: (_Range, "two numbers, such as [0, 100]"),
     Form.COLUMN_OR_COUNT: (str | int, "a column or a whole number"),

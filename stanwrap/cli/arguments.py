@@ -31,6 +31,7 @@ _HOW: dict[Form, dict[str, Any]] = {
     Form.TEXT: {},
     Form.TEXTS: SEVERAL,
     Form.WHOLE: {"type": _whole},
+    Form.WHOLES: {"type": _whole, "nargs": "*", "action": "extend"},
     Form.NUMBER: {"type": float},
     Form.RANGE: {"type": float, "nargs": 2},
     Form.COLUMN_OR_COUNT: {"type": lambda text: int(text) if text.isdecimal() else text},

@@ -12,6 +12,7 @@ from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column, is_numeric, with_labels, with_levels
 from stanwrap.tables.derive import with_derived
 from stanwrap.tables.exclusions import with_people
+from stanwrap.tables.fill import filled_down
 from stanwrap.tables.filters import drop_missing, keep
 from stanwrap.tables.missing import settle_missing, with_missing
 from stanwrap.tables.table import Data, Table, as_table
@@ -23,6 +24,7 @@ type Derive = Mapping[str, str] | None
 def long_table(data: Data, request: Request, rows: RowArguments) -> tuple[Table, Request]:
     """Every row, with every column that the request names, spelled as the table spells it."""
     table, subject = with_missing(as_table(data), rows.missing), request.subject
+    table = filled_down(table, subject, request.between, request.covariates)
     if rows.cells is not None:
         if not request.within:
             raise ModelError('With cells, name what the columns differ in, as in within="time".')

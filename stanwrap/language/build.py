@@ -46,6 +46,16 @@ def build_model(
     return model if sampled is None else _with_sampled(model, sampled)
 
 
+def grouping_names(text: object) -> list[str]:
+    """The names that a model groups rows by, as in (1 | id) and a[id], before it is checked."""
+    lines = text if isinstance(text, list | tuple) else [text]
+    statements = split_statements("\n".join(line for line in lines if isinstance(line, str)))
+    nodes = (node for words in statements for node in _parsed(words).right.walk())
+    ends = (n.children[-1:] for n in nodes if n.kind == "index" or n.is_chain("|", "||"))
+    names = (node for end in ends for last in end for node in last.walk() if node.kind == "name")
+    return list(dict.fromkeys(node.text for node in names))
+
+
 def _with_sampled(model: Model, stated: str | Sequence[str]) -> Model:
     """The user's word on which indexes are people or items. Those of group terms always are."""
     names = stated if isinstance(stated, list | tuple) else [stated]

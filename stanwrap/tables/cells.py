@@ -26,7 +26,7 @@ MAYBE_MISSING = frozenset({"na", "n/a", "nan", "null", "."})
 MISSING = ALWAYS_MISSING | MAYBE_MISSING
 # What experiment programs and spreadsheets write for no value. Among labels these are labels.
 MAYBE_LEVELS = frozenset({"none", "-", "--", "\u2013", "\u2014"})  # a dose of None, 10 or 20
-_NO_VALUE = MAYBE_LEVELS | {
+NO_VALUE = MAYBE_LEVELS | {
     *("undefined", "nil", "missing", "<missing>", "<undefined>", "n.a.", "nat", "[]", "[none]"),
     *("#div/0!", "#value!", "#num!", "#ref!", "#nv", "-nan", "-1.#ind"),
 }
@@ -98,7 +98,8 @@ class Cells:
     missing: npt.NDArray[np.bool_]  # if the column is one of numbers
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Cells":
+    def of(cls, column: pd.Series, *, as_written: bool = False) -> "Cells":
+        """A categorical's levels are taken at their word, unless they are a file's own text."""
         codes, distinct = pd.factorize(_truths_apart(column))
         tidied = [tidy(v) if isinstance(v, str) else v for v in distinct.tolist()]
         if (codes < 0).any():
@@ -108,11 +109,12 @@ class Cells:
         if sum(map(operator.ne, tidied, distinct.tolist())):  # "a" and "a " are now one value
             merged, values = pd.factorize(values)
             codes = merged[codes]
-        by_point, by_comma = np.fromiter(map(_readings, values), (float, 2), len(values)).T
+        by_point, by_comma = np.fromiter(map(readings, values), (float, 2), len(values)).T
         missing = np.isnan(by_point) & np.isnan(by_comma)
         missing[missing] = [str(value).casefold() in MISSING for value in values[missing]]
         cells = cls(codes, values, by_point, by_comma, missing)
-        if isinstance(column.dtype, pd.CategoricalDtype) or not cells.says_no_value.any():
+        is_declared = isinstance(column.dtype, pd.CategoricalDtype) and not as_written
+        if is_declared or not cells.says_no_value.any():
             return cells
         return replace(cells, missing=missing | cells._no_value_among_numbers())
 
@@ -123,7 +125,7 @@ class Cells:
 
     @cached_property
     def says_no_value(self) -> npt.NDArray[np.bool_]:
-        return self.among(_NO_VALUE)
+        return self.among(NO_VALUE)
 
     def _no_value_among_numbers(self) -> npt.NDArray[np.bool_]:
         """Those words, unless this is a column of labels or "None" is as common as a level."""
@@ -136,7 +138,7 @@ class Cells:
         is_level = self.among(MAYBE_LEVELS) & (self.counts > max(1, 0.4 * np.median(numbers)))
         return self.says_no_value & ~is_level
 
-    @property
+    @cached_property
     def counts(self) -> npt.NDArray[np.intp]:
         return np.bincount(self.codes, minlength=len(self.values))
 
@@ -186,6 +188,8 @@ class Cells:
         if len(written) > 1:
             return None
         (mark,) = written
+        if mark == "." and delimiter == "," and file_marks != {","}:  # commas part the cells
+            return "."
         among_hundreds = (others >= 100).sum() >= 3 and others.max() < 1000
         if mark == "." and (others >= 100).any() and not among_hundreds:  # 1.012 beside 987
             return next(iter(file_marks)) if file_marks == {","} else None
@@ -222,7 +226,8 @@ def _truths_apart(column: pd.Series) -> pd.Series:
     return column.mask(is_truth, column[is_truth].map(str))
 
 
-def _readings(value: object) -> tuple[float, float]:
+def readings(value: object) -> tuple[float, float]:
+    """The number if the decimal mark is a point, and if it is a comma; NaN where it is none."""
     if isinstance(value, str) and ":" not in value:
         if (simple := _SIMPLE.fullmatch(value)) is None:
             return number_in(value, "."), number_in(value, ",")

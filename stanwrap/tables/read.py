@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import pandas as pd
 
 from stanwrap.base.errors import DataError, warn
+from stanwrap.base.private import named
 from stanwrap.tables.columns import column_doubts
 from stanwrap.tables.missing import Missing, with_missing_everywhere
-from stanwrap.tables.table import MISSING_SETTLED, read_table
+from stanwrap.tables.reader.files import is_many_files, read_sheet
+from stanwrap.tables.reader.options import ReadOptions
+from stanwrap.tables.table import MISSING_SETTLED, table_of
 
 
 def read_data(
@@ -23,12 +27,14 @@ def read_data(
     header: int | None = None,
     delimiter: str | None = None,
     encoding: str | None = None,
+    skip: Sequence[int] | None = None,
 ) -> pd.DataFrame:
     """Read a data file, or many files as one table.
 
-    It reads text, Excel, OpenDocument, SPSS, Stata, R, JSON and Parquet. Any line that is skipped,
-    such as a title or a row of means, is named in a warning. The options from `decimal` on are for
-    files that can be read in two ways, and a message says when one is needed.
+    It reads text, Excel, OpenDocument, SPSS, Stata, R, JASP, jamovi, JSON and Parquet, and the
+    exports of Pavlovia, JATOS, OSWeb, PCIbex and Data Viewer. Any line that is skipped, such as a
+    title or a row of means, is named in a warning. The options from `decimal` on are for files
+    that can be read in two ways, and a message says when one is needed.
 
     Parameters
     ----------
@@ -52,6 +58,9 @@ def read_data(
         The character between cells.
     encoding : str, optional
         For text that is not UTF-8, UTF-16 or Windows-1252, such as "cp1251".
+    skip : list of int, optional
+        The lines or spreadsheet rows that are no data, counting from 1. An empty list says that
+        every row under the header is data.
 
     Returns
     -------
@@ -68,8 +77,7 @@ def read_data(
     0    a  512.5     ann  sub-ann
     1    a  498.0      bo   sub-bo
     """
-    table = read_table(
-        path,
+    options = ReadOptions(
         names=names,
         decimal=decimal,
         na_labels=na_labels,
@@ -77,13 +85,17 @@ def read_data(
         header=header,
         delimiter=delimiter,
         encoding=encoding,
+        skip=skip,
     )
+    table = table_of(found := read_sheet(path, options), path)
     if missing is not None:
         table = with_missing_everywhere(table, missing)
         table.frame.attrs[MISSING_SETTLED] = True
     if table.ambiguous:
         raise DataError(next(iter(table.ambiguous.values())))
     # A DataFrame forgets the file's line numbers, so this is the last chance to give them.
-    for note in (*table.notes, *column_doubts(table)):
+    unsettled = replace(table, frame=table.frame.drop(columns=list(found.settled)))
+    notes = [*table.notes, *column_doubts(unsettled)]
+    for note in ["\n".join(map(named, notes))] if notes and is_many_files(path) else notes:
         warn(note)
     return table.frame

@@ -11,8 +11,10 @@ import pandas as pd
 
 from stanwrap.base.errors import DataError, listing
 from stanwrap.base.private import Private, named
-from stanwrap.tables.frames import BY_POSITION, Mask, Origin, check_size, plain_frame
-from stanwrap.tables.reader.files import ReadOptions, read_sheet
+from stanwrap.tables.frames import BY_POSITION, VALUE_CODES, Mask, Origin, check_size, plain_frame
+from stanwrap.tables.reader.files import read_sheet
+from stanwrap.tables.reader.grid import Sheet
+from stanwrap.tables.reader.options import ReadOptions
 
 type Data = Table | pd.DataFrame | pd.Series | Mapping[Any, Any] | str | PathLike[str]
 type Cause = Literal["rule", "missing", "dropout", "other"]  # a rule is one of the user's `where`
@@ -133,7 +135,12 @@ def as_table(data: Data) -> Table:
 
 def read_table(path: str | PathLike[str], **options: Any) -> Table:
     """As `read_data`, but keeping line numbers and notes, and faulting no column until its use."""
-    sheet = read_sheet(path, ReadOptions(**options))
+    return table_of(read_sheet(path, ReadOptions(**options)), path)
+
+
+def table_of(sheet: Sheet, path: str | PathLike[str]) -> Table:
+    if sheet.value_codes:
+        sheet.frame.attrs[VALUE_CODES] = dict(sheet.value_codes)
     notes = tuple(_without_file_names(note, Path(path)) for note in sheet.notes)
     return Table(sheet.frame, sheet.origin, notes=notes, ambiguous=sheet.ambiguous)
 

@@ -214,7 +214,24 @@ def test_parquet(tmp_path):
     pd.testing.assert_frame_equal(read_data(tmp_path / "a.parquet").drop(columns="keys"), CLEAN)
 
 
+@pytest.mark.parametrize("ending", ["parquet", "xlsx", "json"])
+def test_long_ids_pass_through_no_float(tmp_path, ending):
+    ids, path = [10**16 + 1, 10**16 + 2, None, 7], tmp_path / f"a.{ending}"
+    if ending == "parquet":
+        arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+        parquet.write_table(arrow.table({"id": ids, "y": [5, 3, 8, 1]}), path)
+    elif ending == "json":
+        path.write_text(json.dumps([{"id": each, "y": 1} for each in ids]))
+    else:  # which openpyxl would round
+        plain = workbook(tmp_path / "b.xlsx", [["id", "y"], [111, 5], [222, 3], [None, 8], [7, 1]])
+        with zipfile.ZipFile(plain) as old, zipfile.ZipFile(path, "w") as new:
+            for name in old.namelist():
+                xml = old.read(name).replace(b">111<", b">%d<" % ids[0])
+                new.writestr(name, xml.replace(b">222<", b">%d<" % ids[1]))
+    assert read_data(path)["id"].fillna("None").tolist() == list(map(str, ids))
+
+
 def test_a_missing_extra_gives_the_install_command(write, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(DataError, match="pip install pyreadstat"):
-        read_data(write("", "a.sav"))
+        read_data(write("?", "a.sav"))

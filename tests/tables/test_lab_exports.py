@@ -95,3 +95,27 @@ def test_an_r_data_file(outside):
     frame = read_data(outside / "exports" / "rr98.rda")
     assert frame.shape == (24_358, 12)
     assert (frame["trial"].dtype, frame["correct"].dtype) == ("int64", bool)
+
+
+def test_a_jamovi_file(outside):
+    frame = read_data(outside / "exports" / "albumsales.omv")
+    assert frame.shape == (200, 4)
+    assert frame[["Adverts", "Sales"]].mean().tolist() == pytest.approx([614.412, 193.2], abs=5e-4)
+
+
+def test_r_dates(outside):
+    (column,) = read_data(outside / "exports" / "dates.rds").to_dict("list").values()
+    assert [str(day)[:10] for day in column] == ["2019-07-14", "1794-01-01", "1970-01-01", "NaT"]
+
+
+def test_osweb(outside):
+    assert read_data(outside / "exports" / "osweb_flat.json").shape == (5, 19)
+    assert as_table(outside / "exports" / "osweb_unfinished.txt").frame.shape == (4, 7)
+
+
+def test_jspsych_from_jatos(outside):
+    frame = read_data(outside / "exports" / "jatos" / "*.txt")
+    assert frame.drop(columns="file").shape == (96, 15)
+    responses = frame[frame["task"] == "response"]
+    t = paired_t(responses, "file", "correct_response", "rt")
+    assert t == pytest.approx((3, 0.276), abs=0.0005)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from stanwrap.base.errors import DataError, StanwrapWarning
+from stanwrap.base.private import named
 from stanwrap.tables.read import read_data
 from stanwrap.tables.table import as_table, read_table
 
@@ -21,7 +22,7 @@ CLEAN = pd.DataFrame(
 
 def noted_lines(table):
     lines = set()
-    for spans in re.findall(r"Skipped lines? (.*?) of ", " ".join(table.notes)):
+    for spans in re.findall(r"Skipped lines? (.*?) of ", " ".join(map(named, table.notes))):
         for first, last in re.findall(r"(\d+)(?: to (\d+))?", spans):
             lines.update(range(int(first), int(last or first) + 1))
     return lines
@@ -39,17 +40,12 @@ SURROUNDED = {
     "Qualtrics": ("", 'ID,"How\nfast?",And?\n"{""ImportId"":""a""}",b,c\n', "", {2, 4}),
     "question texts": ("", "Your ID,Before,After\n", "", {2}),
     "units": ("", ",ms,ms\n", "", {2}),
-    "no units": ("", ",-,-\n", "", {2}),
-    "doses": ("", ",10,50\n", "", {2}),
-    "labelled doses": ("", "dose,10,50\n", "", {2}),
     "means on top": ("", "M,506.67,539.5\n", "", {2}),
     "mean and SE": ("", "", "Mean,506.67,539.5\nSE,15.04,11.21\n", {8, 9}),
     "mean, SD and N": ("", "", "Mittel,507,540\nSA,37,28\nAnzahl,6,6\n", {8, 9, 10}),
     "N first": ("", "", "N,6,6\nMin,455,502\nMax,560,571\nAvg,506.7,539.5\n", {8, 9, 10, 11}),
     "a total": ("", "", "\nSumme,3040,3237\n", {9}),
     "no labels": ("", "", ",506.666666667,539.5\n,36.8,27.5\n", {8, 9}),
-    "the IDs' mean too": ("", "", "3.5,506.666666667,539.5\n", {8}),
-    "means that are out of date": ("", "", "Mean,505.1,540.9\n", {8}),
     "a test under the means": ("", "", "Mean,506.7,539.5\nt,5.75,\np,0.002,\n", {8, 9, 10}),
     "means with their SDs": ("", "", "M (SD),507 (37),540 (28)\n", {8}),
     "PsychoPy's settings": ("", "", "\nextraInfo\nparticipant,12\nrate,60.01\n", {9, 10, 11}),
@@ -136,10 +132,53 @@ def test_a_pilots_trials_are_no_summaries(write):
     assert len(read_data(write(text))) == 400
 
 
-def test_a_last_person_with_an_odd_name_is_kept_aloud(write):
-    with pytest.warns(StanwrapWarning) as caught:
-        assert len(read_data(write(HEADER + BODY + "pilot,470,555\n"))) == 7
-    assert "Kept line 8 of data.csv as data" in str(caught[0].message)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,pre,post\ns1,2,4\ns2,4,6\ns3,3,5\npilot,3,5\n",
+        HEADER + BODY + "pilot,470,555\n",
+        "id,a,b\nNA,NA,NA\n1,2,3\n2,3,4\n",
+        "type,index,rt\npavlovia,0,\nslider,1,507\nslider,2,501\n",
+        "time,id,y\nweek1,1,2\nweek1,2,4\nweek4,1,4\nweek4,2,2\nfollowup,1,3\nfollowup,2,3\n",
+        "time,id,y\nweek1,a,3\nweek1,b,6\nweek4,a,6\nweek4,b,5\ntotal,a,1\ntotal,b,1\n",
+        "who,a,b\nAnn,4,5\nBo,3,2\nCy,1,4\nMax,4,5\n",
+        "id,rt\n1,512.333\n2,480\n3,501.667\n",
+    ],
+)
+def test_rows_that_only_look_like_something_else_are_data(write, text):
+    assert len(as_table(path := write(text)).frame) == text.count("\n") - 1
+    assert not as_table(path).notes and not as_table(path).ambiguous
+
+
+@pytest.mark.parametrize(
+    ("between", "below", "line"),
+    [
+        ("", "Mean,505.1,540.9\n", 8),  # out of date
+        ("", "3.5,506.666666667,539.5\n", 8),
+        ("dose,10,50\n", "", 2),
+    ],
+)
+def test_a_row_with_two_readings_is_left_to_the_user(write, between, below, line):
+    path = write(HEADER + between + BODY + below)
+    with pytest.raises(DataError, match=rf"line {line} of data.csv.*skip=\[{line}\]"):
+        read_data(path)
+    pd.testing.assert_frame_equal(read_data(path, skip=[line]), CLEAN)
+    assert len(read_table(path, skip=[]).frame) == 7
+
+
+def test_rounded_summaries_under_names_are_never_people(write):
+    path = write("who,a,b\nAnn,4,5\nBo,3,2\nCy,1,4\nDee,5,4\nTotal,13,15\nMean,3,4\n")
+    with pytest.raises(DataError, match=r"skip=\[6, 7\]"):
+        read_data(path)
+
+
+def test_an_empty_skip_keeps_even_a_true_summary(write):
+    path = write("Study 1\n" + HEADER + BODY + "Mean,506.67,539.5\n")
+    assert [len(read_table(path, skip=skip).frame) for skip in ([], [1], None)] == [7, 6, 6]
+    with pytest.raises(DataError, match=r"skip=\[3, 9\]"):  # no longer the mean of the rest
+        read_data(path, skip=[3])
+    with pytest.raises(DataError, match="skip has 12"):
+        read_data(path, skip=[12])
 
 
 @pytest.mark.parametrize(
@@ -184,17 +223,6 @@ def test_two_tables_have_two_readings(write):
         read_data(write(HEADER + BODY + "id,post,pre\n" + BODY))
 
 
-def test_an_id_in_each_persons_first_row(write):
-    text = "group,id,age,cond,y\nx,1,20,a,5\n,,,b,6\n,2,,a,7\n,,,b,8\nz,3,31,a,9\n,,,b,4\n"
-    with pytest.warns(StanwrapWarning, match="'group', 'id', 'age' .* only in the first"):
-        frame = read_data(write(text))
-    assert frame["id"].tolist() == [1, 1, 2, 2, 3, 3]
-    assert frame["group"].tolist() == list("xxxxzz")
-    np.testing.assert_array_equal(frame["age"], [20, 20, np.nan, np.nan, 31, 31])
-    gaps = read_data(write("id,age,y\n1,20,5\n2,,6\n3,22,7\n4,,8\n5,31,9\n6,,4\n"))
-    assert gaps["age"].isna().sum() == 3
-
-
 def random_table(rng):
     """A clean table, wide or long, of ratings or times, with one of several kinds of ID."""
     n, k = rng.integers(4, 25), rng.integers(2, 5)
@@ -214,16 +242,6 @@ def random_table(rng):
     if rng.random() < 0.4:
         return frame.melt("id", var_name="time", value_name="y").sort_values("id", kind="stable")
     return frame
-
-
-def test_clean_tables_lose_nothing(write):
-    rng = np.random.default_rng(1)
-    for _ in range(150):
-        frame = random_table(rng)
-        frame = frame.drop(columns="id") if rng.random() < 0.3 else frame
-        frame.iloc[rng.integers(len(frame)), -1:] *= 1 if rng.random() < 0.5 else 3
-        table = as_table(write(frame.to_csv(index=False)))
-        assert (len(table.frame), table.notes) == (len(frame), ())
 
 
 TITLES = [["Study 1"], ["Date", "2024-03-01"], ["Subject", "12"], ["# run by Ann"], ["rate", "60"]]

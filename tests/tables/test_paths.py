@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from stanwrap.base.errors import DataError, StanwrapWarning
+from stanwrap.base.private import named
 from stanwrap.tables.columns import find_column, numbers
 from stanwrap.tables.read import read_data
 from stanwrap.tables.table import as_table
@@ -89,7 +90,7 @@ def test_a_copy_of_a_file_is_not_one_more_person(write, tmp_path):
 def test_a_note_that_many_files_share_is_given_once(write, tmp_path):
     for i in range(9):
         write(f"Session {i}\ncond,y\na,{i}\n", f"p{i}.csv")
-    (note,) = as_table(tmp_path / "*.csv").notes
+    (note,) = map(named, as_table(tmp_path / "*.csv").notes)
     assert note.startswith("Skipped line 1 of p0.csv") and note.endswith("p5.csv and 3 more.")
 
 
@@ -112,4 +113,4 @@ def test_spss_files_with_different_value_labels(tmp_path, second, times, codes):
     if codes:
         assert numbers(table, "time").tolist() == codes
     else:
-        assert "joined by label" in table.notes[0]
+        assert "joined by label" in named(table.notes[0])

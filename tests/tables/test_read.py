@@ -228,6 +228,8 @@ def test_two_stray_quotes_do_not_eat_rows_in_silence(write):
         {"encoding": 3},
         {"encoding": "rot13"},
         {"header": "1"},
+        {"skip": 3},
+        {"skip": [0]},
         {"sheet": 0},
         {"names": "id"},
         {"names": ["a", "a", "b"]},
@@ -259,7 +261,12 @@ def test_messy_unused_cells_do_not_stop_reading(write):
 
 def test_a_short_row_is_reported(write):
     with pytest.warns(StanwrapWarning, match="fewer cells .* line 7"):
-        assert np.isnan(read_data(write(TEXT.removesuffix(",990.0\n")))["rt"][5])
+        assert np.isnan(read_data(write(TEXT.replace(",990.0", "")))["rt"][5])
+
+
+def test_a_last_row_that_is_cut_off_is_no_data(write):
+    with pytest.warns(StanwrapWarning, match="cut off in line 7"):
+        assert len(read_data(write(TEXT.removesuffix("ne,990.0\n")))) == 5
 
 
 @pytest.mark.parametrize(
@@ -281,8 +288,8 @@ def test_a_short_row_is_reported(write):
         ('[{"a": 1},\n{"a": }]', "a.json", "line 2 of a.json as JSON"),
         ("[1, 2]", "a.json", "no records"),
         ("[" * 100_000, "a.json", "JSON"),
-        (b"PK", "a.jasp", "a JASP file.*Export"),
-        (b"PK", "a.omv", "a jamovi file.*Export"),
+        (b"PK", "a.jasp", "a JASP file"),
+        (b"PK", "a.omv", "a jamovi file"),
         (b"MATLAB", "a.mat", "a MATLAB file.*writetable"),
     ],
 )

@@ -29,12 +29,12 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 
 def with_types(sheet: Sheet, decimal: str | None, na_labels: str | None) -> Sheet:
     columns = {
-        name: Cells.of(column)
+        name: Cells.of(column, as_written=True)
         for name, column in sheet.frame.items()
-        if name in sheet.untyped and pd.api.types.is_string_dtype(column.dtype)
+        if name in sheet.untyped and column.dtype.kind == "O"
     }
     numeric = {n: c for n, c in columns.items() if not c.is_word.any() or c.has_stray_words()}
-    marks = set().union(*(cells.decimal_marks() for cells in numeric.values()))
+    marks = set(sheet.decimal_marks).union(*(cells.decimal_marks() for cells in numeric.values()))
     typed, ambiguous, notes = dict(sheet.frame.items()), {}, list(sheet.notes)
     for name, cells in columns.items():
         is_factor = name in sheet.factors
@@ -48,7 +48,8 @@ def with_types(sheet: Sheet, decimal: str | None, na_labels: str | None) -> Shee
             # Where labels are in quotes, NA without them is R's missing value.
             only_na = set(cells.values[cells.missing]) == {"NA"}
             is_bare_na = is_factor and not sheet.quotes_na and only_na
-            typed[name] = _labels(cells, na_labels or ("missing" if is_bare_na else None))
+            labels = _labels(cells, na_labels or ("missing" if is_bare_na else None))
+            typed[name] = _with_line_breaks(labels, sheet.frame[name])
         elif _are_codes(cells):
             typed[name] = _text(cells, cells.missing)
         elif mark := decimal or cells.settle_decimal(marks, sheet.delimiter):
@@ -59,7 +60,6 @@ def with_types(sheet: Sheet, decimal: str | None, na_labels: str | None) -> Shee
             ambiguous[name] = two_readings_message(name, value, sheet.origin.name(row))
             typed[name] = _text(cells, cells.missing)
     frame = pd.DataFrame(typed, copy=False)
-    frame.attrs = sheet.frame.attrs
     return replace(sheet, frame=frame, untyped=frozenset(), notes=(*notes,), ambiguous=ambiguous)
 
 
@@ -119,12 +119,12 @@ def _numbers(cells: Cells, values: Floats, is_factor: bool) -> pd.Series:
         return pd.Series(mixed[cells.codes], dtype=object)
     present = values[~cells.missing]
     whole = bool(((present == np.round(present)) & (np.abs(present) < 2**53)).all())
-    column = pd.Series(values[cells.codes])
     if whole and is_factor:
         levels, codes = np.unique(values, return_inverse=True)  # NaN sorts last
         codes = np.where(cells.missing, -1, codes)[cells.codes]
         return pd.Series(pd.Categorical.from_codes(codes, levels[~np.isnan(levels)].astype(int)))
-    return column.astype("int64") if whole and not cells.missing.any() else column
+    kind = "int64" if whole and not cells.missing.any() else "float64"
+    return pd.Series(values.astype(kind)[cells.codes], copy=False)
 
 
 def _truths(cells: Cells) -> pd.Series | None:
@@ -148,6 +148,14 @@ def _labels(cells: Cells, na_labels: str | None) -> pd.Series:
     # A categorical's levels are taken at their word.
     keeps_na = na_labels == "keep" and ((cells.missing & ~empty) | cells.says_no_value).any()
     return column.astype(pd.CategoricalDtype(levels_of(column))) if keeps_na else column
+
+
+def _with_line_breaks(labels: pd.Series, written: pd.Series) -> pd.Series:
+    """Labels lose their stray spaces, but a cell of several lines stays as it was written."""
+    texts = [cell for cell in written.unique() if isinstance(cell, str) and "\n" in cell.strip()]
+    if not texts or isinstance(labels.dtype, pd.CategoricalDtype):
+        return labels
+    return labels.mask(written.isin(texts), written.astype("str"))
 
 
 def _text(cells: Cells, missing: np.ndarray) -> pd.Series:

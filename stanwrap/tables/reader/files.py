@@ -1,33 +1,38 @@
 """Read whatever a path names, each file by its format."""
 
+import hashlib
 import os
-from dataclasses import dataclass, replace
-from numbers import Integral
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
+from stanwrap.base import limits
 from stanwrap.base.errors import DataError
-from stanwrap.tables.frames import check_cells
-from stanwrap.tables.reader import typed_files
+from stanwrap.tables.reader import compressed, typed_files
 from stanwrap.tables.reader.column_types import with_types
-from stanwrap.tables.reader.grid import Sheet
-from stanwrap.tables.reader.joining import joined
+from stanwrap.tables.reader.grid import NoRows, Sheet
+from stanwrap.tables.reader.jasp_jamovi import project_sheet
+from stanwrap.tables.reader.joining import Part, joined
+from stanwrap.tables.reader.json_text import is_json, json_sheet
 from stanwrap.tables.reader.layout import find_table
-from stanwrap.tables.reader.paths import is_pattern, matching_files, path_fields
-from stanwrap.tables.reader.text import decode, text_grid
+from stanwrap.tables.reader.long_text import long_table
+from stanwrap.tables.reader.options import ReadOptions
+from stanwrap.tables.reader.paths import is_pattern, matching_files, path_fields, short_paths
+from stanwrap.tables.reader.pcibex import is_pcibex, pcibex_sheet
+from stanwrap.tables.reader.r_files import r_sheet
+from stanwrap.tables.reader.text import decode, find_delimiter, text_grid
 from stanwrap.tables.reader.workbooks import workbook_grid
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_ARCHIVES = (".zip", ".jrzip")
+_DATA_VIEWER_COLUMNS = {"RECORDING_SESSION_LABEL", "DATA_FILE", "IA_ID", "CURRENT_FIX_INDEX"}
 _NOT_READ = {
-    ".jasp": "a JASP file. In JASP, choose Export Data from the main menu, and save a CSV file",
-    ".omv": "a jamovi file. In jamovi, choose Export from the main menu, and save a CSV file",
     ".mat": 'a MATLAB file. In MATLAB, export the table: writetable(data, "data.csv")',
     ".psydat": "PsychoPy's own record of a session. Read the .csv file that was saved beside it",
     ".numbers": "an Apple Numbers file. In Numbers, export it to CSV",
     ".spv": "SPSS output, which holds no data. Read the .sav file",
     ".sas7bdat": "a SAS file. In SAS, export it to CSV with PROC EXPORT",
-    ".zip": 'an archive. Unpack it, and read its files together: "folder/*.csv"',
     **dict.fromkeys(
         (".edat", ".edat2", ".edat3", ".emrg", ".emrg2", ".emrg3"),
         "an E-Prime file. In E-DataAid, export it as text for Excel",
@@ -35,62 +40,27 @@ _NOT_READ = {
 }
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """Those of `read_data`, which says what each means."""
-
-    decimal: str | None = None
-    na_labels: str | None = None
-    sheet: str | None = None
-    header: int | None = None
-    names: list[str] | None = None
-    delimiter: str | None = None
-    encoding: str | None = None
-
-    def __post_init__(self) -> None:
-        is_text = {name: isinstance(value, str) for name, value in vars(self).items()}
-        rules = {
-            "decimal": (is_text["decimal"] and self.decimal in (".", ","), '"." or ","'),
-            "na_labels": (
-                is_text["na_labels"] and self.na_labels in ("missing", "keep"),
-                '"missing" or "keep"',
-            ),
-            "sheet": (is_text["sheet"], 'the name of a sheet, such as "Sheet1"'),
-            "header": (
-                isinstance(self.header, Integral) and not isinstance(self.header, bool),
-                "the number of a line, counting from 1 (for a file with no header, give names)",
-            ),
-            "names": (_are_names(self.names), 'a list of different names, such as ["id", "rt"]'),
-            "delimiter": (
-                is_text["delimiter"]
-                and len(str(self.delimiter)) == 1
-                and str(self.delimiter) not in "\"'\r\n\0",
-                'one character, such as ";"',
-            ),
-            "encoding": (is_text["encoding"], 'the name of an encoding, such as "cp1250"'),
-        }
-        for name, (is_valid, wanted) in rules.items():
-            if (value := getattr(self, name)) is not None and not is_valid:
-                raise DataError(f"{name} must be {wanted}, not {value!r:.100}.")
+def is_many_files(path: str | os.PathLike[str]) -> bool:
+    return is_pattern(path) or Path(path).suffix.lower() in _ARCHIVES
 
 
 def read_sheet(path: str | os.PathLike[str], options: ReadOptions) -> Sheet:
     files = matching_files(path)
-    sheets, rows = [], 0
     try:
-        for file in files:
-            try:
-                sheets.append(_read_file(file, options))
-            except OSError as error:
-                raise DataError(f"Cannot read {file}: {error.strerror or error}.") from None
-            rows += len(sheets[-1].frame)
-            check_cells(rows, sheets[-1].frame.shape[1])
-        sheet = sheets[0]
-        if is_pattern(path):
-            fields, notes = path_fields(path, files)
-            sheet = joined(sheets, files, fields)
+        if is_many := is_many_files(path):
+            limits.check(len(files), limits.FILES, "files", "Read them in several parts.")
+            fields, notes = path_fields(path, files) if is_pattern(path) else ([{}], [])
+            sheet = joined(_parts(files, fields, options))
             sheet = replace(sheet, notes=(*notes, *sheet.notes))
-        return with_types(sheet, options.decimal, options.na_labels)
+        elif (sheet := _read_file(files[0], files[0].name, options)).cut_off:
+            note = f"{files[0].name} is cut off in {sheet.cut_off}. Only its whole rows were read."
+            sheet = replace(sheet, notes=(*sheet.notes, note))
+        sheet = with_types(sheet, options.decimal, options.na_labels)
+        return replace(sheet, notes=(" ".join(sheet.notes),)) if is_many and sheet.notes else sheet
+    except OSError as error:
+        raise DataError(
+            f"Cannot read {error.filename or path}: {error.strerror or error}."
+        ) from None
     except MemoryError:
         raise DataError(
             f"{Path(path).name} expands past the limit of the memory that is free. Save only the "
@@ -98,36 +68,86 @@ def read_sheet(path: str | os.PathLike[str], options: ReadOptions) -> Sheet:
         ) from None
 
 
-def _read_file(file: Path, options: ReadOptions) -> Sheet:
+def _parts(files: list[Path], fields: list[dict[str, str]], options: ReadOptions) -> Iterator[Part]:
+    """Each file, or each data file in an archive."""
+    for file, path, given in zip(files, short_paths(files), fields, strict=True):
+        if file.suffix.lower() not in _ARCHIVES:
+            with file.open("rb") as content:
+                digest = hashlib.file_digest(content, "sha256").digest()
+            yield _part(path, given, digest, partial(_read_file, file, path, options))
+            continue
+        for member, raw in compressed.data_members(file):
+            name = member if len(files) == 1 else f"{path}/{member}"
+            run = compressed.JATOS_DATA.search(member)
+            own = given | ({"study_result": run[1]} if run else {})
+            read = partial(_text_sheet, raw, name, options)
+            yield _part(name, own, hashlib.sha256(raw).digest(), read)
+
+
+def _part(path: str, fields: dict[str, str], digest: bytes, read: partial[Sheet]) -> Part:
+    try:
+        return Part(path, fields, digest, read())
+    except NoRows:
+        return Part(path, fields, digest, None)
+    except DataError as error:  # files in several folders may share a name
+        raise error if path in str(error) else DataError(f"In {path}: {error}") from None
+
+
+def _read_file(file: Path, name: str, options: ReadOptions) -> Sheet:
+    """`name` is what messages call it."""
     ending = file.suffix.lower()
-    names = None if options.names is None else list(options.names)
     if ending in _NOT_READ:
-        raise DataError(f"{file.name} is {_NOT_READ[ending]}.")
-    if ending in _WORKBOOKS:
-        return find_table(workbook_grid(file, options.sheet), options.header, names)
+        raise DataError(f"{name} is {_NOT_READ[ending]}.")
+    with file.open("rb") as content:
+        start = content.read(1000)
+    if not start:
+        raise NoRows(f"{name} is empty.")
+    # EyeLink's Data Viewer, among other programs, gives the ending .xls to text with tabs.
+    is_text = ending == ".xls" and not start.startswith((b"PK", b"\xd0\xcf", b"\t"))
+    if ending in _WORKBOOKS and not is_text:
+        return find_table(replace(workbook_grid(file, options.sheet), file=name), options)
     if ending in (".sav", ".zsav", ".dta"):
         sheet = typed_files.labelled_sheet(file)
     elif ending in (".parquet", ".pq"):
         sheet = typed_files.parquet_sheet(file)
     elif ending in (".rds", ".rda", ".rdata"):
-        sheet = typed_files.r_sheet(file, options.sheet)
+        sheet = r_sheet(file, options.sheet)
+    elif ending in (".jasp", ".omv"):
+        sheet = project_sheet(file)
     else:
-        text, notes = decode(file, options.encoding)
-        if not typed_files.is_json(file, text):
-            grid = text_grid(text, file.name, options.delimiter)
-            del text  # a large file's, while its columns are built
-            return find_table(replace(grid, notes=(*notes, *grid.notes)), options.header, names)
-        sheet = typed_files.json_sheet(file, text, options.sheet)
-        sheet = replace(sheet, notes=(*notes, *sheet.notes))
-    if names is not None:
-        raise DataError(f"{file.name} has its own column names, so names cannot be given.")
+        return _text_sheet(compressed.expanded(file, is_text=True), name, options)
+    _refuse_layout(name, options)
+    phrase = sheet.origin.phrases[0].removesuffix(file.name) + name
+    return replace(sheet, origin=replace(sheet.origin, phrases=(phrase,)))
+
+
+def _text_sheet(raw: bytes, name: str, options: ReadOptions) -> Sheet:
+    sheet = long_table(raw, name, options) or _decoded_sheet(raw, name, options)
+    is_data_viewer = name.lower().endswith(".xls") or _DATA_VIEWER_COLUMNS & set(sheet.frame)
+    for column in sheet.untyped if is_data_viewer and sheet.delimiter == "\t" else ():
+        sheet.frame[column] = (
+            sheet.frame[column].astype(object).replace(".", "")
+        )  # among labels too
     return sheet
 
 
-def _are_names(names: object) -> bool:
-    if not pd.api.types.is_list_like(names, allow_sets=False) or not hasattr(names, "__len__"):
-        return False
-    listed = list(names)  # type: ignore[call-overload]
-    return all(isinstance(n, str) and n.strip() for n in listed) and 0 < len(set(listed)) == len(
-        listed
-    )
+def _decoded_sheet(raw: bytes, name: str, options: ReadOptions) -> Sheet:
+    text, notes = decode(raw, name, options.encoding)
+    if is_json(name, text):
+        _refuse_layout(name, options)
+        sheet = json_sheet(text, name, options.sheet)
+    elif options.names is None and is_pcibex(text):
+        sheet = pcibex_sheet(text, name, options.skip or ())
+    else:
+        data = text.encode()
+        del text  # a large file's
+        grid = text_grid(data, name, options.delimiter or find_delimiter(data, name))
+        sheet = find_table(grid, options)
+    return replace(sheet, notes=(*notes, *sheet.notes))
+
+
+def _refuse_layout(name: str, options: ReadOptions) -> None:
+    if options.names is not None:
+        raise DataError(f"{name} has its own column names, so names cannot be given.")
+    if options.skip:
+        raise DataError(f"{name} has no lines to skip. Leave rows out with a rule in where=.")

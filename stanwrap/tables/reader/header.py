@@ -1,179 +1,126 @@
-"""Find the column names among a file's first lines, by what the rows below them look like."""
+"""Find the column names among a file's first rows, and the units or questions under them."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from stanwrap.base.errors import DataError
-from stanwrap.tables.cells import tidy
-from stanwrap.tables.frames import Mask
-from stanwrap.tables.levels import as_level
-from stanwrap.tables.reader.grid import HEAD_ROWS, Grid, Profile, Rows
+from stanwrap.tables.reader.grid import HEAD_ROWS, Grid, Pattern, Row
 
-_MAX_PREAMBLE_RECORDS = 2  # rows of a little table above the data, such as the session's settings
+_MAX_SETTINGS = 2  # rows of a little table above the data, such as the session's settings
+_ID_NAME = re.compile(r"id|name|subj(ect)?|participant|person", re.I)
+_UNIT = re.compile(r"[(\[][^0-9]+[)\]]|m?s(ec)?|(milli)?seconds|years|[cm]m|kg|hz|px|deg|%", re.I)
 
 
 @dataclass(frozen=True)
 class Header:
     names: list[str]  # "" where a column has none
-    rows: tuple[int, ...]  # of the grid; none if the user gave the names, and two if they are split
-    first_below: int  # the row from which the data may start
+    rows: tuple[Row, ...]  # none if the user gave the names, and two if they are split
+    last_line: int  # the data lie below this
     notes: tuple[str, ...] = ()
 
 
-def find_header(grid: Grid, rows: Rows, line: int | None) -> Header:
-    """`rows` are those with content, and `line` is the user's `header=`."""
+def find_header(grid: Grid, line: int | None, names: Sequence[str] | None) -> Header:
+    """`line` and `names` are the user's `header=` and `names=`."""
     if line is not None:
-        if line not in grid.lines[rows]:
+        if (row := next((row for row in grid.rows if row.line == line), None)) is None:
             raise DataError(f"header={line} is not a line that has text. Lines count from 1.")
-        row = int(np.searchsorted(grid.lines, line))
-        return Header(_names(grid, row), (row,), row + 1)
-    head = Profile.of(grid, rows[:HEAD_ROWS])
-    position, notes = _position(grid, head)
-    row = int(head.rows[position])
-    return _in_two_rows(grid, head, position) or Header(_names(grid, row), (row,), row + 1, notes)
-
-
-def given_header(grid: Grid, rows: Rows, names: list[str], line: int | None) -> Header:
-    """For `names=`: the file has no header, or the one in `line` is to be replaced."""
-    head = Profile.of(grid, rows[:HEAD_ROWS])
-    if line is not None:
-        replaced = find_header(grid, rows, line)
-        return Header(names, replaced.rows, replaced.first_below)
-    is_wide = 2 * head.filled.sum(axis=1) > head.regular.sum()
-    is_data = (is_wide | head.number[:, head.numeric].any(axis=1)) & ~_are_comments(head)
-    is_data &= ~head.wordy | (head.repeats[:, ~head.numeric & head.regular] > 1).any(axis=1)
-    return Header(names, (), int(head.rows[is_data.argmax()]))
-
-
-def _names(grid: Grid, row: int) -> list[str]:
-    return [tidy(str(as_level(cell))) for cell in grid.cells[row]]
-
-
-def _are_comments(head: Profile) -> Mask:
-    return np.array([str(cell).startswith("# ") for cell in head.cells.values[head.codes[:, 0]]])
-
-
-def _position(grid: Grid, head: Profile) -> tuple[int, tuple[str, ...]]:
-    # Row names often have no heading, and R leaves out even its cell, at the other end.
-    needed = np.flatnonzero(head.regular)
-    needed = needed[1:] if len(needed) > 1 else needed
-    full = head.filled[:, needed].all(axis=1)
-    is_short = grid.lengths[head.rows] == grid.lengths[head.rows[-1]] - 1
-    full |= (
-        is_short & (head.filled.sum(axis=1) == grid.lengths[head.rows]) & _all_quoted(grid, head)
-    )
-    is_comment = _are_comments(head)
-    if not head.numeric.any():
-        return int((full & ~is_comment).argmax()), ()
-
-    numbers = head.number[:, head.numeric].sum(axis=1)
-    words = head.word[:, head.numeric].sum(axis=1)
-    labels = ~head.numeric & head.regular & (np.median(head.repeats, axis=0) > 1)
-    is_record = (numbers > words) & (2 * head.filled.sum(axis=1) > head.regular.sum())
-    is_record &= ~is_comment & (head.repeats[:, labels] > 1).all(axis=1)
-    chosen = _row_of_words(grid, head, full, is_record & ~head.has_odd_label, is_comment)
-    if chosen is not None:
-        return chosen, ()
-
-    # No row has words throughout. The names may have gaps, or some may be numbers.
-    first = int((full & ~is_comment).argmax())
-    widths = (head.filled.sum(axis=1) * head.wordy * ~is_comment)[:first]
-    if first and 2 * widths.max() >= head.regular.sum() and widths.max() > 1:
-        return int(len(widths) - 1 - widths[::-1].argmax()), ()
-    if words[first]:
-        return first, ()
-    row = head.rows[first]
-    if names_conditions(head, first):
-        return first, (f"Took the numbers in {grid.name(row)} to be column names.",)
-    raise DataError(
-        f"Found no column names: {grid.name(row)} looks like data. Give the names, as in "
-        f'read_data(path, names=["id", "rt"]), or if those are they, header={grid.lines[row]}. '
-        "If its cells were split wrongly, give delimiter=."
-    )
-
-
-def _all_quoted(grid: Grid, head: Profile) -> Mask:
-    return np.array([row < len(grid.quoted) and all(grid.quoted[row]) for row in head.rows])
-
-
-def _row_of_words(
-    grid: Grid, head: Profile, full: Mask, is_record: Mask, is_comment: Mask
-) -> int | None:
-    """The first row of words, unless a later one is set apart from it and heads the real table."""
-    after_gap = grid.after_gap(head.rows)
-    above = np.cumsum(is_record)
-    chosen = None
-    for position in np.flatnonzero(full & head.wordy):
-        filled = head.filled[position]
-        names = head.codes[position, filled]
-        copies = (head.codes[:, filled] == names).all(axis=1)
-        if copies[:position].any() or (head.repeats[position, filled] > copies.sum()).any():
-            continue  # a repeat of the header, or a row of data with a word among its numbers
-        n_above, n_below = above[position], above[-1] - above[position]
-        if chosen is None:
-            is_first = not (is_record & full)[:position].any()
-            fits = is_first or (n_above < n_below and (after_gap[position] or n_above < 2))
-        else:
-            is_apart = after_gap[position] or (
-                not n_above and (is_comment[position - 1] or not head.wordy[position - 1])
+        return Header(list(names) if names else _names(row), (row,), line)
+    rows = [row for row in grid.rows[:HEAD_ROWS] if not is_comment(row)] or grid.rows[:HEAD_ROWS]
+    pattern = Pattern.of(rows[1:] or rows)
+    if names is not None:
+        records = (
+            row
+            for row in rows
+            if (2 * len(row.filled) > len(pattern.regular) or row.numbers)
+            and not pattern.is_heading(row)
+        )
+        return Header(list(names), (), next(records, rows[0]).line - 1)
+    row, notes = _row_of_names(rows, pattern), []
+    if pattern.numeric and not row.words & pattern.numeric and row.numbers:
+        is_id_name = pattern.lacks_id(row) or _ID_NAME.fullmatch(row.text(pattern.key))
+        if len(row.numbers) < 2 or not is_id_name:  # unlike "id,0,15,60"
+            raise DataError(
+                f"Found no column names: {grid.name(row)} looks like data. Give the names, as in "
+                f'read_data(path, names=["id", "rt"]), or if those are they, header={row.line}. '
+                "If its cells were split wrongly, give delimiter=."
             )
-            is_distinct = len(set(names)) == len(names)
-            is_permuted = set(names) == set(head.codes[chosen, head.filled[chosen]])
-            is_small = n_above <= _MAX_PREAMBLE_RECORDS and 2 * n_above < n_below
-            fits = is_apart and is_distinct and is_small and not is_permuted
-        chosen = int(position) if fits else chosen
+        notes = [f"Took the numbers in {grid.name(row)} to be column names."]
+    return _in_two_rows(grid, rows, row, pattern) or Header(
+        _names(row), (row,), row.line, (*notes,)
+    )
+
+
+def is_comment(row: Row) -> bool:
+    return row.text(0).startswith("# ") and not row.text(0).startswith("# of ")
+
+
+def _names(row: Row, width: int = 0) -> list[str]:
+    return [row.text(column) for column in range(width or len(row.cells))]
+
+
+def _row_of_names(rows: list[Row], pattern: Pattern) -> Row:
+    """The first row that fills the table's columns, unless a later one is set apart from it."""
+    needed = pattern.regular - {pattern.key} or pattern.regular  # row names often have no heading
+    first = next((i for i, row in enumerate(rows) if needed <= row.filled), 0)
+    chosen, records = rows[first], 0
+    if not (pattern.is_heading(chosen) and chosen.filled - chosen.numbers >= needed):
+        # Some columns may have no name, and R writes no cell above its row names.
+        above = [row for row in rows[:first] if len(row.words) >= max(2, len(pattern.regular) / 2)]
+        if pattern.numeric and (chosen.numbers or not chosen.words & pattern.numeric):
+            chosen = max(reversed(above), key=lambda row: len(row.filled), default=chosen)
+    for position, row in enumerate(rows[first + 1 :], first + 1):
+        if needed <= row.words and pattern.is_heading(row):
+            names = {row.text(column) for column in row.filled}
+            is_new = len(names) == len(row.filled) and names != set(filter(None, _names(chosen)))
+            has_values = not all(re.search(r"[^\W\d]", chosen.text(i)) for i in chosen.filled)
+            has_id_name = pattern.lacks_id(row) or _ID_NAME.fullmatch(row.text(pattern.key))
+            is_apart = row.gap or (has_values and (has_id_name or len(pattern.numeric) > 1))
+            if is_new and is_apart and 2 * records < len(rows) - position - 1:
+                chosen, records = row, 0
+        elif row.numbers and not pattern.lacks_id(row) and (records := records + 1) > _MAX_SETTINGS:
+            break
     return chosen
 
 
-def names_conditions(head: Profile, position: int) -> bool:
-    """Whether a row's numbers are levels, as in "id,0,100,200", and not one more person's data."""
-    columns = head.number[position] & head.numeric
-    sizes, below = head.sizes[position, columns], head.sizes[position + 1 :, columns]
-    steps = np.diff(sizes)
-    if len(sizes) < 2 or np.isnan(below).all(axis=0).any():
-        return False
-    lowest, highest = np.nanmin(below, axis=0), np.nanmax(below, axis=0)
-    outside = np.maximum(lowest - sizes, sizes - highest) > highest - lowest
-    is_foreign = len(below) > 1 and 2 * outside.sum() > len(sizes)
-    if not ((steps > 0).all() or (steps < 0).all()):
-        return bool(len(below) > 4 and outside.all() and head.has_odd_label[position])
-    is_round = all(float(f"{size:.2g}") == size or size % 25 == 0 for size in sizes)
-    is_series = is_round and (len(sizes) > 2 or ((sizes < lowest) | (sizes > highest)).any())
-    return bool(is_foreign or (is_series and head.has_odd_label[position]))
-
-
-def _in_two_rows(grid: Grid, head: Profile, position: int) -> Header | None:
+def _in_two_rows(grid: Grid, rows: list[Row], found: Row, pattern: Pattern) -> Header | None:
     """Names such as "Congruent" above "pre" and "post", where one row leaves columns alike."""
-    used = head.regular | head.filled[position]
-    used[: head.key + 1] &= head.filled[position, : head.key + 1]
+    used = found.filled | (pattern.regular - {pattern.key})
 
     def are_distinct(names: list[str]) -> bool:
-        given = [name for name, is_used in zip(names, used, strict=True) if is_used]
-        return all(given) and len(set(given)) == len(given)
+        return len({names[column] for column in used} - {""}) == len(used)
 
-    if are_distinct(_names(grid, head.rows[position])):
+    width, position = max(used) + 1, rows.index(found)
+    if are_distinct(_names(found, width)):
         return None
-    for upper in (position - 1, position):
-        lower = upper + 1
-        if upper < 0 or lower >= len(head.rows) - 1:
+    for index in range(max(position, 1), min(position + 2, len(rows) - 1)):
+        upper, lower, below = rows[index - 1 : index + 2]
+        is_numbered = not lower.text(pattern.key) and below.text(pattern.key)  # such as ",1,2,1,2"
+        if not (lower is found or pattern.is_heading(lower) or is_numbered):
             continue
-        if lower != position and not (head.wordy[lower] or _is_numbered(head, lower)):
-            continue
-        top, bottom = (_names(grid, row) for row in head.rows[[upper, lower]])
-        for column in range(1, len(top)):  # a heading spans the columns to its right
+        top, bottom = _names(upper, width), _names(lower, width)
+        for column in range(1, width):  # a heading spans the columns to its right
             top[column] = top[column] or (top[column - 1] if bottom[column] else "")
-        names = [
-            "_".join(dict.fromkeys(filter(None, pair))) for pair in zip(top, bottom, strict=True)
-        ]
+        names = ["_".join(dict.fromkeys(filter(None, p))) for p in zip(top, bottom, strict=True)]
         if are_distinct(names):
-            rows = (int(head.rows[upper]), int(head.rows[lower]))
-            note = f"Joined {grid.name(*rows)} into the column names, such as '{names[-1]}'."
-            return Header(names, rows, rows[1] + 1, (note,))
+            note = f"Joined {grid.name(upper, lower)} into the column names, such as '{names[-1]}'."
+            return Header(names, (upper, lower), lower.line, (note,))
     return None
 
 
-def _is_numbered(head: Profile, position: int) -> bool:
-    """A lower row such as ",1,2,1,2", which has no ID where the rows below it have one."""
-    key = head.key
-    return bool(not head.filled[position, key] and head.filled[position + 1, key])
+def more_header(body: list[Row], pattern: Pattern) -> list[Row]:
+    """The units or question texts under the names. A person whose cells are words is not that."""
+    for count, row in enumerate(body[:3], 1):
+        if any(row.text(column).startswith('{"ImportId"') for column in row.words):  # Qualtrics
+            return body[:count]
+    count, measured = 0, pattern.numeric - {pattern.key}
+    for row in body[: min(3, len(body) - 1)]:
+        texts = [row.text(column) for column in row.words & measured]
+        is_question = row.words >= pattern.regular | pattern.numeric and (
+            pattern.lacks_id(row) or (len(texts) > 1 and all(" " in text for text in texts))
+        )
+        is_units = all(map(_UNIT.fullmatch, texts))
+        if row.numbers or not (texts and pattern.is_heading(row) and (is_question or is_units)):
+            break
+        count += 1
+    return body[:count]

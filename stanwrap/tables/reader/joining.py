@@ -1,85 +1,105 @@
 """One sheet from many files, joined before typing so that a column is read alike in all."""
 
-import hashlib
 import re
 from collections import Counter, defaultdict
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from stanwrap.base.errors import DataError, listing
 from stanwrap.tables.cells import Cells, fold, number_in
-from stanwrap.tables.frames import VALUE_CODES, Origin, check_cells, distinct_names
+from stanwrap.tables.frames import Origin, check_cells, distinct_names
 from stanwrap.tables.levels import as_level
 from stanwrap.tables.reader.grid import Sheet
-from stanwrap.tables.reader.paths import file_labels, short_paths
+from stanwrap.tables.reader.paths import file_labels
 
 FILE_COLUMN = "file"
 
 
-def joined(sheets: list[Sheet], files: list[Path], fields: dict[str, list[str]]) -> Sheet:
-    """With a column for each of the path's `fields`, and one that names the file."""
-    paths = short_paths(files)
-    sheets = _spelled_alike(sheets)
+@dataclass(frozen=True)
+class Part:
+    """One of the files."""
+
+    path: str  # from the files' common folder
+    fields: dict[str, str]  # what its path says, such as the subject
+    digest: bytes
+    sheet: Sheet | None  # None if it has no rows
+
+
+def joined(files: Iterable[Part]) -> Sheet:
+    """With a column for each of the paths' fields, and one that names the file."""
+    everything, rows = [], 0
+    for part in files:
+        everything.append(part)
+        if part.sheet:
+            check_cells(rows := rows + len(part.sheet.frame), part.sheet.frame.shape[1])
+    parts = [part for part in everything if part.sheet]
+    if not parts:
+        raise DataError(f"Found no rows of data in {listing(part.path for part in everything)}.")
+    paths = [part.path for part in parts]
+    sheets = _spelled_alike([part.sheet for part in parts if part.sheet])
     names = list(dict.fromkeys(name for sheet in sheets for name in sheet.frame))
-    sizes = [len(sheet.frame) for sheet in sheets]
-    check_cells(sum(sizes), len(names))
+    check_cells(rows, len(names))
     frames, codes, label_notes = _labelled_alike(sheets)
     frame = pd.concat(frames, ignore_index=True)
-    source = np.repeat(np.arange(len(sheets)), sizes)
+    source = np.repeat(np.arange(len(sheets)), [len(sheet.frame) for sheet in sheets])
     notes = [
-        *_file_notes(sheets, files, paths, names),
+        *_unfinished(everything),
+        *_file_notes(sheets, paths),
+        *_lacking(sheets, paths, names),
         *label_notes,
-        *_copies(sheets, files, paths),
+        *_copies(sheets, parts),
     ]
 
-    for field, values in fields.items():
-        from_path = pd.Series(np.array(values, dtype=object)[source], dtype=object)
+    fields = list(dict.fromkeys(field for part in parts for field in part.fields))
+    for field in fields:
+        values = np.array([part.fields.get(field, "") for part in parts], dtype=object)
+        from_path = pd.Series(values[source], dtype=object)
         for name in [name for name in names if fold(name) == fold(field)]:
             _require_agreement(frame.pop(name), from_path, source, paths)
-        frame[field] = from_path
-    labels = pd.Series(pd.array(file_labels(files), dtype="str").take(source))
+        frame = pd.concat([frame, from_path.rename(field)], axis="columns")
+    if FILE_COLUMN not in frame or not fields:
+        labels = pd.Series(pd.array(file_labels(paths), dtype="str").take(source), name=FILE_COLUMN)
+        frame = pd.concat([frame, labels], axis="columns")
     sheet = Sheet(
         frame,
         Origin(
             pd.Index(np.concatenate([sheet.origin.marks for sheet in sheets])),
-            tuple(
-                sheet.origin.phrases[0].removesuffix(file.name) + path
-                for sheet, file, path in zip(sheets, files, paths, strict=True)
-            ),
+            tuple(sheet.origin.phrases[0] for sheet in sheets),
             source,
         ),
         tuple(notes),
         untyped=frozenset(fields).union(*(sheet.untyped for sheet in sheets)),
         delimiter=sheets[0].delimiter if len({s.delimiter for s in sheets}) == 1 else ";",
+        decimal_marks=frozenset().union(*(sheet.decimal_marks for sheet in sheets)),
         factors=frozenset.intersection(*(sheet.factors for sheet in sheets)) - set(fields),
         quotes_na=any(sheet.quotes_na for sheet in sheets),
+        value_codes=codes,
     )
-    if FILE_COLUMN not in frame:
-        frame[FILE_COLUMN] = labels
-    elif not fields:  # the files' own `file` names a stimulus, and must not pass for the subject
-        *renamed, added = distinct_names([*frame, FILE_COLUMN])
-        theirs = renamed[frame.columns.get_loc(FILE_COLUMN)]
-        note = (
-            f"The files have a column '{FILE_COLUMN}', which is now '{theirs}'. Their own names "
-            f"are in '{added}'. To choose that name, put it in the path: \"raw/{{subject}}.csv\"."
-        )
-        sheet = _renamed(sheet, renamed)
-        sheet.frame[added] = labels
-        sheet = replace(sheet, notes=(*notes, note))
-    sheet.frame.attrs = {VALUE_CODES: codes} if codes else {}
-    return sheet
+    if frame.columns.is_unique:
+        return sheet
+    # The files' own `file` names a stimulus, and must not pass for the subject.
+    renamed = distinct_names(frame.columns)
+    note = (
+        f"The files have a column '{FILE_COLUMN}', which is now "
+        f"'{renamed[names.index(FILE_COLUMN)]}'. Their own names are in '{renamed[-1]}'. To choose "
+        'that name, put it in the path: "raw/{subject}.csv".'
+    )
+    return replace(_renamed(sheet, renamed), notes=(*notes, note))
 
 
 def _renamed(sheet: Sheet, names: list[str]) -> Sheet:
-    new = dict(zip(sheet.frame, names, strict=True))
-    frame = sheet.frame.set_axis(names, axis="columns")
-    if VALUE_CODES in frame.attrs:
-        frame.attrs = {VALUE_CODES: {new[n]: c for n, c in frame.attrs[VALUE_CODES].items()}}
+    if names == list(sheet.frame):
+        return sheet
+    new = dict(reversed(list(zip(sheet.frame, names, strict=True))))
     untyped, factors = (frozenset(new.get(n, n) for n in s) for s in (sheet.untyped, sheet.factors))
-    return replace(sheet, frame=frame, untyped=untyped, factors=factors)
+    codes = {new[name]: codes for name, codes in sheet.value_codes.items()}
+    frame = sheet.frame.set_axis(names, axis="columns")
+    return replace(sheet, frame=frame, untyped=untyped, factors=factors, value_codes=codes)
 
 
 def _spelled_alike(sheets: list[Sheet]) -> list[Sheet]:
@@ -100,13 +120,16 @@ def _labelled_alike(sheets: list[Sheet]) -> tuple[list[pd.DataFrame], dict[str, 
     """
     frames = [sheet.frame.copy(deep=False) for sheet in sheets]
     labelled = (
-        name for f in frames for name in f if isinstance(f[name].dtype, pd.CategoricalDtype)
+        name
+        for sheet in sheets
+        for name in sheet.frame
+        if name not in sheet.untyped and isinstance(sheet.frame[name].dtype, pd.CategoricalDtype)
     )
-    coded = (name for frame in frames for name in frame.attrs.get(VALUE_CODES, {}))
+    coded = (name for sheet in sheets for name in sheet.value_codes)
     pooled, notes = {}, []
     for name in dict.fromkeys([*labelled, *coded]):
         parts = [frame for frame in frames if name in frame]
-        stored = [frame.attrs.get(VALUE_CODES, {}).get(name, {}) for frame in parts]
+        stored = [sheet.value_codes.get(name, {}) for sheet in sheets if name in sheet.frame]
         pairs = sorted({pair for codes in stored for pair in codes.items()}, key=lambda p: p[::-1])
         one_code_each = len(dict(pairs)) == len(pairs)
         if pairs and one_code_each:
@@ -119,7 +142,9 @@ def _labelled_alike(sheets: list[Sheet]) -> tuple[list[pd.DataFrame], dict[str, 
             )
         if by_label:
             seen = [level for frame in parts for level in frame[name].cat.categories]
-            levels = sorted(dict.fromkeys(seen), key=lambda v: pooled.get(name, {}).get(v, 0))
+            levels = list(dict.fromkeys(seen))
+            if any(len(frame[name].cat.categories) < len(levels) for frame in parts):
+                levels.sort(key=lambda level: pooled.get(name, {}).get(level, 0))
             dtype = pd.CategoricalDtype(levels, all(frame[name].cat.ordered for frame in parts))
         for frame, codes in zip(parts, stored, strict=True):
             column = frame[name].astype(object)
@@ -127,43 +152,69 @@ def _labelled_alike(sheets: list[Sheet]) -> tuple[list[pd.DataFrame], dict[str, 
     return frames, pooled, notes
 
 
-def _file_notes(
-    sheets: list[Sheet], files: list[Path], paths: list[str], names: list[str]
-) -> list[str]:
+def _unfinished(parts: list[Part]) -> list[str]:
+    """Every file that is empty or cut off, however many there are."""
+    empty = [part.path for part in parts if not part.sheet]
+    cut = [f"{p.path} ({p.sheet.cut_off})" for p in parts if p.sheet and p.sheet.cut_off]
+    return [
+        f"{words}: {', '.join(files)}."
+        for words, files in (
+            ("These files have no rows of data, and were left out", empty),
+            ("These files are cut off, and their whole rows were read", cut),
+        )
+        if files
+    ]
+
+
+def _file_notes(sheets: list[Sheet], paths: list[str]) -> list[str]:
     """Each kind of note once, in the words of the first file that has it."""
     kinds = defaultdict(list)
-    for sheet, file, path in zip(sheets, files, paths, strict=True):
-        notes = list(sheet.notes)
-        if lacking := [repr(name) for name in names if name not in sheet.frame]:
-            notes.append(f"{file.name} has no column {listing(lacking)}, so it is empty there.")
-        for note in notes:
-            kind = re.sub(r"[0-9]+", "", note.replace(file.name, ""))
-            kinds[kind].append((note.replace(file.name, path), path))
+    for sheet, path in zip(sheets, paths, strict=True):
+        for note in sheet.notes:
+            kind = re.sub(r"lines? [0-9][0-9, to]*", "", note.replace(path, ""))
+            kinds[kind.replace(path.rpartition("/")[2], "")].append((note, path))
     return [
         note + (f" The same goes for {listing(path for _, path in rest)}." if rest else "")
         for (note, _), *rest in kinds.values()
     ]
 
 
-def _copies(sheets: list[Sheet], files: list[Path], paths: list[str]) -> list[str]:
+def _lacking(sheets: list[Sheet], paths: list[str], names: list[str]) -> list[str]:
+    narrow = [i for i, sheet in enumerate(sheets) if sheet.frame.shape[1] < len(names)]
+    if not narrow:
+        return []
+    lacking = listing(repr(name) for name in names if name not in sheets[narrow[0]].frame)
+    note = f"{paths[narrow[0]]} has no column {lacking}, so it is empty there."
+    others = f" Columns are also lacking in {listing(paths[i] for i in narrow[1:])}."
+    return [note + others * (len(narrow) > 1)]
+
+
+def _copies(sheets: list[Sheet], parts: list[Part]) -> list[str]:
     """A copy of a file would be one more person. But two people can give the same few answers."""
     groups = defaultdict(list)
-    for position, file in enumerate(files):
-        with file.open("rb") as content:
-            groups[hashlib.file_digest(content, "sha256").digest()].append(position)
+    for position, part in enumerate(parts):
+        groups[part.digest].append(position)
 
-    def details(sheet: Sheet) -> set[str]:
-        texts = map(str, map(as_level, pd.unique(sheet.frame[:50].to_numpy(object).ravel())))
+    @cache
+    def details(position: int) -> set[str]:
+        cells = sheets[position].frame[:50].to_numpy(object).ravel()
+        texts = map(str, map(as_level, pd.unique(cells)))
         return {text for text in texts if sum(map(str.isdigit, text)) > 2}
 
-    notes = []
-    for group in (group for group in groups.values() if len(group) > 1):
-        others = [sheet for position, sheet in enumerate(sheets) if position not in group][:20]
-        same = f"{listing(paths[position] for position in group)} have exactly the same contents."
-        if len(details(sheets[group[0]]).difference(*map(details, others))) > 1:
+    alike = []
+    for digest, group in groups.items():
+        if len(group) == 1:
+            continue
+        others = islice((each[0] for key, each in groups.items() if key != digest), 20)
+        same = f"{listing(parts[i].path for i in group)} have exactly the same contents."
+        # A server numbers its own runs, and runs that stop at the first screen are all alike.
+        is_run = "study_result" in parts[group[0]].fields or sheets[group[0]].cut_off
+        if not is_run and len(details(group[0]).difference(*map(details, others))) > 1:
             raise DataError(f"{same} Remove the copy, which would count as one more person.")
-        notes.append(f"{same} If one is a copy, remove it: it counts as one more person.")
-    return notes
+        alike.append(same)
+    more = f" So have {len(alike) - 3:,} more sets of files." * (len(alike) > 3)
+    advice = " If one is a copy, remove it: it counts as one more person."
+    return [" ".join(alike[:3]) + more + advice] if alike else []
 
 
 def _require_agreement(

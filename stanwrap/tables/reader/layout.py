@@ -1,183 +1,249 @@
-"""Find the table in a grid of cells: its header, its rows, and what merely surrounds them."""
+"""Find the table in a grid: its header, its rows of data, and what merely surrounds them."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
-from stanwrap.base.errors import DataError, listing
-from stanwrap.tables.cells import Cells
-from stanwrap.tables.frames import Origin, check_size, distinct_names
-from stanwrap.tables.reader.grid import HEAD_ROWS, Grid, Profile, Rows, Sheet, has_content
-from stanwrap.tables.reader.header import Header, find_header, given_header
-from stanwrap.tables.reader.nondata_rows import data_rows
+from stanwrap.base.errors import DataError
+from stanwrap.tables.cells import fold
+from stanwrap.tables.frames import Origin, check_cells, distinct_names
+from stanwrap.tables.reader.grid import HEAD_ROWS, ROW_NAME, Grid, NoRows, Pattern, Row, Sheet
+from stanwrap.tables.reader.header import Header, find_header, is_comment, more_header
+from stanwrap.tables.reader.options import ReadOptions
+from stanwrap.tables.reader.summary_rows import summary_rows
 
-ROW_NAME = "row name"
-_ID_COLUMNS = 3  # an ID that is written once for each person is sought among the first columns
+_MAX_FOOTER_ROWS = 12
 
 
-def find_table(grid: Grid, header_line: int | None, names: list[str] | None) -> Sheet:
-    rows = _rows_with_content(grid)
-    if not len(rows):
-        raise DataError(f"{grid.file} is empty.")
-    if names is not None:
-        header = given_header(grid, rows, names, header_line)
-    elif len(rows) < 2:
-        raise DataError(f"There are no data after {grid.name(rows[0])}.")
-    else:
-        header = find_header(grid, rows, header_line)
-    preamble = np.setdiff1d(rows[rows < header.first_below], header.rows)
-    body = rows[rows >= header.first_below]
-    notes = [*grid.notes, *grid.skipped(preamble, "titles above the table"), *header.notes]
-    if len(body):
-        body, skipped = data_rows(grid, header, preamble, body, is_stated=header_line is not None)
+def find_table(grid: Grid, options: ReadOptions) -> Sheet:
+    if options.skip:
+        unwanted = set(options.skip)
+        if grid.rows and max(unwanted) > grid.rows[-1].line:
+            raise DataError(
+                f"skip has {max(unwanted)}, but the last is {grid.name(grid.rows[-1])}."
+            )
+        grid = replace(grid, rows=[row for row in grid.rows if row.line not in unwanted])
+    if not grid.rows:
+        raise NoRows(f"{grid.file} is empty.")
+    if len(grid.rows) == 1 and options.names is None:
+        raise NoRows(f"There are no data after {grid.name(grid.rows[0])}.")
+    header = find_header(grid, options.header, options.names)
+    titles = [r for r in grid.rows if r.line <= header.last_line and r not in header.rows]
+    body = [row for row in grid.rows if row.line > header.last_line]
+    notes = [*grid.notes, *grid.skipped(titles, "titles above the table"), *header.notes]
+    named = max(i for i, name in enumerate(header.names, 1) if name or i == 1)
+
+    cut_off = grid.cut_off
+    if body and grid.ends_in_row and options.skip != [] and not body[-1].gap:
+        whole = min(len(row.cells) for row in body[-HEAD_ROWS:-1] or [*header.rows, body[-1]])
+        if len(body[-1].cells) < min(whole, named):
+            cut_off = body.pop().line
+    if body:
+        body, skipped = _data_rows(grid, header, titles, body, options)
         notes += skipped
-    if not len(body):
-        raise DataError(f"Found no rows of data in {grid.file}. {' '.join(notes)}".strip())
-    check_size(len(body), 0)
+    if not body:
+        raise NoRows(f"Found no rows of data in {grid.file}. {' '.join(notes)}".strip())
 
-    if names is not None:
-        header = _with_width(grid, header, body)
-    elif _has_row_names(grid, header.rows[-1], body):
-        header = replace(header, names=[ROW_NAME, *header.names[:-1]])
-        if not all(grid.quoted[header.rows[-1]]):
+    names = header.names
+    if options.names is None and _has_row_names(grid, header.rows[-1], body):
+        names, named = [ROW_NAME, *names], named + 1
+        if not all(grid.quoted.get(header.rows[-1].line, ())):
             notes.append(f"Took the first cell of each row of {grid.file} to be the row's name.")
     else:
-        _refuse_extra_cells(grid, header, body)
-    named = max(index for index, name in enumerate(header.names, 1) if name or index == 1)
-    if len(short := body[grid.lengths[body] < named]):
+        _check_width(grid, header, body, named, are_given=options.names is not None)
+    if short := [row for row in body if len(row.cells) < named]:
         notes.append(
             f"There are fewer cells than column names in {grid.name(*short)}. "
             "The last columns were taken to be empty there."
         )
 
-    all_names = distinct_names(name or f"column {i}" for i, name in enumerate(header.names, 1))
-    used = [
-        i for i, name in enumerate(header.names) if name or has_content(grid.cells[body, i]).any()
-    ]
-    columns = {all_names[i]: grid.cells[body, i] for i in used}
-    if filled := _fill_down(columns):
-        notes.append(
-            f"Column {listing(map(repr, filled))} of {grid.file} has a value only in the first of "
-            "each run of rows, so the rows below were given that value."
-        )
+    width = max(len(names), max(len(row.cells) for row in body))
+    check_cells(len(body), width)
+    names = names + [""] * (width - len(names))
+    cells = np.full((width, len(body)), "", dtype=object)
+    for position, row in enumerate(body):
+        cells[: len(row.cells), position] = row.cells
+    used = [i for i in range(width) if names[i] or any(str(cell).strip() for cell in cells[i])]
+    names = distinct_names(name or f"column {i}" for i, name in enumerate(names, 1))
     return Sheet(
-        pd.DataFrame({name: pd.Series(cells, dtype=object) for name, cells in columns.items()}),
-        Origin.of(pd.Index(grid.lines[body]), f"{grid.unit} {{}} of {grid.file}"),
+        pd.DataFrame(cells[used].T, columns=[names[i] for i in used], dtype=object, copy=False),
+        Origin.of(pd.Index([row.line for row in body]), f"{grid.unit} {{}} of {grid.file}"),
         tuple(notes),
-        untyped=frozenset(columns),
+        untyped=frozenset(names[i] for i in used),
         delimiter=grid.delimiter,
-        factors=frozenset(all_names[i] for i in _quoted_columns(grid, header, body)),
+        factors=frozenset(names[i] for i in _quoted_columns(grid, header, body) if i < width),
         quotes_na=grid.quotes_na,
+        cut_off=None if cut_off is None else f"line {cut_off}",
     )
 
 
-def _rows_with_content(grid: Grid) -> Rows:
-    empty = np.arange(len(grid.cells))
-    for column in grid.cells.T:
-        if not len(empty := empty[~has_content(column[empty])]):
-            break
-    return np.setdiff1d(np.arange(len(grid.cells)), empty, assume_unique=True)
+def _data_rows(
+    grid: Grid, header: Header, titles: list[Row], body: list[Row], options: ReadOptions
+) -> tuple[list[Row], list[str]]:
+    """The rows that hold data, and a note on each kind that does not."""
+    pattern, notes = Pattern.of(body), []
+
+    def skip(unwanted: Collection[Row], why: str) -> None:
+        nonlocal body
+        notes.extend(grid.skipped(list(unwanted := set(unwanted)), why))
+        body = [row for row in body if row not in unwanted] if unwanted else body
+
+    all_are_data = options.skip is not None and not options.skip
+    extra = more_header(body, pattern) if header.rows and not all_are_data else []
+    skip(extra, "more header")
+    repeats = _repeats(grid, [*header.rows, *extra], body, pattern, options.header is not None)
+    above = [row for i in repeats for row in _titles_above(body, i, titles)]
+    skip([body[i] for i in repeats], "a repeat of the header")
+    skip(above, "titles above a repeat of the header")
+    if all_are_data or len(body) < 2:
+        return body, notes
+    skip(_second_table(grid, body, pattern, options), "another table below the data")
+    skip(_remarks(body, pattern := Pattern.of(body)), "a remark")
+    sure, doubtful = summary_rows(body, pattern) if body else ([], [])
+    if doubtful:
+        lines = sorted([*(options.skip or ()), *(row.line for row in doubtful)])
+        raise DataError(
+            f"Cannot tell whether there are data in {grid.name(*doubtful)}, or a summary such as "
+            f"the means. To leave that out, give read_data(path, skip={lines}). "
+            "If every row is data, give skip=[]."
+        )
+    skip(sure, "a summary of other rows, such as their means")
+    return body, notes
 
 
-def _with_width(grid: Grid, header: Header, body: Rows) -> Header:
-    """The user's names, checked against the cells, and with none for empty columns at the end."""
-    width, given = grid.cells.shape[1], len(header.names)
-    while width > given and not has_content(grid.cells[body, width - 1]).any():
-        width -= 1
-    if width != given:
-        row = body[grid.lengths[body].argmax()]
-        raise DataError(f"names has {given} names, but {grid.name(row)} has {width} cells.")
-    return replace(header, names=header.names + [""] * (grid.cells.shape[1] - given))
+def _repeats(
+    grid: Grid, headers: list[Row], body: list[Row], pattern: Pattern, is_stated: bool
+) -> list[int]:
+    """The positions of the headers that files keep when they are joined end to end."""
+    if not headers or not headers[0].words or (not pattern.numeric and len(pattern.regular) < 3):
+        return []
+    copies = [{i: fold(row.text(i)) for i in row.filled} for row in headers]
+    names = {name for copy in copies for name in copy.values()}
+    places, found = {min(row.words or row.filled) for row in headers}, []
+    starts = {text for i in places for text in {row.text(i) for row in body} if fold(text) in names}
+    for position, row in enumerate(body):
+        if any(row.text(i) in starts for i in places):
+            texts = {i: fold(row.text(i)) for i in row.filled}
+            is_names = 2 * len(names & set(texts.values())) > max(len(texts), 2)
+            if texts in copies:
+                found.append(position)
+            elif is_names and pattern.is_heading(row) and not is_stated:
+                raise DataError(
+                    f"The columns change their order in {grid.name(row)}. Put them in one order, "
+                    'or save the parts as files and read them together: read_data("parts/*.csv").'
+                )
+    return found
 
 
-def _has_row_names(grid: Grid, header: int, body: Rows) -> bool:
+def _titles_above(body: list[Row], repeat: int, titles: list[Row]) -> list[Row]:
+    """Joined files keep their titles too, which begin as the first file's do."""
+
+    def shape(row: Row) -> tuple[str, int]:
+        return "".join(filter(str.isalpha, fold(row.text(0)))), len(row.filled)
+
+    known = {shape(row) for row in titles if shape(row)[0]}
+    above = reversed(body[max(repeat - len(titles), 0) : repeat])
+    return list(takewhile(lambda row: shape(row) in known, above))
+
+
+def _second_table(grid: Grid, body: list[Row], pattern: Pattern, options: ReadOptions) -> list[Row]:
+    """The rows from where a gap and other column names begin a new table."""
+    for position, row in enumerate(body[1:], 1):
+        above = body[position - 1]
+        if not (row.gap or (above.gap and len(above.filled) == 1)) or not pattern.is_heading(row):
+            continue
+        if len({row.text(i) for i in row.words & pattern.numeric}) < 2:
+            continue
+        below = len(body) - position
+        if options.header or (below <= _MAX_FOOTER_ROWS and 2 * below < len(body)) or below == 1:
+            return body[position:]
+        raise DataError(
+            f"Another table begins in {grid.name(row)}. Say which to read by the line of its "
+            f"column names: read_data(path, header={row.line}), or the first one's. If the rows "
+            f"below it go on with the first table, give skip=[{row.line}]."
+        )
+    return []
+
+
+def _remarks(body: list[Row], pattern: Pattern) -> list[Row]:
+    """Comments and section titles, and the last rows if they stand apart and are no records."""
+    if len(pattern.regular) < 2:
+        return []
+    length, remarks = max(pattern.regular) + 1, []
+    for row in body:
+        is_short, lacks_id = len(row.cells) < length, pattern.lacks_id(row)
+        if not (is_short or lacks_id or row.gap) or len(row.cells) - row.cells.count("") > 1:
+            remarks += [row] * (is_short and is_comment(row))
+        elif row.words:  # one cell of words. It could be a person with no values.
+            (column,) = row.words
+            is_sentence = column == pattern.key and " " in row.text(column)
+            is_apart = row.gap and (lacks_id or is_sentence)
+            if len(row.cells) == 1 or is_apart or (pattern.is_numbered and is_sentence):
+                remarks.append(row)
+
+    def is_foreign(row: Row) -> bool:
+        is_other = pattern.lacks_id(row) or not pattern.is_numbered
+        is_sparse = len(row.cells) < length or 2 * len(row.filled) <= len(pattern.regular) + 1
+        return bool(row.words) and ((is_other and is_sparse) or pattern.is_heading(row))
+
+    known = set(remarks)
+    footer = list(takewhile(lambda row: row in known or is_foreign(row), reversed(body[1:])))
+    while footer and not (
+        (footer[-1].gap and not footer[-1].numbers)
+        or footer[-1] in known
+        or (len(footer[-1].cells) < length and (footer[-1].gap or pattern.lacks_id(footer[-1])))
+    ):
+        footer.pop()
+    return remarks + footer
+
+
+def _has_row_names(grid: Grid, header: Row, body: list[Row]) -> bool:
     """R's write.table starts each row with a name, for which the header has no cell."""
-    sampled = body[body < len(grid.quoted)]
-    if not len(sampled) or (grid.lengths[body] != grid.lengths[header] + 1).any():
+    width = len(header.cells)
+    if any(len(row.cells) != width + 1 for row in body) or not any(r.text(width) for r in body):
         return False
-    first = pd.Series(grid.cells[body, 0], dtype=object)
-    if not (first.is_unique and has_content(grid.cells[body, grid.lengths[header]]).any()):
+    names = [row.text(0) for row in body]
+    if len(set(names)) < len(names):
         return False
-    if all(grid.quoted[row][:1] == [True] for row in (header, *sampled)):
+    if all(grid.quoted.get(row.line, [True])[0] for row in (header, *body[:HEAD_ROWS])):
         return True
     # Without quotes, the extra cell could be half of a number with a decimal comma.
-    return grid.delimiter in ("\t", " ") and bool((np.diff(Cells.of(first).by_point) > 0).all())
+    numbers = pd.to_numeric(names, errors="coerce")
+    return grid.delimiter in ("\t", " ") and bool((np.diff(numbers) > 0).all())
 
 
-def _refuse_extra_cells(grid: Grid, header: Header, body: Rows) -> None:
-    named = max(index for index, name in enumerate(header.names, 1) if name or index == 1)
-    long = body[grid.lengths[body] > grid.lengths[list(header.rows)].max()]
-    beyond = grid.cells[long, named:]
-    if len(spilled := long[has_content(beyond.ravel()).reshape(beyond.shape).any(axis=1)]):
+def _check_width(grid: Grid, header: Header, body: list[Row], named: int, are_given: bool) -> None:
+    width = named if are_given else max(len(row.cells) for row in header.rows)
+    spilled = (
+        row for row in body if len(row.cells) > width and max(row.filled, default=0) >= named
+    )
+    longest = next(spilled, None)
+    if are_given and (longest or max(len(row.cells) for row in body) < named):
+        row = longest or body[0]
         raise DataError(
-            f"There are {grid.lengths[spilled[0]]} cells in {grid.name(spilled[0])}, but "
-            f"{named} column names in {grid.name(*header.rows)}. If a number or label there "
-            f"contains {grid.delimiter!r}, put it in quotes, or save the file with another "
-            "separator. If the separator or the header was mistaken, give read_data's delimiter= "
-            "or header=."
+            f"names has {named} names, but {grid.name(row)} has {len(row.cells)} cells."
+        )
+    if longest:
+        raise DataError(
+            f"There are {len(longest.cells)} cells in {grid.name(longest)}, but {named} column "
+            f"names in {grid.name(*header.rows)}. If a number or label there contains "
+            f"{grid.delimiter!r}, put it in quotes, or save the file with another separator. If "
+            f"the line is no data, give read_data(path, skip=[{longest.line}]). If the separator "
+            "or the header was mistaken, give delimiter= or header=."
         )
 
 
-def _quoted_columns(grid: Grid, header: Header, body: Rows) -> list[int]:
+def _quoted_columns(grid: Grid, header: Header, body: list[Row]) -> set[int]:
     """R quotes names, text and factors, but not numbers. Quotes on everything say nothing."""
-    sampled = [row for row in body[:HEAD_ROWS] if row < len(grid.quoted)]
-    sampled = [row for row in sampled if len(grid.quoted[row]) == grid.cells.shape[1]]
-    if not sampled or not header.rows or not all(grid.quoted[header.rows[-1]]):
-        return []
-    quoted = np.array([grid.quoted[row] for row in sampled])
-    head = Profile.of(grid, np.array(sampled))
-    if not (head.number & ~quoted).any():
-        return []
-    bare = ((head.number | head.word) & ~quoted).any(axis=0)
-    return np.flatnonzero(quoted.any(axis=0) & ~bare).tolist()
-
-
-def _fill_down(columns: dict[str, np.ndarray]) -> list[str]:
-    """Give every row the ID that stands only in each person's first, and name the columns filled.
-
-    The columns beside the ID that are written no more often, such as a group or an age, go with it.
-    """
-    names = list(columns)
-    place = next((i for i, n in enumerate(names[:_ID_COLUMNS]) if _heads_runs(n, columns)), None)
-    if place is None:
-        return []
-    starts = has_content(columns[names[place]])
-    if (place := place + 1) < len(names) and _heads_runs(names[place], columns):
-        starts = starts | has_content(columns[names[place]])  # a group, and then the ID within it
-    filled = []
-    for position, name in enumerate(names):
-        present = has_content(columns[name])
-        if present.any() and not (present & ~starts).any():
-            # Left of the ID an empty cell continues the group. Right of it, the value is missing.
-            source = present if position < place else starts
-            rows = np.maximum.accumulate(np.where(source, np.arange(len(source)), 0))
-            columns[name] = columns[name][rows]
-            filled.append(name)
-        elif position >= place:
-            break
-    return filled
-
-
-def _heads_runs(name: str, columns: dict[str, np.ndarray]) -> bool:
-    """Whether a column's few values differ, and each begins a run of rows that is like the rest."""
-    present = has_content(columns[name])
-    starts = np.flatnonzero(present)
-    runs = np.diff(starts, append=len(present))
-    if not present[0] or len(starts) < 2 or (runs > 1).mean() < 0.75:
-        return False
-    labels = Cells.of(pd.Series(columns[name][starts], dtype=object))
-    numbers = labels.numbers(".")[labels.is_number]
-    if (
-        len(labels.values) < len(starts)
-        or labels.missing.any()
-        or (numbers != np.round(numbers)).any()
-    ):
-        return False
-    restarts = (  # such as the number of the trial, or the first condition
-        has_content(cells).all() and np.array_equal(cells == cells[0], present)
-        for cells in columns.values()
-    )
-    # Every other person may lack an age, so the runs alone are enough only in the first column.
-    is_regular = (runs == np.median(runs)).mean() > 0.6 or runs.min() > 1
-    return bool((is_regular and name == next(iter(columns))) or any(restarts))
+    if not header.rows or not all(grid.quoted.get(header.rows[-1].line, [False])):
+        return set()
+    quoted, bare, has_bare_number = set[int](), set[int](), False
+    for row in (row for row in body[:HEAD_ROWS] if row.line in grid.quoted):
+        quoted |= (in_quotes := {i for i, flag in enumerate(grid.quoted[row.line]) if flag})
+        if len(in_quotes) < len(row.cells):
+            bare |= (row.numbers | row.words) - in_quotes
+            has_bare_number |= bool(row.numbers - in_quotes)
+    return quoted - bare if has_bare_number else set()

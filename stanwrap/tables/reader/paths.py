@@ -16,7 +16,7 @@ def is_pattern(path: str | os.PathLike[str]) -> bool:
 
 
 def matching_files(path: str | os.PathLike[str]) -> list[Path]:
-    """The file itself, or those that the pattern matches, in order of name."""
+    """The file itself, or those that the pattern matches, in the order of their numbers."""
     if not isinstance(path, str | os.PathLike) or not isinstance(os.fspath(path), str):
         raise DataError(f"Expected the path of a file, not a {type(path).__name__}.")
     if "\0" in os.fspath(path):
@@ -31,7 +31,7 @@ def matching_files(path: str | os.PathLike[str]) -> list[Path]:
         re.sub(r"\*?(?:\{[^\W\d]\w*\}\*?)+", "*", pattern), root_dir=root, recursive=True
     )
     # Excel keeps a lock file, ~$name, beside an open workbook.
-    files = sorted(root / match for match in matches)
+    files = [root / match for match in sorted(set(matches), key=by_numbers)]
     if files := [file for file in files if file.is_file() and not file.name.startswith("~$")]:
         return files
     beside = os.listdir(root) if pattern and "/" not in pattern else []
@@ -39,23 +39,32 @@ def matching_files(path: str | os.PathLike[str]) -> list[Path]:
     raise DataError(f"No file matches {text[:300]}. {hint}".strip())
 
 
+def by_numbers(path: str) -> list[tuple[list[str | int], str]]:
+    """A key that sorts p2 before p10, and keeps each folder's files together."""
+    names = (
+        (re.split(r"([0-9]{1,100})", name.casefold()), name) for name in re.split(r"[/\\]", path)
+    )
+    return [([int(p) if i % 2 else p for i, p in enumerate(parts)], name) for parts, name in names]
+
+
 def path_fields(
     path: str | os.PathLike[str], files: list[Path]
-) -> tuple[dict[str, list[str]], list[str]]:
-    """For each name in braces, its value for every file; and a note if a name splits two ways."""
+) -> tuple[list[dict[str, str]], list[str]]:
+    """For each file, the value of every name in braces; and a note if a name splits two ways."""
     root, pattern = _split(os.path.expanduser(path))
-    fields: dict[str, list[str]] = {name: [] for name in _FIELD.findall(pattern)}
+    if not _FIELD.search(pattern):
+        return [{} for _ in files], []
+    fields = []
     shortest, longest = _regex(pattern, "+?", "*"), _regex(pattern, "+", "*?")
     notes: list[str] = []
-    for file in files if fields else ():
+    for file in files:
         name = file.relative_to(root).as_posix()
         if (match := shortest.fullmatch(name)) is None:
             raise DataError(
                 f"{name} does not fit {pattern}: each name in braces needs one value, the same "
                 "wherever it stands. Rename the file, or use * in place of some braces."
             )
-        for field, value in match.groupdict().items():
-            fields[field].append(value)
+        fields.append(match.groupdict())
         if not notes and (other := longest.fullmatch(name)) and other.groups() != match.groups():
             read = ", ".join(f"{field} '{value}'" for field, value in match.groupdict().items())
             notes.append(
@@ -71,10 +80,10 @@ def short_paths(files: list[Path]) -> list[str]:
     return [file.absolute().relative_to(root).as_posix() for file in files]
 
 
-def file_labels(files: list[Path]) -> list[str]:
+def file_labels(paths: list[str]) -> list[str]:
     """The shortest names that tell the files apart: p01, or else p01/data.csv."""
-    stems = [Path(re.sub(r"\.(gz|bz2|xz)$", "", file.name)).stem for file in files]
-    return stems if len(set(stems)) == len(files) else short_paths(files)
+    stems = [Path(re.sub(r"\.(gz|bz2|xz)$", "", path)).stem for path in paths]
+    return stems if len(set(stems)) == len(paths) else paths
 
 
 def _split(text: str) -> tuple[Path, str]:

@@ -1,197 +1,176 @@
-"""Rows that summarise other rows, known by their values and not by a word such as "Mean".
+"""Rows of means, SDs or totals, which would pass for people.
 
-A row is a summary if each of its numbers is a statistic of its column, to the digits shown, and
-chance would seldom make it so. The statistics may be of all rows, of the block since the last gap
-or summary, or of the rows that share its labels, such as one condition's.
-
-A person can score the rounded mean of a few ratings, or the highest of all. So the more a row looks
-like the others, the less of a chance is allowed, and a minimum or a count proves nothing by itself.
+Values alone prove nothing, since small whole numbers often equal a mean. So a row is skipped only
+if it has no ID like the others', and its numbers are a statistic of theirs to the digits shown.
+Where only one of the two holds plainly, the user is asked. Every other row is data.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections import defaultdict
 from decimal import Decimal
+from functools import cache
 
 import numpy as np
-from scipy.special import stdtrit
+import pandas as pd
 
-from stanwrap.tables.cells import Floats
-from stanwrap.tables.frames import Mask
-from stanwrap.tables.reader.grid import Profile, Rows
+from stanwrap.tables.cells import Cells, Floats
+from stanwrap.tables.reader.grid import Pattern, Row, has_digit
 
-_LAST_ROWS = 10  # of a block, in which a summary is sought whatever its label
-_MAX_SUSPECTS = 500
-# How likely a real row may be to match so well, for the row still to count as a summary.
-_CHANCE_IF_APART = 0.02  # by an odd label or a gap
-_CHANCE_IF_LAST = 2e-4
-_CHANCE_IF_AMID_DATA = 1e-6
-_N_MOMENTS = 8  # the first rows of `_statistics`, which one observation is unlikely to equal
-_MINIMUM, _MAXIMUM = _N_MOMENTS, _N_MOMENTS + 1
-_N_BOUNDS = 4  # its last rows, of 95% intervals
-
-
-@dataclass(frozen=True)
-class _Match:
-    """How one row's numbers compare with the statistics of some others."""
-
-    equal: Mask  # statistics by columns
-    chance: float
-    is_near_mean: bool
-
-    @property
-    def statistics(self) -> set[int]:
-        """Those that the row equals in every column."""
-        return set(np.flatnonzero(self.equal.all(axis=1)).tolist())
-
-    @property
-    def is_one_statistic(self) -> bool:
-        return bool(self.statistics)
-
-    @property
-    def is_moment(self) -> bool:
-        return bool(self.equal[:_N_MOMENTS].all(axis=1).any())
-
-    @property
-    def is_bound(self) -> bool:
-        return bool(self.equal[-_N_BOUNDS:].all(axis=1).any())
+_NAME = re.compile(
+    r"(?:(?:grand |overall |group |column )?(?P<plain>(?P<mean>means?|averages?|avg|mittel(?:wert)?"
+    r"|durchschnitt|moyenne|gemiddelde|m[eé]dia|promedio|среднее|平均值?)|(?P<total>totals?|sum"
+    r"|summe|gesamt|totaal|suma|итого|合[计計])|median|std\.?(?: ?dev\.?)?|stdev"
+    r"|standard (?:deviation|error))"
+    # The rest may also be a person, a country or an answer.
+    r"|m|mw|md|mdn|sd|s\.d\.|sem?|n|count|anzahl|var(?:iance)?|min(?:imum)?|max(?:imum)?|range|all"
+    r"|overall|(?:9[059] ?% ?)?ci|(?:lower|upper) ?(?:95)?)(?: ?\(.*\))?:?",
+    re.I,
+)
+_FOOTER_ROWS = 12
+_MAX_NAMED = 100  # more rows than this with statistics' names are a factor's levels
+HAND_MADE_ROWS = 2000  # only in a table so short is a summary sought that has no label at all
+# The chance that a real row would match so well, below which it is taken to be no coincidence.
+_CHANCE_IF_NAMED, _CHANCE_IF_NO_ID, _CHANCE_OTHERWISE = 1e-3, 1e-4, 1e-6
+# Among `_statistics`. One person may have the highest scores, so an unnamed row needs a moment.
+_MEAN, _TOTAL, _MOMENTS, _ANY = slice(1), slice(2), slice(6), slice(None)
 
 
-def summary_rows(profile: Profile, starts: Mask) -> Mask:
-    """`starts` marks the rows that begin a block."""
-    is_odd, positions = profile.has_odd_label, np.arange(len(profile.rows))
-    has_numbers = ~np.isnan(profile.sizes).all(axis=1)
-    ends = np.append(np.flatnonzero(starts), len(positions))
-    to_end = ends[np.searchsorted(ends, positions, "right")] - positions
-    key = profile.key
-    continues = np.append(False, np.diff(profile.codes[:, key]) == 0) & profile.filled[:, key]
-    has_usual_id = profile.word[:, key] & profile.key_has_digits  # such as P07
-    is_suspect = has_numbers & (is_odd | ((to_end <= _LAST_ROWS) & ~has_usual_id))
-    is_suspect[-_LAST_ROWS:] = has_numbers[-_LAST_ROWS:]
-    last_ordinary = positions[has_numbers & ~is_odd].max(initial=-1)
+def names_statistic(text: str) -> bool:
+    return bool(_NAME.fullmatch(text))
 
-    is_summary = np.zeros(len(positions), dtype=bool)
-    summarised = positions  # the rows that the latest summary was of
-    for row in np.flatnonzero(is_suspect)[-_MAX_SUSPECTS:].tolist():
-        is_footer = row > last_ordinary
-        if has_usual_id[row] and not is_odd[row]:  # a person, or "95% CI" under the means
-            match = _match(profile, row, summarised) if row and is_summary[row - 1] else None
-            if match is not None and match.chance < _CHANCE_IF_APART:
-                is_summary[row] = match.is_moment or match.is_bound
+
+def summary_rows(rows: list[Row], pattern: Pattern) -> tuple[list[Row], list[Row]]:
+    """The rows that are surely summaries, and those that only the user can settle."""
+    lacks_id = np.array([pattern.lacks_id(row) for row in rows])
+    names = {i: name for i, row in enumerate(rows) if (name := _name(row, pattern))}
+    keyless = {name[0] for i, name in names.items() if not rows[i].text(pattern.key)}
+    levels = keyless and {
+        r.text(c) for r in rows if r.text(pattern.key) for c in r.words - {pattern.key}
+    }
+    names = {i: name for i, name in names.items() if name[0] not in levels}
+    is_data = ~lacks_id if not lacks_id.all() else np.ones(len(rows), dtype=bool)
+    is_data[list(names)] = False
+    if is_data.sum() < 2:
+        return [], []
+    last_data = int(np.flatnonzero(is_data)[-1])
+    ids = [row.text(pattern.key) for row, wanted in zip(rows, is_data, strict=True) if wanted]
+    has_ids = pattern.is_numbered and all(map(has_digit, ids)) and len(set(ids)) > 2
+    has_names = len(set(ids)) == len(ids) > 4
+    chance = (matcher := _Matcher(rows, is_data, pattern)).chance
+
+    sure, doubtful, labelled = set(), set(), defaultdict(list)
+    for i, name in names.items() if len(names) <= _MAX_NAMED else ():
+        labelled[name[0]].append(i)
+    for group in labelled.values():
+        name = names[group[0]]
+        chances = [
+            chance(i, _MEAN if name["mean"] else _TOTAL if name["total"] else _ANY) for i in group
+        ]
+        is_below, has_no_id = group[0] > last_data, has_ids or not rows[group[0]].text(pattern.key)
+        is_plain = name["plain"] is not None
+        if None in chances:  # no statistic, so a label in several rows is a level
+            if has_ids and is_below and not any(rows[i].numbers for i in group):  # "507 (37)"
+                sure.update(group)
+            elif len(group) == 1 and is_plain and (has_ids or (is_below and has_names)):
+                doubtful.update(group)
+        elif np.prod(np.array(chances)) < _CHANCE_IF_NAMED:
+            (sure if is_below or has_no_id else doubtful).update(group)
+        elif has_ids and is_below and len(group) == 1:
+            sure.update(group)
+        elif has_ids or (is_below and is_plain and len(group) == 1 and len(ids) > 2):
+            doubtful.update(group)
+    for i in range(max(len(rows) - _FOOTER_ROWS, 2), len(rows)):
+        row, is_below = rows[i], i > last_data
+        if i in sure:
             continue
-        if continues[row] and not is_summary[row - 1]:  # one more trial of the person above
-            continue
-        if row and is_summary[row - 1]:  # an sd under the means, or a p value
-            match = _match(profile, row, summarised)
-            if is_footer or (match is not None and match.is_one_statistic):
-                is_summary[row] = True
-                continue
-        for rows in _reference_sets(
-            profile, row, has_numbers & ~is_summary, starts | np.roll(is_summary, 1)
-        ):
-            if (match := _match(profile, row, rows)) is None:
-                continue
-            if is_footer:
-                is_summary[row] = _is_footer(profile, row, match)
-            else:
-                length, chance = _run_of_statistics(profile, row, rows, int(to_end[row]))
-                is_last = length == to_end[row]
-                allowed = _CHANCE_IF_LAST / len(ends) if is_last else _CHANCE_IF_AMID_DATA
-                has_word_for_id = profile.word[row, key] and (is_odd[row] or profile.numeric[key])
-                if has_word_for_id or (starts[row] and is_last and len(ends) == 2):
-                    allowed = _CHANCE_IF_APART
-                is_summary[row] = chance < allowed
-            if is_summary[row]:
-                summarised = rows
-                break
-    return is_summary
+        if is_below and sure and max(sure) > last_data:  # an SD or a p value under the means
+            is_partial = min(sure) < i and (i < max(sure) or not pattern.regular <= row.filled)
+            is_statistic = i in names or is_partial or chance(i, _ANY) is not None
+            (sure if is_statistic and (lacks_id[i] or i in names) else doubtful).add(i)
+        elif is_below:
+            if (chance(i) or 1) < _CHANCE_IF_NO_ID:
+                sure.add(i)
+        elif len(rows) <= HAND_MADE_ROWS and i >= len(rows) - 4:
+            has_id = pattern.key in row.words and has_digit(row.text(pattern.key))
+            if not has_id and (chance(i) or 1) < _CHANCE_OTHERWISE:
+                doubtful.update(range(i, len(rows)))
+    if lacks_id[0] and not lacks_id[1:].any() and len(ids) > 4 and matcher.is_remote(0):
+        doubtful.add(0)  # such as the columns' doses
+    return [rows[i] for i in sorted(sure)], [rows[i] for i in sorted(doubtful - sure)]
 
 
-def _run_of_statistics(
-    profile: Profile, first: int, rows: Rows, max_rows: int
-) -> tuple[int, float]:
-    """How many rows from `first` on are each another statistic of `rows`, and how likely so."""
-    chances, has_moment = [], False
-    seen: set[int] = set()
-    for row in range(first, first + min(max_rows, _LAST_ROWS)):
-        match = _match(profile, row, rows)
-        if match is None or not match.statistics - seen:
-            break
-        chances.append(min(match.chance, 0.2) if seen else match.chance)
-        seen |= match.statistics
-        has_moment |= match.is_moment and match.chance < _CHANCE_IF_APART
-    # One person may be at the floor or the ceiling throughout, but hardly the next at the other.
-    has_both_extremes = len(chances) > 1 and {_MINIMUM, _MAXIMUM} <= seen
-    return len(chances), float(np.prod(chances)) if has_moment or has_both_extremes else 1.0
-
-
-def _is_footer(profile: Profile, row: int, match: _Match) -> bool:
-    """For a row with an odd label and no ordinary row below it."""
-    if not profile.word[row, : profile.key + 1].any():
-        return match.is_moment and match.chance < _CHANCE_IF_APART
-    is_mixed = bool(match.equal.any(axis=0).all()) and match.chance < _CHANCE_IF_APART
-    if match.equal.shape[1] == 1 and profile.filled[row, profile.regular].all():
-        # One number in a full row could be a pilot's trial.
-        return match.is_moment and (is_mixed or profile.regular.sum() == 2)
-    if profile.key_has_digits[row] and " " not in profile.texts(row)[profile.key].strip():
-        return is_mixed  # 7b may be a late participant, with middling answers
-    return match.is_one_statistic or is_mixed or match.is_near_mean  # means can be out of date
-
-
-def _reference_sets(profile: Profile, row: int, is_data: Mask, starts: Mask) -> Iterator[Rows]:
-    positions = np.arange(len(is_data))
-    ordinary = is_data & ~profile.has_odd_label & (positions != row)
-    above = ordinary & (positions < row)
-    block_start = np.flatnonzero(np.append(True, starts[1:row]))[-1]
-    candidates = [above, above & (positions >= block_start)]
-    if profile.has_odd_label[row]:
-        is_label = profile.word[row] & (profile.repeats[row] > 2)
-        is_label[profile.key] = False
-        shares = (profile.codes[:, is_label] == profile.codes[row, is_label]).all(axis=1)
-        candidates += [ordinary, ordinary & shares, is_data & (positions < row)]
-    for rows in {candidate.tobytes(): candidate for candidate in candidates}.values():
-        if rows.sum() > (1 if profile.has_odd_label[row] else 2):
-            yield np.flatnonzero(rows)
-
-
-def _match(profile: Profile, row: int, rows: Rows) -> _Match | None:
-    """None if the row has no number in a column of numbers."""
-    data = profile.sizes[rows]
-    given = ~np.isnan(profile.sizes[row]) & ((~np.isnan(data)).sum(axis=0) > 1)
-    if not given.any():
-        return None
-    data, values = data[:, given], profile.sizes[row, given]
-    statistics = _statistics(data)
-    mean, sd = statistics[:2]
-    tolerance = np.maximum(list(map(_half_unit, values)), 1e-9 * np.abs(values))
-    # The chance that a real row lands so near, from the rows that do and from their spread.
-    spread = np.maximum(np.maximum(sd, np.abs(values - mean)), tolerance)
-    chances = np.maximum((np.abs(data - values) <= tolerance).mean(axis=0), tolerance / spread)
-    is_finer = (values % 1 != 0) & ~(data % 1 > 0).any(axis=0)  # 3.2 among whole numbers
-    chances = np.where(is_finer, np.minimum(chances, _CHANCE_IF_LAST / 2), chances)
-    return _Match(
-        np.abs(statistics - values) <= tolerance * (1 + 1e-6),
-        # Coarse columns count for nothing: one person may give the middle answer to every item.
-        float(np.prod(np.where((chances < 0.1) & (sd > 0), chances, 1.0))),
-        len(rows) > 4 and bool((np.abs(values - mean) < 0.1 * sd).all()),
+def _name(row: Row, pattern: Pattern) -> re.Match[str] | None:
+    """The statistic's name in place of the row's ID, or beside the blank where that would be."""
+    key = pattern.key
+    places = range(key + 3) if not row.text(key) else [key]
+    names = (_NAME.fullmatch(row.text(column)) for column in places)
+    return next(
+        (n for i, n in zip(places, names, strict=True) if n and (i == key or n["plain"])), None
     )
 
 
-def _statistics(data: Floats) -> Floats:
-    """One row for each statistic, of columns that each hold two numbers or more."""
-    n = (~np.isnan(data)).sum(axis=0)
-    mean, variance = np.nanmean(data, axis=0), np.nanvar(data, axis=0, ddof=1)
-    sd, se = np.sqrt(variance), np.sqrt(variance / n)
-    margin = se * stdtrit(n - 1, 0.975)
-    moments = [mean, sd, sd * np.sqrt(1 - 1 / n), se, variance, mean * n, margin, 1.96 * se]
-    ordered, columns = np.sort(data, axis=0), np.arange(data.shape[1])  # NaN sorts last
-    low, high = ordered[0], ordered[n - 1, columns]
-    median = (ordered[(n - 1) // 2, columns] + ordered[n // 2, columns]) / 2
-    counts = [n, np.full(len(n), len(data))]
-    bounds = [mean + sign * half for half in (margin, 1.96 * se) for sign in (-1, 1)]
-    return np.array([*moments, low, high, median, high - low, *counts, *bounds])
+class _Matcher:
+    """Compares a row with the statistics of the data: all of it, its block, or its condition."""
+
+    def __init__(self, rows: list[Row], is_data: np.ndarray, pattern: Pattern) -> None:
+        self.rows, self.is_data, self.pattern = rows, is_data, pattern
+        self.cells, self.numbers = cache(self._cells), cache(self._numbers)
+
+    def _cells(self, column: int) -> Cells:
+        return Cells.of(pd.Series([row.text(column) for row in self.rows], dtype=object))
+
+    def _numbers(self, column: int) -> Floats:
+        cells = self.cells(column)
+        values = cells.numbers("," if cells.decimal_marks() == {","} else ".")
+        return np.where(np.abs(values) < 1e100, values, np.nan)[cells.codes]
+
+    def chance(self, i: int, statistics: slice = _MOMENTS) -> float | None:
+        """How likely a real row is to match as well as row `i`; None if that matches nothing."""
+        row, positions = self.rows[i], np.arange(len(self.rows))
+        above = self.is_data & (positions < i)
+        references = [above]
+        if not self.is_data[i]:
+            ends = positions[~self.is_data & (positions < positions[above].max(initial=0))]
+            alike = self.is_data.copy()
+            for column in row.words - self.pattern.numeric - {self.pattern.key}:
+                alike &= self.cells(column).codes == self.cells(column).codes[i]
+            references += [self.is_data, alike, above & (positions > ends.max(initial=-1))]
+        chances = (self._match(i, reference, statistics) for reference in references)
+        return min((chance for chance in chances if chance is not None), default=None)
+
+    def is_remote(self, i: int) -> bool:
+        """Whether row `i` has several numbers, each of them far from the data's."""
+        columns = self.rows[i].numbers & self.pattern.numeric
+        pairs = ((self.numbers(c)[i], pd.Series(self.numbers(c)[self.is_data])) for c in columns)
+        return len(columns) > 1 and all(abs(v - d.mean()) > 10 * d.std() > 0 for v, d in pairs)
+
+    def _match(self, i: int, reference: np.ndarray, wanted: slice) -> float | None:
+        equal, chance = np.True_, None
+        for column in sorted(self.rows[i].numbers & self.pattern.numeric, reverse=True):
+            value, data = self.numbers(column)[i], self.numbers(column)[reference]
+            if len(data := data[~np.isnan(data)]) < 2 or np.isnan(value):
+                continue
+            digits = int(Decimal(repr(float(value))).normalize().as_tuple().exponent)
+            tolerance = max(0.5000005 * 10.0 ** min(digits, 0), 1e-9 * abs(value))
+            statistics = _statistics(data, wanted)
+            if not (equal := equal & (np.abs(statistics - value) <= tolerance)).any():
+                return None
+            spread = max(data.std(ddof=1), abs(value - data.mean()), tolerance)
+            near = max((np.abs(data - value) <= tolerance).mean(), tolerance / spread)
+            if value % 1 and len(data) > 3 and not (data % 1).any():  # 3.2 among whole numbers
+                near = min(near, 5e-4)
+            # Coarse columns count for nothing: one person may give the middle answer to every item.
+            chance = max((chance or 1.0) * (near if near < 0.1 else 1.0), 1e-300)
+        return chance
 
 
-def _half_unit(value: float) -> float:
-    """Half of the last digit shown: the most that rounding can have moved it."""
-    exponent = Decimal(repr(float(value))).normalize().as_tuple().exponent
-    return 0.5 * 10.0 ** min(int(exponent), 0)
+def _statistics(data: Floats, wanted: slice) -> Floats:
+    n, mean, sd = len(data), data.mean(), data.std(ddof=1)
+    moments = [mean, data.sum(), sd, data.std(), sd / np.sqrt(n), sd**2]
+    if wanted is not _ANY:
+        return np.array(moments[wanted])
+    from scipy.special import stdtrit
+
+    margins = sd / np.sqrt(n) * np.array([stdtrit(n - 1, 0.975), 1.96])  # of 95% intervals
+    others = [n, data.min(), data.max(), np.median(data), np.ptp(data)]
+    return np.array([*moments, *others, *margins, *(mean - margins), *(mean + margins)])

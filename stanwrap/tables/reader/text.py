@@ -1,203 +1,129 @@
-"""A text file's characters, and its cells."""
+"""A text file's characters, and its rows of cells."""
 
-import bz2
-import gzip
+import codecs
+import csv
 import io
-import lzma
 import re
-import zlib
-from collections import Counter
-from collections.abc import Callable
-from csv import QUOTE_MINIMAL, QUOTE_NONE
-from itertools import islice
-from pathlib import Path
-from typing import IO, Any
-
-import numpy as np
-import numpy.typing as npt
-import pandas as pd
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from stanwrap.base import limits
 from stanwrap.base.errors import DataError
-from stanwrap.tables.frames import check_cells
-from stanwrap.tables.reader.grid import HEAD_ROWS, Grid
+from stanwrap.tables.frames import check_size
+from stanwrap.tables.reader.grid import HEAD_ROWS, Grid, NoRows, rows_of
 
 # Left to choose among every code page, a detector misreads the few accents of a data file.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_DELIMITERS = "\t;|, "  # a later one is likelier to be part of a cell, so loses a tie
-_COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
-_QUOTED = b"\0"  # stands for a cell in quotes, in a text's outline
-_BLOCK = 1 << 22
+_DELIMITERS = "\t;,| "  # a later one is likelier to be part of a cell
+_QUOTED = re.compile(r'"(?<![^\t;,| \n]")(?:[^"]++|"")*+(?:"|\Z)')
+_END = "\0"  # a line put after the last, which a quotation that is never closed takes in
 
 
-def expanded(path: Path, *, is_text: bool) -> bytes:
-    """A file's bytes, decompressed. They are measured first: a small .gz can hold anything."""
-    with path.open("rb") as file:
-        start = file.read(8)
-    opener = next((o for magic, o in _COMPRESSIONS.items() if start.startswith(magic)), open)
-    try:
-        with opener(path, "rb") as file:
-            size = _measure(file, is_text)
-            file.seek(0)
-            return file.read(size)
-    except (gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise DataError(f"{path.name} is not a whole gzip, bzip2 or xz file ({error}).") from None
-
-
-def _measure(file: IO[bytes], is_text: bool) -> int:
-    size = line = 0
-    marks = dict.fromkeys(b"\n\r\t;|,", 0)
-    while block := file.read(_BLOCK):
-        size += len(block)
-        limits.check(size, limits.FILE_BYTES, "bytes", "Save fewer columns, or Parquet.")
-        if is_text and size > _BLOCK:
-            marks = {mark: count + block.count(mark) for mark, count in marks.items()}
-            line = 0 if b"\n" in block or b"\r" in block else line + len(block)
-            limits.check(line, limits.LINE_BYTES, "bytes in one line", "Save fewer columns.")
-            limits.check(max(marks.values()), limits.CELLS, "cells", "Save fewer columns.")
-    return size
-
-
-def decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+def decode(raw: bytes, file: str, encoding: str | None) -> tuple[str, tuple[str, ...]]:
     """The text, with every line ending in a line feed, and a note if it was not UTF-8."""
     import chardet
 
-    raw = expanded(path, is_text=True)
     used = encoding or chardet.detect(
-        raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1, no_match_encoding=None
+        raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1, no_match_encoding="utf-8"
     ).get("encoding")
     advice = 'name its encoding, as in read_data(path, encoding="cp1250"), or save it as UTF-8'
     try:
-        text = io.TextIOWrapper(io.BytesIO(raw), used or "utf-8").read()
-    except (ValueError, LookupError) as error:
+        text = codecs.getincrementaldecoder(used or "utf-8")().decode(raw)  # it may be cut off
+    except (ValueError, LookupError, TypeError) as error:
         raise DataError(
-            f"Cannot read {path.name} as text ({error}). If it is text, {advice}. If it is not, "
+            f"Cannot read {file} as text ({error}). If it is text, {advice}. If it is not, "
             "give it the ending of its format, such as .xlsx or .sav."
         ) from None
-    if "\0" in text:
-        raise DataError(f"{path.name} is not a text file, or is damaged. Export it again as CSV.")
+    if not isinstance(text, str) or "\0" in text:
+        raise DataError(f"{file} is not a text file, or is damaged. Export it again as CSV.")
     text = text.replace("\ufeff", "").rstrip("\x1a")  # joined files; the end of a file in DOS
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     if not text or text.isspace():
-        raise DataError(f"{path.name} is empty.")
-    if (
-        encoding
-        or not used
-        or used.lower().startswith("utf-8")
-        or (raw.isascii() and b"\0" not in raw)
-    ):
-        return text, []
+        raise NoRows(f"{file} is empty.")
+    if encoding or not used or used.lower().startswith(("utf-8", "ascii")):
+        return text, ()
     doubt = "" if used.lower().startswith("utf") else f" If its letters look wrong, {advice}."
-    return text, [f"Read {path.name} as {used}.{doubt}"]
+    return text, (f"Read {file} as {used}.{doubt}",)
 
 
-def text_grid(text: str, file: str, delimiter: str | None) -> Grid:
-    delimiter = delimiter or _find_delimiter(text)
-    data, mark = text.encode(), delimiter.encode()
-    check_cells(data.count(b"\n") - HEAD_ROWS, 0)
-    outline, quoting = _outline(data, mark), QUOTE_MINIMAL
-    if b'"' in outline and re.search(rb'(?:^|%b) *"' % re.escape(mark), outline, re.M):
-        if delimiter != "\t":
-            raise DataError(
-                f"Cannot read line {_open_quote(data, mark)} of {file}. Look there for a quotation "
-                "mark that is not closed, or that is in the middle of a cell."
-            )
-        outline, quoting = data, QUOTE_NONE  # programs that write tabs often never quote
-    lengths = np.fromiter((_length(row, mark) for row in io.BytesIO(outline)), np.int64)
-    check_cells(len(lengths) - HEAD_ROWS, int(lengths.max()))
-    width = int(lengths.max()) + (delimiter == " ")  # a space at a line's end opens one more cell
+def find_delimiter(data: bytes, file: str) -> str:
+    """From the first rows. What stands in quotes is left out, since it may be any text."""
+    import clevercsv
+
+    start = data[: 1 << 20].decode(errors="ignore")
+    lines = _QUOTED.sub("x", start).split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    sample = "\n".join(line[:1000] for line in [line for line in lines if line.strip()][:40])
+    dialect = clevercsv.Detector().detect(re.sub(r"[^\t;,| \n0-9.]+", "x", sample), _DELIMITERS)
+    if dialect is None:
+        raise DataError(
+            f'Cannot tell what parts the cells of {file}. Give it, as in delimiter=",".'
+        )
+    return dialect.delimiter or ","
+
+
+def text_grid(data: bytes, file: str, delimiter: str, quoting: bool = True) -> Grid:
+    """`data` is UTF-8."""
+    quoted: dict[int, list[bool]] = {}
+    notes: list[str] = []
+    taken: list[str] = []  # the lines of the row that is being read
+    cut_off = None
+
+    def lines() -> Iterator[str]:
+        for line in chain(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="\n"), [_END]):
+            taken.append(line)
+            yield line.rstrip(" \n") + "\n" if delimiter == " " else line
+
+    def records() -> Iterator[tuple[int, Sequence[str]]]:
+        nonlocal cut_off
+        line, width = 1, 0
+        reader = csv.reader(
+            lines(), delimiter=delimiter, quotechar='"' if quoting else None, skipinitialspace=True
+        )
+        for count, cells in enumerate(reader):
+            if len(taken) > 1:
+                # A stray quote takes in lines that each have the cells of a row.
+                like_rows = [text.count(delimiter) + 1 == width > 1 for text in taken[1:]]
+                if taken[-1] == _END and 2 * sum(like_rows) <= len(like_rows) - 1:
+                    cut_off = line
+                    return
+                if taken[-1] == _END or not _is_well_quoted("".join(taken), delimiter):
+                    raise csv.Error(line)
+                if all(like_rows) and taken[0].count(delimiter) + 1 == width and not notes:
+                    notes.append(
+                        f"Read lines {line} to {line + len(like_rows)} of {file} as one row: a cell"
+                        " in quotes spans them. If they are several rows, remove the quotes."
+                    )
+            elif taken == [_END]:
+                return
+            if count < HEAD_ROWS and quoting:
+                outline = _QUOTED.sub('"', "".join(taken)).strip(" \n")
+                parts = outline.split() if delimiter == " " else outline.split(delimiter)
+                quoted[line] = [part.strip() == '"' for part in parts] or [False]
+            if count % 100_000 == 0 or len(cells) > limits.COLUMNS:
+                check_size(count - HEAD_ROWS, len(cells))
+            yield line, tuple(map(sys.intern, cells))
+            line, width = line + len(taken), len(cells) or width
+            taken.clear()
+
+    usual_limit = csv.field_size_limit(limits.FILE_BYTES)
     try:
-        cells = pd.read_csv(
-            io.BytesIO(data),
-            sep=delimiter,
-            header=None,
-            names=range(width),
-            dtype=object,
-            quoting=quoting,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            engine="c" if delimiter.isascii() else "python",
-        ).to_numpy(na_value="")[:, : lengths.max()]
-    except pd.errors.ParserError as error:
-        raise DataError(f"Cannot read {file} as a table ({str(error).strip()}).") from None
-    lengths = lengths[: len(cells)]  # a last line of spaces makes no row
-    lines = np.arange(1, len(cells) + 1)
-    notes: tuple[str, ...] = ()
-    if outline.count(b"\n") != data.count(b"\n"):
-        lines, notes = _lines_with_breaks(cells, lengths, delimiter, file)
-    head = islice(io.BytesIO(outline), HEAD_ROWS)
-    quoted = [[cell.strip() == _QUOTED for cell in _split(row, mark)] for row in head]
-    return Grid(cells, lines, lengths, file, "line", delimiter, quoted, '"NA"' in text, notes)
+        rows = rows_of(records())
+    except csv.Error as error:
+        if delimiter == "\t" and quoting:  # programs that write tabs often never quote
+            return text_grid(data, file, delimiter, quoting=False)
+        raise DataError(
+            f"Cannot read line {error} of {file}. Look there for a quotation mark that is not "
+            "closed, or that is in the middle of a cell."
+        ) from None
+    finally:
+        csv.field_size_limit(usual_limit)
+    ends_in_row = cut_off is None and not data.endswith(b"\n")
+    quotes_na = b'"NA"' in data
+    return Grid(rows, file, "line", delimiter, quoted, quotes_na, ends_in_row, cut_off, (*notes,))
 
 
-def _quoted_cell(mark: bytes) -> tuple[bytes, bytes]:
-    """Patterns for what comes before a cell's opening quote, and for the rest of the cell."""
-    edge = rb"(?:%b|\n)" % re.escape(mark)
-    return edge + rb" *+", rb'(?:[^"]++|"")*+"(?= *(?:%b|\Z))' % edge
-
-
-def _outline(data: bytes, mark: bytes) -> bytes:
-    """With each quoted cell shrunk to one byte, so that a line is a row and its marks count cells.
-
-    The parser pads short rows and drops quotes, and says nothing of either.
-    """
-    if b'"' not in data:
-        return data
-    return re.sub(rb'(%b)"%b' % _quoted_cell(mark), rb"\g<1>" + _QUOTED, b"\n" + data)[1:]
-
-
-def _open_quote(data: bytes, mark: bytes) -> int:
-    cells = re.finditer(rb'%b"(%b)?' % _quoted_cell(mark), b"\n" + data)
-    return data.count(b"\n", 0, next(cell for cell in cells if not cell[1]).end() - 1) + 1
-
-
-def _split(row: bytes, mark: bytes) -> list[bytes]:
-    return re.findall(rb"[^ \n]+", row) if mark == b" " else row.split(mark)
-
-
-def _length(row: bytes, mark: bytes) -> int:
-    return len(_split(row, mark)) if mark == b" " else row.count(mark) + 1
-
-
-def _find_delimiter(text: str) -> str:
-    """The mark that cuts the first lines into equal numbers of cells, with few other marks left."""
-    start = text[: 10 * _BLOCK].lstrip("\n")
-    sample = "\n".join(start.split("\n", HEAD_ROWS)[:HEAD_ROWS]).encode()
-    fits = {mark: _fit(sample, mark.encode()) for mark in _DELIMITERS if mark.encode() in sample}
-    best = max(fits, key=lambda mark: fits[mark], default=",")
-    return best if fits.get(best) else ","
-
-
-def _fit(sample: bytes, mark: bytes) -> float:
-    rows = [row for row in _outline(sample, mark).split(b"\n") if row.strip()]
-    lengths = [_length(row, mark) for row in rows]
-    tally = Counter(length for length in lengths if length > 1)
-    usual, count = max(tally.items(), key=lambda item: item[1] * item[0], default=(0, 0))
-    if count == len(rows) and mark != b" ":
-        return 2.0
-    if mark == b" " and 2 * count < len(rows):  # titles above a single column
-        return 0.0
-    regular = [row[:2000] for row, n in zip(rows, lengths, strict=True) if n == usual]
-    cells = [cell for row in regular[-20:] for cell in _split(row, mark)]
-    uncut = sum(bool(re.search(rb"[\t;|]|(?<![0-9]),|,(?![0-9])|,.*,", cell)) for cell in cells)
-    return count / len(rows) * (1 - 0.9 * uncut / max(len(cells), 1))
-
-
-def _lines_with_breaks(
-    cells: npt.NDArray[np.object_], lengths: npt.NDArray[np.int64], delimiter: str, file: str
-) -> tuple[npt.NDArray[np.int64], tuple[str, ...]]:
-    """Where each row starts when cells span lines, and a note on any that may have eaten rows."""
-    breaks = np.array(["".join(row).count("\n") for row in cells])
-    lines = np.cumsum(breaks + 1) - breaks
-    for row in np.flatnonzero(breaks * (lengths > 1)):
-        if "".join(cells[row]).count(delimiter) == breaks[row] * (lengths[row] - 1):
-            note = (
-                f"Read lines {lines[row]} to {lines[row] + breaks[row]} of {file} as one row: "
-                "a cell in quotes spans them. If they are several rows, remove the quotation marks."
-            )
-            return lines, (note,)
-    return lines, ()
+def _is_well_quoted(row: str, delimiter: str) -> bool:
+    """Whether every closing quote ends its cell."""
+    ends = (row[cell.end() : cell.end() + 80].lstrip(" ") for cell in _QUOTED.finditer(row))
+    return delimiter == " " or all(end[:1] in (delimiter, "\n", "") for end in ends)

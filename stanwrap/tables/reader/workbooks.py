@@ -17,13 +17,16 @@ from stanwrap.base import limits
 from stanwrap.base.errors import DataError, listing, suggest
 from stanwrap.tables.frames import check_cells
 from stanwrap.tables.reader import workbook_process
-from stanwrap.tables.reader.grid import Grid
+from stanwrap.tables.reader.compressed import read_member
+from stanwrap.tables.reader.grid import Grid, NoRows, rows_of
 
 _FAR = 500  # empty rows or columns between the data and a stray cell
 _MAX_STRAYS = 50
 _COSTLY_AREA = 10_000  # cells
 _EXCEL_CELL = re.compile(rb'<c\b[^>]*?\br="([A-Z]{1,3})([0-9]{1,7})"[^>]*(?<!/)>.*?</c>', re.S)
 _EXCEL_EXTENT = re.compile(rb'<dimension ref="[^":]*:([A-Z]{1,3})([0-9]{1,7})"')
+# A whole number of more digits than a float holds, which other programs than Excel can write.
+_EXCEL_LONG_ID = re.compile(rb'<c( r="[A-Z0-9]+")(?: s="[0-9]+"| t="n")*>(<v>[0-9]{16,}</v>)')
 # A thousand empty cells or more, and then a row's only further value.
 _ODF_STRAY = re.compile(
     rb'(<table:table-cell[^>]*?number-columns-repeated="[0-9]{4,}"[^>]*/>)'
@@ -35,7 +38,7 @@ _ODF_STRAY = re.compile(
 
 def workbook_grid(path: Path, sheet: str | None) -> Grid:
     try:
-        content, notes = _without_stray_cells(path)
+        content, notes = _mended(path)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise _unreadable(path, error) from None
     sheets = _load(path, content, sheet)
@@ -45,7 +48,7 @@ def workbook_grid(path: Path, sheet: str | None) -> Grid:
     if not (filled := [each for each in sheets if each["size"][0]]):
         hidden = [repr(each["name"]) for each in sheets if each["hidden"] and sheet is None]
         hint = f" To read the hidden sheet, give sheet={hidden[0]}." if hidden else ""
-        raise DataError(f"{path.name} is empty.{hint}")
+        raise NoRows(f"{path.name} is empty.{hint}")
     for each in filled:
         check_cells(*each["size"])
     # A sheet of notes beside the data has no numbers below its first row.
@@ -62,9 +65,8 @@ def workbook_grid(path: Path, sheet: str | None) -> Grid:
     (chosen,) = tables
     if sheet is None and (len(filled) > 1 or any(each["hidden"] for each in sheets)):
         notes.append(f"Read sheet '{chosen['name']}' of {path.name}.")
-    cells = _cells(chosen)
-    rows = np.arange(len(cells)) + chosen["start"][0] + 1
-    return Grid(cells, rows, np.full(len(cells), cells.shape[1]), path.name, "row", notes=(*notes,))
+    rows = rows_of(enumerate(map(tuple, _cells(chosen)), chosen["start"][0] + 1))
+    return Grid(rows, path.name, "row", notes=(*notes,))
 
 
 def _unreadable(path: Path, cause: object) -> DataError:
@@ -100,8 +102,8 @@ def _cells(sheet: dict[str, Any]) -> np.ndarray:
     return cells
 
 
-def _without_stray_cells(path: Path) -> tuple[bytes, list[str]]:
-    """The file, less the few far cells that would make a small sheet a huge rectangle."""
+def _mended(path: Path) -> tuple[bytes, list[str]]:
+    """The file, less the few far cells that make a small sheet huge, and with long IDs as text."""
     limits.check(path.stat().st_size, limits.FILE_BYTES, "bytes", "Save the data as Parquet.")
     content = path.read_bytes()
     if not content.startswith(b"PK"):
@@ -112,30 +114,32 @@ def _without_stray_cells(path: Path) -> tuple[bytes, list[str]]:
         mended, strays = {}, []
         for part in book.infolist():
             if part.filename == "content.xml" and part.file_size < limits.LINE_BYTES:
-                xml, count = _ODF_STRAY.subn(rb"\1", book.read(part))
+                xml, count = _ODF_STRAY.subn(rb"\1", read_member(book, part))
                 far_cells = ["a cell"] * count if count <= _MAX_STRAYS else []
-            elif part.filename.startswith("xl/worksheets/") and _may_be_sparse(book, part):
-                xml, far_cells = _without_far_cells(book.read(part))
+                is_mended = bool(far_cells)
+            elif part.filename.startswith("xl/worksheets/") and part.file_size < limits.LINE_BYTES:
+                xml, long_ids = _EXCEL_LONG_ID.subn(rb'<c\1 t="str">\2', read_member(book, part))
+                xml, far_cells = _without_far_cells(xml) if _may_be_sparse(xml) else (xml, [])
+                is_mended = bool(long_ids or far_cells)
             else:
                 continue
-            if far_cells:
+            if is_mended:
                 mended[part.filename] = xml
                 strays += far_cells
         if not mended:
             return content, []
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as copy:
             for name in book.namelist():
-                copy.writestr(name, mended.get(name) or book.read(name))
-    return buffer.getvalue(), [f"Skipped {listing(strays)} of {path.name}, as far from the data."]
+                copy.writestr(name, mended.get(name) or read_member(book, book.getinfo(name)))
+    note = f"Skipped {listing(strays)} of {path.name}, as far from the data."
+    return buffer.getvalue(), [note] * bool(strays)
 
 
-def _may_be_sparse(book: zipfile.ZipFile, part: zipfile.ZipInfo) -> bool:
+def _may_be_sparse(xml: bytes) -> bool:
     """Whether the sheet claims far more cells than its size could hold, or makes no claim."""
-    with book.open(part) as file:
-        extent = _EXCEL_EXTENT.search(file.read(4096))
-    if extent is None:
-        return part.file_size < limits.LINE_BYTES
-    return _column_number(extent[1]) * int(extent[2]) > max(_COSTLY_AREA, part.file_size / 10)
+    if (extent := _EXCEL_EXTENT.search(xml, 0, 4096)) is None:
+        return True
+    return _column_number(extent[1]) * int(extent[2]) > max(_COSTLY_AREA, len(xml) / 10)
 
 
 def _without_far_cells(xml: bytes) -> tuple[bytes, list[str]]:

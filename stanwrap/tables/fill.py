@@ -1,0 +1,66 @@
+"""IDs and groups that are written only once, at the top of their rows, as people type them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from stanwrap.base.errors import DataError, listing
+from stanwrap.tables.cells import fold
+from stanwrap.tables.frames import Mask
+from stanwrap.tables.table import Table
+
+
+def filled_down(
+    table: Table, subject: str | None, groups: Sequence[str] = (), covariates: Sequence[str] = ()
+) -> Table:
+    """With the blanks below each label filled, in the columns that the analysis groups rows by.
+
+    If the subject is filled, so is a group or covariate that stands
+    only beside the IDs. No other column is, since a blank there is a missing value.
+    """
+    spelled = {fold(name): name for name in table.frame}
+    files = table.origin.phrase_codes[table.frame.index]
+    opens_file = np.diff(files, prepend=-1) != 0
+    people, filled = None, []
+    for position, wanted in enumerate([subject, *groups, *covariates]):
+        name = wanted if wanted in table.frame else wanted and spelled.get(fold(wanted))
+        if not name or (present := table.frame[name].notna().to_numpy()).all():
+            continue
+        if position <= len(groups) and _heads_runs(table.frame[name], present, opens_file):
+            starts = present
+            if position == 0:
+                _refuse_merging(table, name, people := present, opens_file)
+        elif people is not None and not (present & ~people).any():
+            starts = people
+        else:
+            continue
+        rows = np.maximum.accumulate(np.where(starts, np.arange(len(starts)), 0))
+        table = table.with_column(name, table.frame[name].array.take(rows))
+        filled.append(repr(name))
+    note = (
+        f"Column {listing(filled)} has a value only in the first of each run of rows, so the rows "
+        "below were given that value."
+    )
+    return table.noting(note) if filled else table
+
+
+def _heads_runs(column: pd.Series, present: Mask, opens_file: Mask) -> bool:
+    """Whether every label is written once, and nearly always has blanks below it."""
+    runs = np.diff(np.flatnonzero(present), append=len(present))
+    if len(runs) < 2 or not present[opens_file].all():
+        return False
+    return bool((runs > 1).mean() >= 0.75 and column[present].is_unique)
+
+
+def _refuse_merging(table: Table, name: str, present: Mask, opens_file: Mask) -> None:
+    """Twice the usual rows under one ID may be two people, of whom the second has no ID."""
+    starts = np.flatnonzero(present)
+    runs = np.diff(starts, append=len(present))
+    if runs.max() >= 1.9 * np.median(runs) and (present != opens_file).any():
+        row = table.frame.index[starts[runs.argmax()]]
+        raise DataError(
+            f"Column '{name}' has each ID only once, but {runs.max():,} rows follow from "
+            f"{table.name_rows([row])}, where most people have {np.median(runs):g}. They may be "
+            "two people. Write the ID in every row."
+        )
