@@ -19,6 +19,8 @@ def refresh(page: Path) -> None:
     outputs = outputs_of(examples, page)
     for example, output in zip(examples, outputs, strict=True):
         print(f"{page.name}:{example.line}: {output.cpu_seconds:.1f} s of CPU")
+        if output.warns and not example.shown:
+            raise SystemExit(f"It shows no output, but it warns:\n{output.text}")
     text = with_outputs(text, [output.text for output in outputs])
     page.write_text(text, encoding="utf-8", newline="\n")
     if page == notebook.TUTORIAL:

@@ -4,11 +4,10 @@ import re
 
 import pytest
 
-from scripts.manual.compare import agrees
 from scripts.manual.page import PAGES, examples_in
-from scripts.manual.run import outputs_of
+from scripts.manual.run import is_stale, outputs_of
 
-OTHER_SEEDS = 5
+OTHER_SEEDS = 8
 
 
 def read(page):
@@ -32,13 +31,14 @@ def test_the_examples_run_and_show_their_real_output(page):
     needed = examples
     for shift in range(1 + OTHER_SEEDS):
         for example, output in zip(needed, outputs_of(needed, page, 100 * shift), strict=True):
-            runs[example.line].append(output.text)
-        stale = [e for e in needed if e.shown and not agrees(text[e.shown], runs[e.line])]
+            runs[example.line].append(output)
+        stale = [e for e in needed if is_stale(e, text, runs[e.line])]
         if not stale:
             return
         needed = examples[: examples.index(stale[-1]) + 1]
     advice = f"{page.name}:{stale[0].line} is out of date: run scripts/refresh_manual.py"
-    assert text[stale[0].shown] == runs[stale[0].line][0], advice
+    shown = text[stale[0].shown] if stale[0].shown else ""
+    assert shown == runs[stale[0].line][0].text, advice
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

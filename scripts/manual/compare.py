@@ -2,11 +2,13 @@
 
 One seed gives one answer on one kind of processor. On another, a sampler soon takes another path,
 just as with another seed. So a difference is excused only as far as other seeds move that number.
+Lines are judged one by one, since no single run need land on the shown side of every threshold.
 """
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 import numpy as np
 
@@ -18,34 +20,46 @@ _RANGES = 4  # of the runs' range, which understates the spread when they are fe
 class _Number:
     value: float
     unit: float  # of its last digit
-    line: int
 
 
 def agrees(shown: str, runs: Sequence[str]) -> bool:
     """`runs` are outputs under the page's own seeds, and then under any others."""
-    alike = [_numbers(run) for run in runs if _words(run) == _words(shown)]
+    lines = shown.strip().splitlines()
+    alike: list[list[str]] = [[] for _ in lines]
+    unshown = []
+    for run in runs:
+        real = run.strip().splitlines()
+        matcher = SequenceMatcher(None, [*map(_words, lines)], [*map(_words, real)], autojunk=False)
+        left = dict(enumerate(real))
+        for first, first_real, count in matcher.get_matching_blocks():
+            for step in range(count):
+                alike[first + step].append(left.pop(first_real + step))
+        unshown.append({*map(_words, left.values())})
+    return not set.intersection(*unshown) and all(map(_line_agrees, lines, alike))
+
+
+def _line_agrees(shown: str, alike: Sequence[str]) -> bool:
     if not alike:
         return False
-    values = np.array([[number.value for number in run] for run in alike])
+    values = np.array([[number.value for number in _numbers(line)] for line in alike])
     ranges, numbers = np.ptp(values, axis=0), _numbers(shown)
     for number, real in zip(numbers, values[0], strict=True):
         # An estimate and its interval stand on one line, to the same digit, and vary alike.
-        moved = max(ranges[[(n.line, n.unit) == (number.line, number.unit) for n in numbers]])
+        moved = max(ranges[[other.unit == number.unit for other in numbers]])
         rounding = number.unit if number.unit != 1 or moved else 0
         if abs(number.value - real) > 1.001 * (rounding + _RANGES * moved):
             return False
     return True
 
 
-def _words(text: str) -> list[str]:
-    return _NUMBER.sub(" # ", text).split()
+def _words(line: str) -> tuple[str, ...]:
+    return tuple(_NUMBER.sub(" # ", line).split())
 
 
-def _numbers(text: str) -> list[_Number]:
+def _numbers(line: str) -> list[_Number]:
     numbers = []
-    for line, words in enumerate(text.splitlines()):
-        for number in _NUMBER.findall(words):
-            digits, _, exponent = number.partition("e")
-            unit = 10.0 ** (int(exponent or 0) - len(digits.partition(".")[2]))
-            numbers.append(_Number(float(number.replace(",", "")), unit, line))
+    for number in _NUMBER.findall(line):
+        digits, _, exponent = number.partition("e")
+        unit = 10.0 ** (int(exponent or 0) - len(digits.partition(".")[2]))
+        numbers.append(_Number(float(number.replace(",", "")), unit))
     return numbers

@@ -7,7 +7,7 @@ import shlex
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ import matplotlib.pyplot as plt
 from stanwrap import StanwrapWarning
 from stanwrap.cli.main import main
 
+from .compare import agrees
 from .page import ROOT, Command, Example, File
 
 _SEED = re.compile(r"(\bseed ?= ?|--seed )(\d+)")
@@ -28,6 +29,10 @@ _WARNING = "StanwrapWarning:"
 class Output:
     text: str  # what an example printed, warnings included
     cpu_seconds: float
+
+    @property
+    def warns(self) -> bool:
+        return _WARNING in self.text
 
 
 def outputs_of(examples: Iterable[Example], page: Path, seed_shift: int = 0) -> list[Output]:
@@ -57,9 +62,14 @@ def outputs_of(examples: Iterable[Example], page: Path, seed_shift: int = 0) -> 
             plt.close("all")
             text = printed.getvalue().replace(str(folder), ".")
             outputs.append(Output(text, _cpu_seconds() - started))
-            is_hidden = _WARNING in text and not example.shown and not seed_shift
-            assert not is_hidden, f"{page}:{example.line} shows no output, but it warns:\n{text}"
     return outputs
+
+
+def is_stale(example: Example, page_text: str, outputs: Sequence[Output]) -> bool:
+    """Given its outputs under several seeds. An example that shows none may warn only by chance."""
+    if example.shown:
+        return not agrees(page_text[example.shown], [output.text for output in outputs])
+    return all(output.warns for output in outputs)
 
 
 def _cpu_seconds() -> float:

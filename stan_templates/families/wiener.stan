@@ -1,10 +1,19 @@
 {# stanwrap/families/wiener.py has the equations. #}
 {% extends "joint.stan" %}
-{% set uses = ["vector response", "vector unit", "vector lapse_window",
-               "array[] int by_cell", "array[] int first_row"] %}
+{% set uses = ["vector response", "vector unit", "vector lapse_window", "vector hasty_window",
+               "vector guess_density", "array[] int by_cell", "array[] int first_row"] %}
 {% block family %}A Wiener diffusion likelihood of times and responses, with a share of lapses.{% endblock %}
 
 {% block family_functions %}
+
+  // A guess comes at any time within a window, or one time in ten beyond it.
+  real window_density(real y, real window) {
+    return 0.9 / window * fmin(1, window / y) ^ 10;
+  }
+
+  real window_survival(real y, real window) {
+    return y <= window ? 1 - 0.9 * y / window : 0.1 * (window / y) ^ 9;
+  }
 
   // The chance that a path from w, with drift v, is still between 0 and 1 at time u.
   real still_deciding(real u, real v, real w) {
@@ -25,6 +34,7 @@
   vector[n_all_cells] response;  // 1 for the upper boundary
   vector[n_all_cells] unit;  // of y, in a second
   vector[n_all_cells] lapse_window;
+  vector[n_all_cells] hasty_window;
 {% endblock %}
 
 {% block family_transformed_data %}
@@ -33,6 +43,11 @@
   first_row[1] = 1;
   for (i in 1:n_y) first_row[cell[i] + 1] += 1;
   first_row = cumulative_sum(first_row);
+  vector[n_y] guess_density;  // of the time, and of either response
+  for (i in 1:n_y) {
+    guess_density[i] = (0.85 * window_density(y[i], hasty_window[cell[i]])
+                        + 0.15 * window_density(y[i], lapse_window[cell[i]])) / 2;
+  }
 {% endblock %}
 
 {% block likelihood %}
@@ -56,7 +71,7 @@
       real v = (1 - 2 * response[c]) * eta_drift[row_drift[c]] * a;
       real pace = inv(unit[c] * square(a));
       real u_at_zero = -pace * ndt[row_ndt[c]];
-      real guess = 0.45 / lapse_window[c] * lapse[row_lapse[c]];
+      real share = lapse[row_lapse[c]];
       real level = log(pace) + log_attending[row_lapse[c]] - v * w;
       real decay = -0.5 * square(v);
 
@@ -72,7 +87,7 @@
       for (place in first_row[c]:(first_row[c + 1] - 1)) {
         int i = by_cell[place];
         real u = fma(pace, y[i], u_at_zero);
-        real by_lapse = y[i] <= lapse_window[c] ? guess : guess * (lapse_window[c] / y[i]) ^ 10;
+        real by_lapse = share * guess_density[i];
         real log_density;
         if (u <= 0) {
           log_density = log(by_lapse);
@@ -103,7 +118,7 @@
           (time - inverse_link(eta_ndt[row_ndt[c]], link_ndt)) / (unit[c] * square(a)),
           a * eta_drift[row_drift[c]],
           inverse_link(eta_bias[row_bias[c]], link_bias));
-      real lapsing = time <= lapse_window[c] ? 1 - 0.9 * time / lapse_window[c]
-                                             : 0.1 * (lapse_window[c] / time) ^ 9;
+      real lapsing = 0.85 * window_survival(time, hasty_window[c])
+                     + 0.15 * window_survival(time, lapse_window[c]);
       log_survival = log((1 - share) * deciding + share * lapsing);
 {% endblock %}

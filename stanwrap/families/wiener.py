@@ -16,8 +16,12 @@ u = 1/4, and of the second above it, have a relative error under 1e-6 for w from
 
 A lapse is a guess, at a time that is uniform within a window (Ratcliff & Tuerlinckx 2002). One in
 ten lies beyond the window, with a density that falls as y^-10, so that no time is impossible.
+Most real lapses are hasty, so 85% have a window that ends at the median time, and the rest one that
+ends at the slowest. With the long window alone, hasty guesses imply as many slow ones, which
+inflates the mean time; and each is so unlikely that a few give the ndt a second mode below them.
 """
 
+from collections.abc import Callable
 from math import log, pi
 
 import numpy as np
@@ -38,16 +42,25 @@ from stanwrap.numerics.arrays import Floats
 
 _MAX_MEDIAN_SECONDS = 40  # no decision is this slow, and no response takes so few milliseconds
 _MAX_WINDOW = 8  # in median times: a trial in which the subject left the room must not set it
+_HASTY = 0.85  # of the lapses; the Stan programs have the same number
 _SERIES_SWITCH = 0.25
 _MAX_SURVIVAL_TERMS = 200
 _MIN_SURVIVAL_TIME = 2e-4  # before which those terms are too few, and no path has ended
 
 _STAN_FUNCTIONS = """
-// A diffusion between 0 and `boundary`, or else a lapse: a guess at any time within a window.
+// A guess comes at any time within a window, or one time in ten beyond it.
+real guess_density(real y, real window) {
+  return 0.9 / window * fmin(1, window / y) ^ 10;
+}
+real guess_survival(real y, real window) {
+  return y <= window ? 1 - 0.9 * y / window : 0.1 * (window / y) ^ 9;
+}
+// A diffusion between 0 and `boundary`, or else a lapse: a guess, most often a hasty one.
 // `unit` is the number of y's units in a second.
 real diffusion_lpdf(real y, real response, real drift, real boundary, real ndt, real bias,
-                    real lapse, real unit, real window) {
-  real guessing = log(0.45 * lapse / window) + 10 * log(fmin(1, window / y));
+                    real lapse, real unit, real window, real hasty_window) {
+  real guessing = log(lapse / 2)
+      + log(0.85 * guess_density(y, hasty_window) + 0.15 * guess_density(y, window));
   if (y <= ndt) return guessing;
   real deciding = log1m(lapse) - log(unit)
       + wiener_lpdf(y / unit | boundary, ndt / unit, response == 1 ? bias : 1 - bias,
@@ -56,7 +69,7 @@ real diffusion_lpdf(real y, real response, real drift, real boundary, real ndt, 
 }
 // The chance that neither response has been made by time y.
 real diffusion_lccdf(real y, real response, real drift, real boundary, real ndt, real bias,
-                     real lapse, real unit, real window) {
+                     real lapse, real unit, real window, real hasty_window) {
   real u = (y - ndt) / (unit * square(boundary));
   real v = drift * boundary;
   real deciding = u < 2e-4;
@@ -65,7 +78,7 @@ real diffusion_lccdf(real y, real response, real drift, real boundary, real ndt,
     deciding += k * pi() * sin(k * pi() * bias) / rate
                 * (exp(-v * bias - rate * u) - cos(k * pi()) * exp(v * (1 - bias) - rate * u));
   }
-  real guessing = y <= window ? 1 - 0.9 * y / window : 0.1 * (window / y) ^ 9;
+  real guessing = 0.85 * guess_survival(y, hasty_window) + 0.15 * guess_survival(y, window);
   return log((1 - lapse) * deciding + lapse * guessing);
 }
 """
@@ -91,6 +104,12 @@ def _rescaled(a: Arguments) -> tuple[Floats, Floats, Floats]:
     return a["drift"].value * boundary, a["bias"].value, 1 / (a["unit"].value * boundary**2)
 
 
+def _over_windows(a: Arguments, of_window: Callable[[Floats], Floats]) -> Floats:
+    """The mean of some function of a lapse's window."""
+    hasty, slow = (of_window(a[name].value) for name in ("hasty_window", "lapse_window"))
+    return _HASTY * hasty + (1 - _HASTY) * slow
+
+
 def _log_g(u: Floats, bias: Floats, is_upper: np.ndarray) -> Floats:
     w, r = np.where(is_upper, 1 - bias, bias), 1 / u
     early = w + (w - 2) * np.exp(2 * (w - 1) * r) + (w + 2) * np.exp(-2 * (w + 1) * r)
@@ -108,19 +127,19 @@ def _log_g(u: Floats, bias: Floats, is_upper: np.ndarray) -> Floats:
 @np.errstate(divide="ignore", invalid="ignore", under="ignore")
 def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
     (v, bias, pace), is_upper = _rescaled(a), a[RESPONSE].value == 1
-    lapse, window = a["lapse"].value, a["lapse_window"].value
+    lapse = a["lapse"].value
     u = (y - a["ndt"].value) * pace
     is_too_fast = u <= 0
     u = np.where(is_too_fast, 1.0, u)
     deciding = _log_g(u, bias, is_upper) - v * (bias - is_upper + v * u / 2)
     deciding = np.where(is_too_fast, -np.inf, deciding + np.log(pace * (1 - lapse)))
-    guessing = np.log(0.45 * lapse / window) + 10 * np.log(np.minimum(1, window / y))
+    guessing = np.log(lapse / 2 * _over_windows(a, lambda w: 0.9 / w * np.minimum(1, w / y) ** 10))
     return np.where((bias > 0) & (bias < 1), np.logaddexp(deciding, guessing), -np.inf)
 
 
 def _log_survival(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
     """Of either response: the second series, integrated term by term."""
-    (v, w, pace), lapse, window = _rescaled(a), a["lapse"].value, a["lapse_window"].value
+    (v, w, pace), lapse = _rescaled(a), a["lapse"].value
     u = (y - a["ndt"].value) * pace
     has_begun = u >= _MIN_SURVIVAL_TIME
     u = np.where(has_begun, u, np.inf)
@@ -132,7 +151,9 @@ def _log_survival(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
         if not ((k * pi) ** 2 * u / 2 < 30 + abs(v)).any():
             break
     deciding = np.where(has_begun, np.clip(deciding, 0, 1), 1.0)
-    guessing = np.where(y <= window, 1 - 0.9 * y / window, 0.1 * (window / y) ** 9)
+    guessing = _over_windows(
+        a, lambda end: np.where(y <= end, 1 - 0.9 * y / end, 0.1 * (end / y) ** 9)
+    )
     return np.log((1 - lapse) * deciding + lapse * guessing)
 
 
@@ -151,18 +172,19 @@ def _response_chance(a: Arguments) -> Floats:
 def _mean(a: Arguments, outcome: Outcome) -> Floats:
     (v, w, pace), lapse = _rescaled(a), a["lapse"].value
     deciding = a["ndt"].value + _upper_chance_and_mean_time(v, w)[1] / pace
-    return (1 - lapse) * deciding + lapse * 9 / 16 * a["lapse_window"].value
+    return (1 - lapse) * deciding + lapse * _over_windows(a, lambda end: 9 / 16 * end)
 
 
 def _simulate(
     a: Arguments, outcome: Outcome, shape: tuple[int, int], rng: np.random.Generator
 ) -> Floats:
     (v, bias, pace), is_upper = _rescaled(a), a[RESPONSE].value == 1
-    lapse, window = a["lapse"].value, a["lapse_window"].value
+    lapse = a["lapse"].value
     if not all(ok.all() for ok in (np.isfinite(v), abs(bias - 0.5) < 0.5, abs(lapse - 0.5) <= 0.5)):
         raise ValueError("boundary must be above zero, and bias and lapse between 0 and 1")
     chance = _response_chance(a)
     is_lapse = rng.random(shape) * np.where(is_upper, chance, 1 - chance) < lapse / 2
+    window = np.where(rng.random(shape) < _HASTY, a["hasty_window"].value, a["lapse_window"].value)
     later = 1 - rng.random(shape)  # the share of lapses that are later than this one
     guess = window * np.where(later > 0.1, (1 - later) / 0.9, (10 * later) ** (-1 / 9))
     w, u = np.where(is_upper, 1 - bias, bias), np.zeros(shape)
@@ -247,6 +269,12 @@ WIENER = Family(
             from_outcome=lambda y: float(min(np.max(y), _MAX_WINDOW * np.median(y))),
             in_words="a lapse is a guess at any time up to about {:.4g}",
         ),
+        Argument(
+            "hasty_window",
+            ("identity",),
+            from_outcome=lambda y: float(np.median(y)),
+            in_words="most lapses come before {:.4g}",
+        ),
     ),
     support=Support.POSITIVE,
     allowed=LOGNORMAL.allowed,
@@ -258,7 +286,7 @@ WIENER = Family(
     template="wiener",
     plain=PlainStan(
         "diffusion({{ response }}, {{ drift }}, {{ boundary }}, {{ ndt }}, {{ bias }}, "
-        "{{ lapse }}, {{ unit }}, {{ lapse_window }})",
+        "{{ lapse }}, {{ unit }}, {{ lapse_window }}, {{ hasty_window }})",
         _STAN_FUNCTIONS,
     ),
     other_names=("ddm", "diffusion"),

@@ -251,6 +251,8 @@ def upgraded(record: Any, version: int) -> Fit:
         for group in saved["groups"]:
             for effect in group["effects"]:
                 _add(effect, argument="", term="")
+    if version <= 2 and "lapse_window" in (predictors := record["model"]["predictors"]):
+        predictors.setdefault("hasty_window", predictors["lapse_window"])  # all lapses had that one
     return Fit.model_validate(record)
 
 

@@ -6,17 +6,22 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+import stanwrap as sw
+from stanwrap.engines.joint.centring import centred_engine
 from stanwrap.families import FAMILIES
+from stanwrap.language.build import build_model
 from stanwrap.model.links import Linked
+from stanwrap.model.predictors import arguments_of
 
 WIENER = FAMILIES["wiener"]
 USUAL = dict(drift=1.2, boundary=1.4, ndt=0.3, bias=0.5, lapse=0.0, unit=1.0, lapse_window=2.5)
+USUAL["hasty_window"] = 0.6
 SETTINGS = [
     {},
     dict(drift=-2.5, bias=0.8, boundary=2.2),
     dict(drift=0.0, bias=0.3, boundary=0.9),
     dict(drift=5.0, bias=0.1, lapse=0.2),
-    dict(ndt=300.0, unit=1000.0, lapse=0.05, lapse_window=2500.0, bias=0.6),
+    dict(ndt=300.0, unit=1000.0, lapse=0.05, lapse_window=2500.0, hasty_window=700.0, bias=0.6),
 ]
 each_setting = pytest.mark.parametrize("setting", SETTINGS, ids=str)
 
@@ -35,7 +40,8 @@ def integral(function, start, setting):
     """Up to any time, with knots where the density turns."""
     values = USUAL | setting
     knots = [values["ndt"] + values["unit"] * t for t in (0, 0.02, 0.2, 1, 30, 300)]
-    knots = sorted({start, *(k for k in (*knots, values["lapse_window"]) if k > start)})
+    knots += [values["lapse_window"], values["hasty_window"]]
+    knots = sorted({start, *(k for k in knots if k > start)})
     return sum(integrate.quad(lambda y: function(y).item(), a, b)[0] for a, b in pairwise(knots))
 
 
@@ -111,7 +117,9 @@ def test_simulation_follows_the_density(setting, response):
 
 def test_only_a_lapse_explains_a_time_before_the_ndt():
     assert density(0.1, 1) == 0
-    assert density(0.1, 1, lapse=0.02) == pytest.approx(0.02 * 0.5 * 0.9 / 2.5)
+    assert density(0.1, 1, lapse=0.02) == pytest.approx(
+        0.02 * 0.5 * 0.9 * (0.85 / 0.6 + 0.15 / 2.5)
+    )
 
 
 @pytest.mark.parametrize("setting", [dict(boundary=-1), dict(bias=1.2), dict(lapse=-0.1)], ids=str)
@@ -119,3 +127,22 @@ def test_arguments_out_of_range_are_impossible(setting):
     assert not density(0.8, 1, **setting) > 0
     with pytest.raises(ValueError, match="must be"):
         WIENER.simulate(arguments(response=1, **setting), None, (1, 3), np.random.default_rng(1))
+
+
+@pytest.fixture(scope="module")
+def speed_acc_model():
+    data = sw.example("speed_acc").query("censor == False")
+    data = data.assign(acc=data["response"].astype(str) == data["stim_cat"].astype(str))
+    right = "condition + (condition|id)"
+    text = f"rt | dec(acc) ~ {right}; boundary ~ {right}; ndt ~ {right}"
+    return build_model(text, data, family="wiener")
+
+
+def test_the_mode_of_real_data_has_their_mean_times_and_no_ndt_amid_its_trials(speed_acc_model):
+    data, engine = speed_acc_model.data, centred_engine(speed_acc_model)
+    mode = engine.values(np.zeros((1, engine.size)), np.random.default_rng(0))
+    given = arguments_of(speed_acc_model, mode, data)
+    data = data.assign(fitted=WIENER.mean(given, None)[0], early=data["rt"] < given["ndt"].value[0])
+    assert data.groupby(["id", "condition"])["early"].mean().max() < 0.06
+    means = data.groupby("condition")[["rt", "fitted"]].mean()
+    assert list(means["fitted"]) == pytest.approx(list(means["rt"]), rel=0.03)

@@ -6,7 +6,7 @@ import pytest
 
 from scripts.manual.compare import agrees
 from scripts.manual.page import examples_in, with_outputs
-from scripts.manual.run import outputs_of
+from scripts.manual.run import Output, is_stale, outputs_of
 
 PAGE = """\
 <!-- file: notes/a.txt -->
@@ -64,10 +64,11 @@ def test_seeds_are_shifted():
 
 
 def test_a_warning_may_not_go_unshown():
-    with pytest.raises(
-        AssertionError, match="shows no output, but it warns:\nStanwrapWarning: Look"
-    ):
-        run(PAGE.replace("```text\nstale\n```", ""))
+    text = PAGE.replace("```text\nstale\n```", "")
+    examples = list(examples_in(text))
+    warning = outputs_of(examples, Path("page.md"))[1]
+    assert is_stale(examples[1], text, [warning, warning])
+    assert not is_stale(examples[1], text, [warning, Output("", 0.0)])
 
 
 SHOWN = "20 rows\n2 - 1  1.57  0.82 to 2.29\nstrong  t(9) = 4.06, p = .003\n"
@@ -91,3 +92,16 @@ def test_only_monte_carlo_error_is_excused(old, new, alone, given_another_seed):
     shown = SHOWN.replace(old, new)
     assert agrees(shown, [SHOWN]) == alone
     assert agrees(shown, [SHOWN, OTHER_SEED]) == given_another_seed
+
+
+def test_each_line_may_come_from_another_seed():
+    shown = "a  3.1  moderate\nb  2.9  inconclusive\n"
+    runs = ["a  3.1  moderate\nb  3.0  moderate\n", "a  2.9  inconclusive\nb  2.9  inconclusive\n"]
+    assert not agrees(shown, runs[:1])
+    assert agrees(shown, runs)
+
+
+def test_a_line_that_every_seed_prints_must_be_shown():
+    warned = f"Look at 3 rows.\n{SHOWN}"
+    assert not agrees(SHOWN, [warned, warned.replace("3 rows", "4 rows")])
+    assert agrees(SHOWN, [warned, SHOWN])

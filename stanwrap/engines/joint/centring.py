@@ -1,18 +1,22 @@
 """Tuning the joint engine to a posterior: its origin and scale, and the nodes that Stan sees."""
 
 import numpy as np
+import pandas as pd
 
 from stanwrap.base.errors import StanError
 from stanwrap.engines.joint.cells import Cells
 from stanwrap.engines.joint.compression import CHECK_DRAWS, compressed
 from stanwrap.engines.joint.engine import JointEngine
 from stanwrap.engines.joint.unknowns import Unknowns
+from stanwrap.model.links import LINKS
 from stanwrap.model.model import Model
 from stanwrap.numerics.arrays import Floats
 from stanwrap.stan import run
 
-_MAX_ROUNDS = 6
+_MAX_ROUNDS = 8
 _NEAR_ENOUGH = 1.0  # posterior sds that the mode may lie from the origin
+_ONSET_SHARES = (0.1, 0.01)  # an onset past the first share of its outcomes goes back to the second
+_MIN_OUTCOMES = 10  # with fewer, they may all be lapses
 
 
 def centred_engine(model: Model) -> JointEngine:
@@ -44,7 +48,31 @@ def centred(engine: JointEngine) -> JointEngine:
             position = run.rough_mode(engine.program, np.zeros(engine.size))
         except StanError:  # the scale only affects speed; a real fault will show in the fit itself
             break
-        engine = JointEngine(engine.model, engine.values(position[None], rng)[0], engine.cells)
-        if np.abs(position).max() < _NEAR_ENOUGH:
+        [values] = engine.values(position[None], rng)
+        change = _earlier_onsets(engine.cells.exact, values)
+        engine = JointEngine(engine.model, values + change, engine.cells)
+        if np.abs(position).max() < _NEAR_ENOUGH and not change.any():
             break
     return engine
+
+
+def _earlier_onsets(cells: Cells, values: Floats) -> Floats:
+    """The change of the values that puts each onset back before nearly all of its outcomes.
+
+    An optimizer's long first steps can carry a non-decision time past many of its trials. Those
+    then count as lapses and no longer pull on it, so it stays in a false mode.
+    """
+    unknowns = cells.unknowns
+    natural = unknowns.without_means(values[None])
+    change = np.zeros(natural.shape)
+    for design in (d for d in cells.estimated if d.argument.is_onset and d.shape.is_linear):
+        from scipy.sparse.linalg import lsqr
+
+        times = pd.Series(cells.y).groupby(design.row[cells.cell])
+        eta = design.parts(natural).ravel()
+        latest, safe = (
+            LINKS[design.link].apply(times.quantile(q).to_numpy()) for q in _ONSET_SHARES
+        )
+        is_late = (eta > latest) & (times.size().to_numpy() >= _MIN_OUTCOMES)
+        change += lsqr(design.matrix, np.where(is_late, safe - eta, 0.0))[0]
+    return (unknowns.with_means(natural + change) - unknowns.with_means(natural))[0]
