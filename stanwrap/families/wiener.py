@@ -269,12 +269,7 @@ WIENER = Family(
             from_outcome=lambda y: float(min(np.max(y), _MAX_WINDOW * np.median(y))),
             in_words="a lapse is a guess at any time up to about {:.4g}",
         ),
-        Argument(
-            "hasty_window",
-            ("identity",),
-            from_outcome=lambda y: float(np.median(y)),
-            in_words="most lapses come before {:.4g}",
-        ),
+        Argument("hasty_window", ("identity",), from_outcome=lambda y: float(np.median(y))),
     ),
     support=Support.POSITIVE,
     allowed=LOGNORMAL.allowed,
