@@ -2,12 +2,14 @@
 
 from os import PathLike
 
+from stanwrap.analyses import output
+from stanwrap.api.answers import Answers
 from stanwrap.api.fitting import Fit
 from stanwrap.api.result import Result
 
 
-def load(path: str | PathLike[str]) -> Fit | Result:
-    """Open a file that `Fit.save` or `Result.save` wrote. Nothing in the file is run.
+def load(path: str | PathLike[str]) -> Fit | Result | Answers:
+    """Open a file that `save` wrote. Nothing in the file is run.
 
     Parameters
     ----------
@@ -15,12 +17,15 @@ def load(path: str | PathLike[str]) -> Fit | Result:
 
     Returns
     -------
-    Fit or Result
+    Fit, Result or Answers
         Whichever was saved. It needs Stan only for what takes another fit.
     """
     from stanwrap.dependent.storage import restored  # slow to import
     from stanwrap.posterior import storage
 
+    if (answers := storage.load_answers(path)) is not None:
+        with storage.checking_contents(path):
+            return Answers(output.restored(answers))
     saved = storage.load(path)
     if saved.design is None:
         return Fit(saved.posterior)

@@ -1,4 +1,4 @@
-"""The three kinds of analysis in a study file: how each is checked, and what it writes."""
+"""The kinds of analysis in a study file: how each is checked, and what it writes."""
 
 import json
 from collections.abc import Sequence
@@ -7,13 +7,16 @@ from typing import Any
 
 import pandas as pd
 
+from stanwrap.analyses import output
+from stanwrap.analyses.request import KINDS
 from stanwrap.api import plotting
+from stanwrap.api.answers import answered
 from stanwrap.api.comparison import compare
 from stanwrap.api.fitting import Fit, fit, prepare_model
 from stanwrap.api.result import dependent_test
 from stanwrap.base.errors import DataError, warn
 from stanwrap.batch import follow_ups, options
-from stanwrap.batch.schema import ComparisonSection, DesignSection, ModelSection
+from stanwrap.batch.schema import SECTIONS, ComparisonSection, DesignSection, ModelSection
 from stanwrap.batch.task import Job
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.prepare import prepare
@@ -29,7 +32,7 @@ from stanwrap.report.overview import overview
 from stanwrap.tables.columns import find_column
 from stanwrap.tables.table import Table
 
-SAVED_FIT = "fit.nc"
+SAVED_FIT, SAVED_RESULT = "fit.nc", "result.nc"
 
 
 def check_model(section: ModelSection, table: Table) -> Model:
@@ -84,7 +87,7 @@ def run_design(job: Job) -> None:
     result = dependent_test(job.table, **arguments)
     _write_fit(job, result.fit, section.keep)
     if section.save:
-        result.save(job.folder / "result.nc", keep=section.keep)
+        result.save(job.folder / SAVED_RESULT, keep=section.keep)
     (job.folder / "result.json").write_text(result.to_json(), encoding="utf-8")
     job.write_table("descriptives", result.descriptives())
     job.write_table("exclusions", result.exclusions())
@@ -112,6 +115,22 @@ def run_design(job: Job) -> None:
     tables = {follow_up.name: follow_up.table for follow_up in further}
     for name in section.report_files:
         result.report(job.folder / name, multiverse=tables.get("multiverse"))
+
+
+def run_answers(job: Job) -> None:
+    """A correlation, a mediation or a combination."""
+    settings = dict(job.task.settings)
+    kind = {kind.name: kind for kind in KINDS}[settings.pop("kind")]
+    section = SECTIONS[kind](**settings)
+    result = answered(kind, job.table, section.given(kind.options) | {"seed": job.seed})
+    result.save(job.folder / SAVED_RESULT)
+    (job.folder / "result.json").write_text(result.to_json(), encoding="utf-8")
+    for name, table in result.record.frames().items():
+        job.write_table(name, table)
+    job.write_figure(kind.name, result.plot())
+    job.write_answer(terminal.as_text(output.overview(result.record)), is_labelled=True)
+    for name in section.report_files:
+        result.report(job.folder / name)
 
 
 def check_comparison(section: ComparisonSection, models: Sequence[Model]) -> None:

@@ -1,11 +1,13 @@
 """The keys of a study file. A field's description completes "KEY must be ..."."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
+from stanwrap.analyses.request import KINDS
+from stanwrap.api import answers
 from stanwrap.api.fitting import fit
 from stanwrap.api.result import dependent_test
 from stanwrap.base.arguments import Form, Option, whole
@@ -56,7 +58,7 @@ class Section(BaseModel):
         return self.model_dump(include=names, exclude_defaults=True)
 
 
-def _arguments_of(function: Callable[..., Any], keys: Iterable[Option]) -> Any:
+def _arguments_of(function: Any, keys: Iterable[Option], base: type[Section] = Section) -> Any:
     """A section with these of the function's arguments as its keys."""
     parameters = inspect.signature(function).parameters
     fields: dict[str, Any] = {}
@@ -65,7 +67,7 @@ def _arguments_of(function: Callable[..., Any], keys: Iterable[Option]) -> Any:
         default = parameters[option.name].default
         default = ... if default is inspect.Parameter.empty else default
         fields[option.name] = kind, Field(default, description=description)
-    return create_model(function.__name__, __base__=Section, **fields)
+    return create_model(function.__name__, __base__=base, **fields)
 
 
 _Reading: Any = _arguments_of(read_data, options.READING)
@@ -81,6 +83,9 @@ class StudySection(Section):
     models: _Sections = {}
     designs: _Sections = {}
     comparisons: _Sections = {}
+    correlations: _Sections = {}
+    mediations: _Sections = {}
+    combinations: _Sections = {}
 
 
 class DataSection(_Reading, _Rows):
@@ -93,10 +98,9 @@ class DataSection(_Reading, _Rows):
 
 
 class AnalysisSection(Section):
-    """What models and designs have in common."""
+    """What every analysis of a table has."""
 
     data: _MaybeText = None
-    keep: _Texts = []
     report: Annotated[
         bool | _Format | list[_Format],
         Field(description='true, false, or some of ["html", "docx", "tex", "md"]'),
@@ -111,6 +115,7 @@ class AnalysisSection(Section):
 
 
 class ModelSection(_FitArguments, AnalysisSection):
+    keep: _Texts = []
     means: _Texts = []
 
 
@@ -135,6 +140,7 @@ class MultiverseOptions(Section):
 
 
 class DesignSection(_TestArguments, AnalysisSection):
+    keep: _Texts = []
     save: _Flag = False
     descriptives: Annotated[bool | str | list[str], Field(description="true, or factors")] = False
     exclusions: _Flag = False
@@ -154,6 +160,12 @@ class DesignSection(_TestArguments, AnalysisSection):
     plan: Annotated[
         dict[str, Any] | None, Field(description="a table, such as { subjects = [40, 80] }")
     ] = None
+
+
+SECTIONS = {
+    kind: _arguments_of(getattr(answers, kind.name), kind.options, AnalysisSection)
+    for kind in KINDS
+}
 
 
 class ComparisonSection(Section):

@@ -8,9 +8,12 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from stanwrap.analyses.request import KINDS, Kind
+from stanwrap.api.answers import MODULES, request_of
 from stanwrap.base import limits
 from stanwrap.base.arguments import listed
 from stanwrap.base.errors import StanwrapError, listing, suggest
@@ -19,6 +22,7 @@ from stanwrap.batch import analyses
 from stanwrap.batch.datasets import load_dataset
 from stanwrap.batch.follow_ups import texts_in
 from stanwrap.batch.schema import (
+    SECTIONS,
     AnalysisSection,
     ComparisonSection,
     DataSection,
@@ -84,7 +88,7 @@ class _Checker:
 
     def tasks(self) -> list[Task]:
         study = self.study
-        if not (study.models or study.designs):
+        if not (study.models or study.designs or any(getattr(study, k.heading) for k in KINDS)):
             self.mistakes.append("There is nothing to run. Add a [designs.NAME] or [models.NAME].")
         for name, given in study.data.items():
             if section := self._section(f"[data.{name}]", DataSection, given):
@@ -96,6 +100,7 @@ class _Checker:
             ("designs", DesignSection, self._design),
             ("models", ModelSection, self._model),
             ("comparisons", ComparisonSection, self._comparison),
+            *((kind.heading, SECTIONS[kind], partial(self._answers, kind)) for kind in KINDS),
         ]
         tasks = []
         for heading, kind, make in kinds:
@@ -150,6 +155,14 @@ class _Checker:
         about = f"{listing(names)}, compared by {section.criterion.upper()}"
         needs = tuple((other, analyses.SAVED_FIT) for other in names)
         return _task(name, analyses.run_comparison, section, data, about, needs)
+
+    def _answers(self, kind: Kind, place: str, name: str, section: AnalysisSection) -> Task | None:
+        if (data := self._data_of(section)) is None:
+            return None
+        rows = MODULES[kind].read(data.table, request_of(kind, section.given(kind.options)))
+        task = _task(name, analyses.run_answers, section, data, kind.about)
+        private = _rules_naming_people(section, rows.table, rows.subject or [None])
+        return replace(task, settings={"kind": kind.name, **task.settings}, private=private)
 
     def _units_of(self, name: str) -> list[str]:
         """The columns by which the model is compared, which its saved fit must hold."""

@@ -22,6 +22,7 @@ from stanwrap.base.errors import StanwrapError
 
 _COMMANDS = [
     "test",
+    "analyses",
     "plan",
     "run",
     "doctor",

@@ -50,19 +50,24 @@ def add_parser(subparsers: Any) -> None:
     add("--families", metavar="NAME", help="those that the multiverse tries", **SEVERAL)
     add("--workers", type=int, metavar="N", help="processes for those fits (default: all cores)")
 
+    add_output(parser)("--keep", metavar="COLUMN", help="further columns to save", **SEVERAL)
+
+
+def add_output(parser: argparse.ArgumentParser) -> Any:
+    """Returns the function that adds a further option to these."""
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON, unrounded, in place of the text")
     add("--report", metavar="FILE", help="write it up as .html, .docx, .tex or .md", **SEVERAL)
     add("--save", metavar="FILE.nc", help="save the whole result, for sw.load")
-    add("--keep", metavar="COLUMN", help="further columns to save", **SEVERAL)
     add("--overwrite", **OVERWRITE)
+    return add
 
 
 def run(arguments: argparse.Namespace) -> None:
     from stanwrap.api.result import dependent_test
     from stanwrap.tables.table import read_table
 
-    _check_targets(arguments)
+    check_targets(arguments)
     asked = _follow_ups(arguments)
     table = read_table(arguments.data, **given(arguments, options.READING))
     design = given(arguments, options.OF_DEPENDENT_TEST)
@@ -83,7 +88,7 @@ def run(arguments: argparse.Namespace) -> None:
         result.report(path, multiverse=tables.get("multiverse"), overwrite=arguments.overwrite)
 
 
-def _check_targets(arguments: argparse.Namespace) -> None:
+def check_targets(arguments: argparse.Namespace) -> None:
     for path in arguments.report or ():
         from stanwrap.document.write import check_report_path
 
@@ -92,7 +97,7 @@ def _check_targets(arguments: argparse.Namespace) -> None:
         from stanwrap.posterior.storage import check_save_path
 
         check_save_path(arguments.save, arguments.overwrite)
-    elif arguments.keep:
+    elif getattr(arguments, "keep", None):
         raise StanwrapError("--keep names columns to save, so it needs --save.")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from stanwrap.evidence.priors import AnovaPrior, EffectPrior
+from stanwrap.evidence.priors import AnovaPrior, CorrelationPrior, EffectPrior, MetaPrior
 from stanwrap.evidence.verdict import Verdict, verdict_of
 from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.summary import estimates
@@ -40,7 +40,7 @@ class Evidence:
 
     log_bf10: float
     error: float  # relative
-    prior: EffectPrior | AnovaPrior
+    prior: EffectPrior | AnovaPrior | CorrelationPrior | MetaPrior
     log_bf10_without: float | None = None  # the same without the wild rows, if there are any
 
     @property

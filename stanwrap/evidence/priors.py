@@ -52,6 +52,24 @@ class AnovaPrior:
     scale: float
 
 
+@dataclass(frozen=True)
+class CorrelationPrior:
+    """A beta(1 / width, 1 / width) distribution, stretched to run from -1 to 1."""
+
+    width: float
+    side: int = 0
+
+
+@dataclass(frozen=True)
+class MetaPrior:
+    """On the mean and the sd of studies' true effects."""
+
+    effect: Prior
+    tau: Prior
+    is_inverse: bool  # `tau` is then the prior on 1 / tau
+    side: int = 0
+
+
 type EffectPrior = EffectSizePrior | StatedPrior
 
 

@@ -69,6 +69,25 @@ def save(
     write_bytes(b"".join([content, _checksum(content)]), path)
 
 
+def save_answers(record: bytes, path: str | PathLike[str], overwrite: bool = False) -> None:
+    """An analysis that keeps no fit: the file has only the variable `answers`, which is JSON."""
+    check_save_path(path, overwrite)
+    with h5py.File(buffer := BytesIO(), "w") as file:
+        file.attrs[_FORMAT_ATTRIBUTE] = schema.FORMAT
+        file["answers"] = np.frombuffer(record, np.uint8)
+    write_bytes(buffer.getvalue() + _checksum(buffer.getvalue()), path)
+
+
+def load_answers(path: str | PathLike[str]) -> bytes | None:
+    """What `save_answers` wrote, or None for a fit."""
+    content, _ = _checked_content(path)
+    with checking_contents(path), h5py.File(BytesIO(content)) as file:
+        if "answers" not in file:
+            return None
+        _require(file["answers"].nbytes < len(content), "it declares more than it holds")
+        return file["answers"][:].tobytes()
+
+
 def check_save_path(path: str | PathLike[str], overwrite: bool = False) -> None:
     """Before the work. Only a saved fit that nobody has edited is replaced unasked."""
 

@@ -78,6 +78,44 @@ SIGNAL_DETECTION = _article(
     "(2)",
     "186-205",
 )
+CORRELATION_TEST = _article(
+    "Ly et al., 2016",
+    "Ly, A., Verhagen, J., & Wagenmakers, E.-J. (2016). Harold Jeffreys's default Bayes factor "
+    "hypothesis tests: Explanation, extension, and application in psychology.",
+    "Journal of Mathematical Psychology, 72",
+    "",
+    "19-32",
+)
+REPEATED_CORRELATION = _article(
+    "Bakdash & Marusich, 2017",
+    "Bakdash, J. Z., & Marusich, L. R. (2017). Repeated measures correlation.",
+    "Frontiers in Psychology, 8",
+    "",
+    "Article 456",
+)
+PAIRED_MEDIATION = _article(
+    "Montoya & Hayes, 2017",
+    "Montoya, A. K., & Hayes, A. F. (2017). Two-condition within-participant statistical mediation "
+    "analysis: A path-analytic framework.",
+    "Psychological Methods, 22",
+    "(1)",
+    "6-27",
+)
+MULTILEVEL_MEDIATION = _article(
+    "Vuorre & Bolger, 2018",
+    "Vuorre, M., & Bolger, N. (2018). Within-subject mediation analysis for experimental data in "
+    "cognitive psychology and neuroscience.",
+    "Behavior Research Methods, 50",
+    "(5)",
+    "2125-2143",
+)
+META_ANALYSIS = _article(
+    "Gronau et al., 2021",
+    "Gronau, Q. F., Heck, D. W., Berkhout, S. W., Haaf, J. M., & Wagenmakers, E.-J. (2021). A "
+    "primer on Bayesian model-averaged meta-analysis.",
+    "Advances in Methods and Practices in Psychological Science, 4",
+    "(3)",
+)
 _COURSE = (
     "Lee, M. D., & Wagenmakers, E.-J. (2013). "
     + italic("Bayesian cognitive modeling: A practical course")

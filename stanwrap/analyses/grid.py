@@ -1,0 +1,27 @@
+"""Posteriors of one quantity, from a density on a grid."""
+
+import numpy as np
+
+from stanwrap.evidence.answer import Estimate
+from stanwrap.numerics.arrays import Floats
+
+POINTS = 20_000
+SHARES = (np.arange(POINTS) + 0.5) / POINTS
+
+
+def around(centre: float, spread: float, points: int = 1000) -> Floats:
+    """Points that are dense within a few `spread` of the centre, and reach 10,000 times as far."""
+    return centre + spread * np.sinh(np.linspace(-10, 10, points))
+
+
+def log_widths(line: Floats) -> Floats:
+    """The log weights of the trapezoid rule."""
+    return np.log(np.convolve(np.diff(line), [0.5, 0.5]))
+
+
+def quantiles(line: Floats, weights: Floats, shares: Floats = SHARES) -> Floats:
+    return np.interp(shares, (np.cumsum(weights) - weights / 2) / weights.sum(), line)
+
+
+def estimate_of(line: Floats, weights: Floats, prob: float) -> Estimate:
+    return Estimate.of(quantiles(line, weights), prob)
