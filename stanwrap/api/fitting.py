@@ -21,8 +21,9 @@ from stanwrap.posterior.probability import probability
 from stanwrap.posterior.slopes import missing_slopes
 from stanwrap.report.defaults import conditions_of, outcome_label, subject_of
 from stanwrap.report.predictive_check import replicate
+from stanwrap.syntax.grammar import names_on_left
 from stanwrap.tables.columns import with_levels
-from stanwrap.tables.derive import with_derived
+from stanwrap.tables.derive import made_from, with_derived
 from stanwrap.tables.fill import filled_down
 from stanwrap.tables.filters import keep
 from stanwrap.tables.levels import Level
@@ -127,7 +128,7 @@ def prepare_model(
     """All of `fit` that needs no Stan, with what the user should be warned of."""
     from stanwrap.language.build import build_model, grouping_names
 
-    table = with_missing(as_table(data), missing)
+    table = with_missing(as_table(data), missing, outcomes=made_from(names_on_left(model), derive))
     for name in grouping_names(model):
         table = filled_down(table, name)
     table = with_levels(keep(with_derived(table, derive), where), levels)

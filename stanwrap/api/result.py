@@ -38,6 +38,7 @@ from stanwrap.report.findings import Findings
 from stanwrap.report.overview import as_json, overview
 from stanwrap.report.predictive_check import replicate
 from stanwrap.tables.levels import Level
+from stanwrap.tables.reliability import alpha_table
 from stanwrap.tables.table import Data
 
 if TYPE_CHECKING:
@@ -54,8 +55,9 @@ def dependent_test(data: Data, **arguments: Any) -> "Result":
         One row for each observation, or a wide table with `cells`.
     outcome : str
         What was measured.
-    subject : str, optional
-        The ID by which rows are paired. It may be left out if each row is one person.
+    subject : str or list of str, optional
+        The ID by which rows are paired, or its columns, as ["site", "id"] where the numbering
+        restarts in each site. It may be left out if each row is one person.
     within, between : str or list of str
         The factors that vary within, and between, subjects.
     covariates : str or list of str
@@ -404,6 +406,24 @@ class Result:
             A row for each effect. `attrs["note"]` says what the tests used.
         """
         return with_rank_test(self.analysis.study.observed_design, self.analysis.confidence)
+
+    def alpha(self, prob: float = 0.95) -> pd.DataFrame:
+        """Cronbach's alpha of an outcome that `derive` made with `row_mean` or `row_sum`.
+
+        Parameters
+        ----------
+        prob : float, default 0.95
+            Of Feldt's confidence interval.
+
+        Returns
+        -------
+        DataFrame
+            `alpha`, `lower`, `upper`, and the numbers of `people` and `items`, in each within
+            condition. It is of the analysed rows that have every item, averaged for each person.
+        """
+        check_prob(prob)
+        study = self.analysis.study
+        return alpha_table(study.model.table, study.request.outcome, prob)
 
     def exclusions(self) -> pd.DataFrame:
         """What was left out, by rule and by condition.

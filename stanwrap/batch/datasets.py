@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from stanwrap.base.arguments import listed
 from stanwrap.base.errors import DataError, listing
 from stanwrap.base.private import Private, named
 from stanwrap.base.resources import EXAMPLE_DATA
@@ -15,12 +16,10 @@ from stanwrap.batch.schema import DataSection
 from stanwrap.batch.task import Dataset, file_digest
 from stanwrap.posterior.table_json import dump_table
 from stanwrap.tables import examples
-from stanwrap.tables.derive import with_derived
 from stanwrap.tables.filters import keep
-from stanwrap.tables.missing import with_missing
 from stanwrap.tables.reader.paths import matching_files
+from stanwrap.tables.shaping import shaped
 from stanwrap.tables.table import Table, as_table, read_table
-from stanwrap.tables.wide import to_long
 
 
 def load_dataset(name: str, section: DataSection, folder: Path) -> Dataset:
@@ -37,8 +36,7 @@ def load_dataset(name: str, section: DataSection, folder: Path) -> Dataset:
     else:
         raise DataError('Give one of two keys: file = "data.csv", or example = "sleep".')
     synthetic = section.synthetic or bool(table.frame.attrs.get("synthetic"))
-    table = with_derived(_long(with_missing(table, section.missing), section), section.derive)
-    table = keep(table, section.where)
+    table = keep(_shaped(table, section), section.where)
     return dataset_of(name, table, files, synthetic)
 
 
@@ -52,22 +50,22 @@ def dataset_of(name: str, table: Table, files: Mapping[str, str], synthetic: boo
     return Dataset(name, table, content.hexdigest(), files)
 
 
-def _long(table: Table, section: DataSection) -> Table:
-    if section.cells is None:
-        if section.outcome or section.within or section.subject:
-            raise DataError(
-                "outcome, within and subject are for a wide table, and need cells. "
-                "To analyse a long table, name its columns under [designs.NAME]."
-            )
-        return table
-    if not (section.outcome and section.within):
+def _shaped(table: Table, section: DataSection) -> Table:
+    if section.cells is None and (section.outcome or section.within or section.subject):
+        raise DataError(
+            "outcome, within and subject are for a wide table, and need cells. "
+            "To analyse a long table, name its columns under [designs.NAME]."
+        )
+    if section.cells is not None and not (section.outcome and section.within):
         raise DataError("With cells, give outcome and within: the names of the new columns.")
-    return to_long(
+    return shaped(
         table,
-        section.cells,
-        within=section.within,
+        missing=section.missing,
+        derive=section.derive,
+        cells=section.cells,
         outcome=section.outcome,
-        subject=section.subject,
+        within=listed(section.within),
+        subject=listed(section.subject),
     )
 
 

@@ -23,6 +23,7 @@ from stanwrap.dependent.planning.pilot import checked_plan
 from stanwrap.dependent.terms import find_effect
 from stanwrap.language.outcome import find_family
 from stanwrap.posterior.means import column_names
+from stanwrap.tables.reliability import alpha_table
 from stanwrap.tables.rules import read_rule
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ def check(asked: Asked, analysis: Analysis) -> None:
     """Raise what can be known to be wrong without a fit."""
     study = analysis.study
     column_names(study.model, _choice(asked.get("descriptives")))
+    if asked.get("alpha"):
+        alpha_table(study.model.table, study.request.outcome, 0.95)
     for parameter in listed(asked.get("parameter")):
         study.argument(parameter)
     for options in _contrasts(asked):
@@ -78,6 +81,8 @@ def answers(asked: Asked, result: Result, **parallel: Any) -> Iterator[FollowUp]
         yield FollowUp("descriptives", "Descriptives", result.descriptives(_choice(by)))
     if asked.get("exclusions"):
         yield FollowUp("exclusions", "Exclusions", result.exclusions())
+    if asked.get("alpha"):
+        yield FollowUp("alpha", "Cronbach's alpha, with its 95% interval", result.alpha())
     for name in listed(asked.get("parameter")):
         yield FollowUp(f"means_{name}", f"Means of {name}", result.means(parameter=name))
         differences = result.contrasts(parameter=name)

@@ -94,7 +94,7 @@ class DataSection(_Reading, _Rows):
     synthetic: _Flag = False
     outcome: _MaybeText = None
     within: _Texts = Field([])
-    subject: _MaybeText = None
+    subject: _Texts = Field([])
 
 
 class AnalysisSection(Section):
@@ -144,6 +144,7 @@ class DesignSection(_TestArguments, AnalysisSection):
     save: _Flag = False
     descriptives: Annotated[bool | str | list[str], Field(description="true, or factors")] = False
     exclusions: _Flag = False
+    alpha: _Flag = False
     parameter: _Texts = []
     contrasts: Annotated[
         bool | ContrastOptions | list[ContrastOptions],

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import tomllib
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -33,14 +32,16 @@ from stanwrap.batch.schema import (
     read_section,
 )
 from stanwrap.batch.task import Batch, Dataset, Job, Task
+from stanwrap.batch.toml import parse_toml
 from stanwrap.inference.infer import check_options
 from stanwrap.model.model import Model
 from stanwrap.posterior.inputs import all_inputs
 from stanwrap.posterior.means import column_names
 from stanwrap.tables.cells import fold
 from stanwrap.tables.exclusions import names_people
+from stanwrap.tables.people import refuse_shared_ids, with_id
+from stanwrap.tables.shaping import id_columns
 from stanwrap.tables.table import Table
-from stanwrap.tables.wide import refuse_repeated_ids
 
 _MAX_BYTES = 5_000_000
 _SAFE_NAME = re.compile(r"\w[\w-]{0,59}")  # with no dot, it cannot be the name of a page
@@ -57,14 +58,12 @@ def read_study_file(path: str | os.PathLike[str]) -> Batch:
         with file.open("rb") as stream:
             content = stream.read(_MAX_BYTES + 1)
         limits.check(len(content), _MAX_BYTES, "bytes or more of a study file", "Is it the data?")
-        document = tomllib.loads(content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
     except OSError as error:
         raise StudyError(f"Cannot read {file}: {error.strerror or error}.") from None
     except UnicodeDecodeError:
         raise StudyError(f"{file} is not UTF-8 text. Save it with that encoding.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise StudyError(f"{file} is not a valid TOML file: {error}.") from None
-    checker = _Checker(document, file.absolute().parent)
+    checker = _Checker(parse_toml(text, str(file), StudyError), file.absolute().parent)
     tasks = checker.tasks()
     if mistakes := checker.mistakes:
         count = f"{len(mistakes)} mistake{'s' * (len(mistakes) > 1)}"
@@ -83,7 +82,7 @@ class _Checker:
         self._folder = folder
         self._datasets: dict[str, Dataset] = {}
         self._models: dict[str, tuple[Model, Dataset]] = {}
-        self._wide_subjects: dict[str, tuple[str, tuple[str, ...]]] = {}  # with the within factors
+        self._wide_subjects: dict[str, tuple[tuple[str, ...], ...]] = {}  # with their factors
         self._taken: dict[str, str] = {}
 
     def tasks(self) -> list[Task]:
@@ -95,7 +94,7 @@ class _Checker:
                 with self._noting(f"[data.{name}]"):
                     self._datasets[name] = load_dataset(name, section, self._folder)
                 if section.subject:
-                    self._wide_subjects[name] = section.subject, listed(section.within)
+                    self._wide_subjects[name] = listed(section.subject), listed(section.within)
         kinds: list[tuple[str, type[Section], Callable[..., Task | None]]] = [
             ("designs", DesignSection, self._design),
             ("models", ModelSection, self._model),
@@ -118,7 +117,9 @@ class _Checker:
             return None
         study = analyses.check_design(section, data.table).study
         assert study.source is not None
-        private = _rules_naming_people(section, study.source, [study.request.subject])
+        private = _rules_naming_people(
+            section, study.source, id_columns(study.source, study.request.subject)
+        )
         return replace(design_task(name, section, data), private=private)
 
     def _model(self, place: str, name: str, section: ModelSection) -> Task | None:
@@ -128,9 +129,9 @@ class _Checker:
             return None
         model = analyses.check_model(section, data.table)
         if wide := self._wide_subjects.get(data.name):
-            subject, within = wide
-            others = [c for c in all_inputs(model).columns if fold(c) != fold(subject)]
-            refuse_repeated_ids(model.table, subject, [*within, *others])
+            table, subject = with_id(model.table, wide[0])
+            others = [c for c in all_inputs(model).columns if c != subject]
+            refuse_shared_ids(table, subject, within=[*wide[1], *others])
         self._models[name] = model, data
         if units := self._units_of(name):
             kept = [*column_names(model, section.keep), *(u for u in units if _has(model, u))]

@@ -1,6 +1,7 @@
 """The options of batch/options.py on the command line: how each form is written, and read back."""
 
 import argparse
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -67,6 +68,8 @@ def given(arguments: argparse.Namespace, options: Iterable[Option]) -> dict[str,
             value = _cells(value, len(getattr(arguments, "within", ())))
         elif option.form is Form.NAMED_TEXTS:
             value = _named(option, value)
+        elif option.form is Form.CODES:
+            value = _codes(option, value)
         elif option.form is Form.LEVELS:
             named = _named(option, value).items()
             value = {name: [level.strip() for level in text.split(",")] for name, text in named}
@@ -88,6 +91,20 @@ def _named(option: Option, texts: list[str]) -> dict[str, str]:
             raise StanwrapError(f"{flag(option.name)} has '{name}' twice.")
         values[name] = value
     return values
+
+
+def _codes(option: Option, texts: list[str]) -> list[str] | dict[str, list[str]]:
+    """`-99 999`, a list as Python or R writes it, or each column's own, as in `rating=8,9`."""
+
+    def parted(text: str) -> list[str]:
+        inside = re.sub(r"^(\[|c?\()(.*)[\])]$", r"\2", text.strip())
+        return [code for part in inside.split(",") if (code := part.strip(" '\""))]
+
+    if any("=" in text for text in texts):
+        return {name: parted(codes) for name, codes in _named(option, texts).items()}
+    if re.match(r"\[|c?\(", joined := " ".join(texts)):
+        return parted(joined)
+    return [code for text in texts for code in parted(text)]
 
 
 def _cells(texts: list[str], factors: int) -> dict[str, list[str]]:

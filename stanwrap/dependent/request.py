@@ -23,8 +23,11 @@ class DesignArguments:
     """The role of each column."""
 
     outcome: str = argument(Form.COLUMN, "COLUMN", "what was measured", MISSING)
+    # Several columns may be given, which `rows.long_table` joins into one before anything reads it.
     subject: str | None = argument(
-        Form.COLUMN, "COLUMN", "who was measured; optional with one row a person"
+        Form.COLUMNS,
+        "COLUMN",
+        "who was measured, such as id, or site id; optional with one row a person",
     )
     within: tuple[str, ...] = argument(Form.COLUMNS, "COLUMN", "within-subject factors", ())
     between: tuple[str, ...] = argument(Form.COLUMNS, "COLUMN", "between-subject factors", ())
@@ -108,7 +111,7 @@ class RowArguments:
         "factor; --outcome and --within are then new names",
     )
     missing: Any = argument(
-        Form.CODES, "CODE", "codes for missing values; with none, there are none"
+        Form.CODES, "[COLUMN=]CODE", "codes for missing values; with none, there are none"
     )
     derive: Mapping[str, str] | None = argument(
         Form.NAMED_TEXTS, "NAME=RULE", 'new columns, as in "last=lag(task) by id"'

@@ -225,15 +225,14 @@ def _with_deadline(table: Table, name: str, deadline: float) -> tuple[Table, str
         raise DataError(
             f"No '{name}' is before the deadline of {deadline:g}. Give it in the same units."
         )
-    # Programs record a time-out as the deadline or as nothing, and not now one and now the other.
-    if is_empty.any() and not is_late.any():
+    if is_empty.any():
         if deadline > 3 * np.nanmax(times):
             raise DataError(
                 f"The deadline of {deadline:g} is far beyond the slowest '{name}', "
                 f"{np.nanmax(times):g}, so the rows without a time cannot be time-outs. Give it in "
                 "the same units, or leave those rows out."
             )
-        is_late = is_empty
+        is_late |= is_empty
         table = table.noting(
             f"Rows with no '{name}' count as time-outs at {deadline:g}: "
             + table.note_rows(table.frame.index[is_empty])

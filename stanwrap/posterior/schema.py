@@ -221,6 +221,13 @@ class Exclusion(Schema, of=table.Exclusion):
     by_id: bool
 
 
+class Reliability(Schema, of=table.Reliability):
+    condition: str
+    alpha: float | None
+    people: int
+    items: int
+
+
 class Table(Schema):
     """The first line of the variable `table`. The columns' keys are in table_json.py."""
 
@@ -236,6 +243,7 @@ class Table(Schema):
     notes: tuple[str | tuple[str, str], ...]  # a pair is a `Private`: anonymous, then named
     ambiguous: dict[str, str]
     is_trimmed: bool
+    reliability: tuple[Reliability, ...] = ()  # which earlier formats never had
 
 
 def upgraded(record: Any, version: int) -> Fit:

@@ -31,6 +31,7 @@ def dump_table(table: Table) -> bytes:
         "notes": [[n, n.named] if isinstance(n, Private) else n for n in table.notes],
         "ambiguous": dict(table.ambiguous),
         "is_trimmed": table.is_trimmed,
+        "reliability": [schema.plain(each) for each in table.reliability],
     }
     columns = (_line({"name": name, **_dump_column(column)}) for name, column in frame.items())
     return b"\n".join([_line(whole), *columns])
@@ -57,6 +58,7 @@ def load_table(text: bytes, version: int = schema.FORMAT) -> Table:
         notes=tuple(_load_note(note, version) for note in whole.notes),
         ambiguous=whole.ambiguous,
         is_trimmed=whole.is_trimmed,
+        reliability=tuple(each.built() for each in whole.reliability),
     )
 
 

@@ -16,7 +16,7 @@ from stanwrap.tables.cells import (
     fold,
     two_readings_message,
 )
-from stanwrap.tables.frames import VALUE_CODES, Mask
+from stanwrap.tables.frames import EXACT, VALUE_CODES, Mask
 from stanwrap.tables.levels import Level, as_level, codes_of, levels_of, sort_levels
 from stanwrap.tables.spellings import Spellings, absent_values
 from stanwrap.tables.table import Table
@@ -224,6 +224,11 @@ def _labels_and_notes(table: Table, name: str, ids: bool) -> tuple[pd.Series, li
     if ids and name in table.unmatched:
         raise DataError(table.unmatched[name])
     column = table.frame[name]
+    if ids and column.dtype.kind == "f" and (column.abs() >= EXACT).any():
+        raise DataError(
+            f"The IDs in column '{name}' are too long for the floating-point numbers that hold "
+            "them, so different people may now have the same. Read them as text, or with read_data."
+        )
     spellings = Spellings.of(column, ids=ids)
     cells = spellings.cells
     declared = isinstance(column.dtype, pd.CategoricalDtype)

@@ -1,7 +1,8 @@
 """New columns from old ones, such as the previous trial's condition."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,17 @@ import pandas as pd
 from stanwrap.base.errors import DataError
 from stanwrap.syntax.tree import Rule
 from stanwrap.tables.cells import fold
-from stanwrap.tables.frames import check_size
+from stanwrap.tables.frames import EXACT, check_size
 from stanwrap.tables.missing import lacks_value
-from stanwrap.tables.rules import Evaluator, column_named, read_rule, row_columns, uses_groups
-from stanwrap.tables.table import Table
+from stanwrap.tables.rules import (
+    SCORES,
+    Evaluator,
+    column_named,
+    read_rule,
+    row_columns,
+    uses_groups,
+)
+from stanwrap.tables.table import Derivation, Table
 
 
 def with_derived(
@@ -40,11 +48,41 @@ def with_derived(
         rule = read_rule(text, f"The formula for '{name}'")
         evaluator = Evaluator(whole, rule.by, ids)
         column = evaluator.column(rule.expression)
+        scores = [node for node in rule.expression.walk() if node.is_call(*SCORES)]
+        items = evaluator.items(scores[0]) if len(scores) == 1 else None
+        needed = (column_named(whole, node) for node in row_columns(rule.expression))
+        made = Derivation(frozenset().union(*map(whole.sources_of, needed)), items)
         whole = evaluator.table.noting(*_undefined(whole, name, rule, column))
         whole = whole.with_column(name, _compact(column))
+        whole = replace(whole, derived={**whole.derived, name: made})
         table = table.with_column(name, whole.frame[name])
     unfiltered = None if table.unfiltered is None else whole.frame
-    return replace(table, unfiltered=unfiltered, notes=whole.notes, unmatched=whole.unmatched)
+    return replace(
+        table,
+        unfiltered=unfiltered,
+        notes=whole.notes,
+        unmatched=whole.unmatched,
+        derived=whole.derived,
+    )
+
+
+def made_from(names: Iterable[str], derive: Mapping[str, str] | None) -> set[str]:
+    """These columns, and those that `derive` is to make them from, by their folded names."""
+    wanted = set(map(fold, names))
+    for name, text in reversed(list(derive.items()) if isinstance(derive, Mapping) else []):
+        if fold(name) in wanted:
+            rule = read_rule(text, f"The formula for '{name}'")
+            wanted |= {fold(node.text) for node in row_columns(rule.expression)}
+    return wanted
+
+
+def split_at(names: Iterable[str], derive: Mapping[str, str] | None) -> tuple[Any, Any]:
+    """The entries up to the last that makes one of these columns, and the rest."""
+    if not isinstance(derive, Mapping):
+        return None, derive
+    entries, wanted = list(derive.items()), set(map(fold, names))
+    count = max((i for i, (name, _) in enumerate(entries, 1) if fold(name) in wanted), default=0)
+    return dict(entries[:count]), dict(entries[count:])
 
 
 def _undefined(table: Table, name: str, rule: Rule, column: pd.Series) -> list[str]:
@@ -64,6 +102,6 @@ def _compact(column: pd.Series) -> pd.Series:
     """In the type that a file's column of the same values would have."""
     if isinstance(column.dtype, pd.BooleanDtype) and not column.hasnans:
         return column.astype(bool)
-    if column.dtype == float and ((column == np.round(column)) & (column.abs() < 2**53)).all():
+    if column.dtype == float and ((column == np.round(column)) & (column.abs() < EXACT)).all():
         return column.astype("int64")
     return column

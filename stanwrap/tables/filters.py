@@ -3,14 +3,17 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+from stanwrap.base.errors import DataError
 from stanwrap.syntax.tree import Node, Rule
 from stanwrap.tables.cells import tidy
 from stanwrap.tables.columns import find_column, is_missing
 from stanwrap.tables.rules import (
     Evaluator,
+    TimeOuts,
     column_named,
     read_rule,
     row_columns,
+    sized_columns,
     spelled_columns,
     uses_groups,
 )
@@ -18,13 +21,19 @@ from stanwrap.tables.table import Table
 
 
 def keep(
-    table: Table, where: str | Sequence[str] | None, *, ids: Collection[str] | None = None
+    table: Table,
+    where: str | Sequence[str] | None,
+    *,
+    ids: Collection[str] | None = None,
+    time_outs: TimeOuts | None = None,
 ) -> Table:
     """The rows that meet every rule. A row is counted under the first that it fails.
 
     A rule's summaries are of the rows that the rules before it kept. `ids` are the columns of
     subjects and items, if they are known.
     """
+    if time_outs:
+        _refuse_lost_time_outs(table, time_outs)
     if where is None:
         return table
     texts = where if isinstance(where, Sequence) and not isinstance(where, str) else [where]
@@ -32,7 +41,9 @@ def keep(
         before, expression = table, rule.expression
         for part in expression.children if expression.is_chain("&") else [expression]:
             # Both ends of "rt > mean(rt) - 2*sd(rt) and rt < ..." are about the same rows.
-            table = _apply(table, Rule(part, rule.by), before if uses_groups(part) else table, ids)
+            table = _apply(
+                table, Rule(part, rule.by), before if uses_groups(part) else table, ids, time_outs
+            )
     return table
 
 
@@ -46,14 +57,28 @@ def drop_missing(table: Table, columns: Iterable[str]) -> Table:
     return table.require_rows()
 
 
-def _apply(table: Table, rule: Rule, judged: Table, ids: Collection[str] | None) -> Table:
+def _refuse_lost_time_outs(table: Table, time_outs: TimeOuts) -> None:
+    """A study file's data are filtered before any design has said what its deadline is."""
+    if table.limited & table.sources_of(time_outs.column) and (
+        time_outs.rows(table.whole).sum() > time_outs.rows(table).sum()
+    ):
+        raise DataError(
+            f"A rule on '{time_outs.column}' was applied before the deadline was known, and would "
+            "lose the time-outs. Move it from the data's where to the design's."
+        )
+
+
+def _apply(
+    table: Table, rule: Rule, judged: Table, ids: Collection[str] | None, time_outs: TimeOuts | None
+) -> Table:
     """Without the rows that fail the rule when it is worked out on `judged`."""
     by = rule.by if uses_groups(rule.expression) else ()
-    evaluator = Evaluator(judged, by, ids)
+    evaluator = Evaluator(judged, by, ids, time_outs)
     passes = evaluator.passes(rule.expression)
     failed = ~passes[judged.frame.index.get_indexer(table.frame.index)]
     told = evaluator.table
     table = replace(table.noting(*told.notes), unmatched={**table.unmatched, **told.unmatched})
+    table = replace(table, limited=table.limited | sized_columns(table, rule.expression))
     needed = (*row_columns(rule.expression), *by)
     for name in dict.fromkeys(column_named(table, node) for node in needed):
         absent = failed & is_missing(table, name)

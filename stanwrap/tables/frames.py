@@ -13,6 +13,7 @@ from stanwrap.base import limits
 type Mask = npt.NDArray[np.bool_]
 
 VALUE_CODES = "value_codes"  # in frame.attrs: column -> label -> the number that SPSS stores
+EXACT = 2**53  # from here on, a float cannot hold every whole number
 BY_POSITION = "row {} (counting from 0)"
 
 
@@ -61,6 +62,12 @@ def plain_frame(data: pd.DataFrame) -> pd.DataFrame:
             cells = (str(cell) if pd.api.types.is_list_like(cell) else cell for cell in column)
             frame[name] = pd.Series(np.fromiter(cells, object, len(column)), dtype=object)
     return frame
+
+
+def with_room_for_gaps(column: pd.Series) -> pd.Series:
+    """To empty a cell, pandas turns whole numbers into floats, which would merge long IDs."""
+    is_long = column.dtype.kind in "iu" and (column.astype(float).abs() >= EXACT).any()
+    return column.astype(object) if is_long else column
 
 
 def _may_hold_lists(column: pd.Series) -> bool:

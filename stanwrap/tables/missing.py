@@ -5,24 +5,27 @@ An analysis calls `with_missing` first, so that filters and derived columns see 
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from stanwrap.base.errors import DataError, listing
-from stanwrap.tables.cells import Cells, Floats, fold, number_in, tidy
+from stanwrap.tables.cells import MISSING, Cells, Floats, fold, number_in, tidy
 from stanwrap.tables.columns import (
     find_column,
     has_codes,
     is_missing,
     numbers_or_infinities,
 )
-from stanwrap.tables.frames import VALUE_CODES, Mask
+from stanwrap.tables.frames import VALUE_CODES, Mask, with_room_for_gaps
 from stanwrap.tables.levels import as_level
-from stanwrap.tables.table import Table
+from stanwrap.tables.spellings import looks_like_ids
+from stanwrap.tables.table import MISSING_CODES, Table
 
 type Codes = float | str | Sequence[float | str]
 type Missing = Codes | Mapping[str, Codes] | None
@@ -35,37 +38,76 @@ _NO_ANSWER = re.compile(
 )
 
 
-def with_missing(table: Table, missing: Missing) -> Table:
+def with_missing(
+    table: Table,
+    missing: Missing,
+    *,
+    outcomes: Iterable[str] = (),
+    ids: Collection[str] | None = None,
+) -> Table:
     """The table with the user's codes emptied wherever they can be nothing else.
 
-    A number that fits among a column's other values, like subject 99 of 120, stays for now.
+    A number that fits among a column's other values stays for now: see `_codes_in`. `outcomes` are
+    the outcome and what it is made from, and `ids` the subject and item if they are known.
     """
+    table = replace(table, outcomes=table.outcomes | set(map(fold, outcomes)))
     if missing is None:
         return table
-    if isinstance(missing, Mapping):
-        for name, given in missing.items():
-            name, (codes, words) = find_column(table, name), _parse(given)
-            table = _emptied(table, name, np.isin(_values(table, name), codes), words)
-        return replace(table, missing_codes=())
-    codes, words = _parse(missing)
-    for name in table.frame if codes or words else ():
-        values = _values(table, name)
-        others = values[np.isfinite(values) & ~np.isin(values, codes)]
-        apart = [code for code in codes if not len(others) or _stands_apart(code, others)]
-        table = _emptied(table, name, np.isin(values, apart), words)
-    return replace(table, missing_codes=codes)
+    id_names = None if ids is None else set(map(fold, ids))
+    by_column = missing.items() if isinstance(missing, Mapping) else [(None, missing)]
+    listed: tuple[float, ...] = ()
+    counts: Counter[str] = Counter()  # of the columns that hold each code
+    for target, given in by_column:
+        codes, words = _parse(given)
+        columns = list(table.frame) if target is None else [find_column(table, target)]
+        where = "" if target is None else f" in '{columns[0]}'"
+        listed = codes if target is None else ()
+        counts.update(
+            {f"{as_level(code)!r}{where}": 0 for code in (*codes, *sorted(words - MISSING))}
+        )
+        for name in columns if codes or words else ():
+            values, has_word = _values(table, name), _words_in(table, name, words)
+            present = [code for code in codes if (values == code).any()]
+            counts.update(f"{as_level(code)!r}{where}" for code in (*present, *has_word))
+            if target is None and present:
+                others = values[np.isfinite(values) & ~np.isin(values, codes)]
+                is_id = (
+                    looks_like_ids(table.frame[name])
+                    if id_names is None
+                    else fold(name) in id_names
+                )
+                present = [c for c in present if _stands_apart(c, others) and not (is_id and c > 0)]
+            table = _emptied(table, name, np.any([np.isin(values, present), *has_word.values()], 0))
+    if unmatched := [code for code, count in counts.items() if not count]:
+        table = table.noting(f"The code for missing {listing(unmatched)} matches no value.")
+        if len(unmatched) == len(counts):  # perhaps mistyped, so the true code is still looked for
+            return table
+    return replace(table, missing_codes=listed)
 
 
 def with_missing_everywhere(table: Table, missing: Missing) -> Table:
-    """For a whole file, whose columns have no roles yet. A note names any doubtful column."""
+    """For a whole file, whose columns have no roles yet.
+
+    A value that may be real stays, with a note. The frame's attrs take the codes on to an analysis,
+    which knows its outcome.
+    """
     table = with_missing(table, missing)
-    for name in table.frame if table.missing_codes else ():
-        if (is_code := np.isin(_values(table, name), table.missing_codes or ())).any():
-            table = _emptied(table, name, is_code, set()).noting(
-                f"Column '{name}' has a code for missing among values of its own size, in "
-                f"{table.name_rows(table.frame.index[is_code])}. If those are real values, give "
-                'the codes by column, as in missing={"rating": [99]}.'
-            )
+    codes, doubtful = table.missing_codes, []
+    kinds = {name: _kinds_of_codes(table, name) for name in table.frame} if codes else {}
+    for name, of_column in kinds.items():
+        for code, kind in of_column.items():
+            is_alone = sum(code in each for each in kinds.values()) == 1 and kind is _Fit.NEXT
+            if (kind is _Fit.FOREIGN and not looks_like_ids(table.frame[name])) or is_alone:
+                table = _emptied(table, name, _values(table, name) == code)
+            elif kind is not _Fit.ANSWER:
+                doubtful.append(name)
+    if doubtful:
+        table = table.noting(
+            f"In {listing(map(repr, dict.fromkeys(doubtful)))}, a code for missing could be a real "
+            "value, and was kept. It is left out where that column is the outcome. To empty it "
+            f'now, give the codes by column, as in missing={{"{doubtful[0]}": [...]}}.'
+        )
+    table.frame.attrs[MISSING_CODES] = codes
     return table
 
 
@@ -78,7 +120,7 @@ def settle_missing(table: Table, columns: Iterable[str]) -> Table:
         name = find_column(table, name)
         values = _values(table, name)
         if table.missing_codes is not None:
-            is_code = np.isin(values, table.missing_codes)
+            is_code = np.isin(values, _codes_in(table, name))
             table = table.without(is_code, f"{name} has a code for missing", "missing")
         else:
             _refuse_codes(table, name, values)
@@ -89,14 +131,73 @@ def measurements(table: Table, name: str) -> Floats:
     """A column for arithmetic, which would hide a code: NaN where one is declared, or an error."""
     values = numbers_or_infinities(table, name)
     if table.missing_codes is not None:
-        return np.where(np.isin(values, table.missing_codes), np.nan, values)
+        return np.where(np.isin(values, _codes_in(table, name)), np.nan, values)
     _refuse_codes(table, name, values)
     return values
 
 
 def lacks_value(table: Table, name: str) -> Mask:
     """Rows that are empty in a measured column, or hold a declared code there."""
-    return is_missing(table, name) | np.isin(_values(table, name), table.missing_codes or ())
+    return is_missing(table, name) | np.isin(_values(table, name), _codes_in(table, name))
+
+
+class _Fit(Enum):
+    """How a listed code lies among the other values of a column."""
+
+    ANSWER = auto()  # one of its only two values, as 0 is in a column of right and wrong
+    AMONG = auto()  # as 99 is among times
+    NEXT = auto()  # one step past an end: 0 may be a real count, or stand for no rating of 1 to 5
+    FOREIGN = auto()
+
+
+def _kinds_of_codes(table: Table, name: str) -> dict[float, _Fit]:
+    """For each listed code that the column has, judged on all its rows."""
+    if not table.missing_codes:
+        return {}
+    values = np.unique(_values(table.whole if name in table.whole.frame else table, name))
+    values = values[np.isfinite(values)]
+    is_code = np.isin(values, table.missing_codes)
+    others = values[~is_code]
+
+    def kind(code: float) -> _Fit:
+        if len(values) <= 2 and set(values) <= {-1, 0, 1, 2}:
+            return _Fit.ANSWER
+        if (
+            not len(others)
+            or _stands_apart(code, others)
+            or set(others) == {0, 1}
+            or code < 0 <= others[0]
+        ):
+            return _Fit.FOREIGN
+        gap = max(others[0] - code, code - others[-1])
+        if gap < 0:
+            return _Fit.AMONG
+        return (
+            _Fit.NEXT
+            if len(others) < 5 or gap <= 1.5 * np.median(np.diff(others))
+            else _Fit.FOREIGN
+        )
+
+    return {float(code): kind(code) for code in values[is_code]}
+
+
+def _codes_in(table: Table, name: str) -> list[float]:
+    """The listed codes that mean "missing" in a measured column.
+
+    They are meant for the outcome. Elsewhere they must not pass for the column's real values.
+    """
+    kinds = _kinds_of_codes(table, name)
+    if fold(name) in table.outcomes:
+        return [code for code, kind in kinds.items() if kind is not _Fit.ANSWER]
+    whole = table.whole
+    for code in (code for code, kind in kinds.items() if kind is _Fit.NEXT):
+        if other := next((n for n in whole.frame if n != name and code in _values(whole, n)), None):
+            raise DataError(
+                f"{as_level(code)} is a code for missing, but in column '{name}' it could be a "
+                f"real value, and '{other}' has it too. Say in which columns it is a code, as in "
+                f'missing={{"{other}": [{as_level(code)}]}} (--missing {other}={as_level(code)}).'
+            )
+    return [code for code, kind in kinds.items() if kind in (_Fit.NEXT, _Fit.FOREIGN)]
 
 
 def suspected_codes(values: Floats) -> list[float]:
@@ -223,19 +324,28 @@ def _values(table: Table, name: str) -> Floats:
 
 
 def _stands_apart(code: float, others: Floats) -> bool:
+    if not len(others):
+        return abs(code) > 1  # everybody may have been right
     if len(np.unique(others)) == 1 and abs(code) < 10:  # conditions coded -1 and 1
         return False
     return bool(code < min(others.min() - 1, 0) or code > 1.25 * others.max() + 1)
 
 
-def _emptied(table: Table, name: str, absent: Mask, words: set[str]) -> Table:
-    column = table.frame[name]
-    if words and column.dtype.kind not in "biuf":
-        cells = Cells.of(column)
-        absent = absent | np.array([fold(value) in words for value in cells.values])[cells.codes]
+def _words_in(table: Table, name: str, words: set[str]) -> dict[str, Mask]:
+    """The rows of each of these words that the column has."""
+    if not words or table.frame[name].dtype.kind in "biuf":
+        return {}
+    cells = Cells.of(table.frame[name])
+    folded = np.array([fold(value) for value in cells.values], dtype=object)
+    return {word: (folded == word)[cells.codes] for word in words & set(folded)}
+
+
+def _emptied(table: Table, name: str, absent: Mask) -> Table:
     if not absent.any():
         return table
-    column = column.mask(absent)
+    column = with_room_for_gaps(table.frame[name]).mask(absent)
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.cat.remove_categories(table.frame[name][absent].dropna().unique())
-    return table.with_column(name, column.infer_objects())
+    return table.with_column(
+        name, column if table.frame[name].dtype.kind in "iu" else column.infer_objects()
+    )

@@ -13,7 +13,7 @@ from stanwrap.tables.columns import column_doubts
 from stanwrap.tables.missing import Missing, with_missing_everywhere
 from stanwrap.tables.reader.files import is_many_files, read_sheet
 from stanwrap.tables.reader.options import ReadOptions
-from stanwrap.tables.table import MISSING_SETTLED, table_of
+from stanwrap.tables.table import table_of
 
 
 def read_data(
@@ -90,7 +90,6 @@ def read_data(
     table = table_of(found := read_sheet(path, options), path)
     if missing is not None:
         table = with_missing_everywhere(table, missing)
-        table.frame.attrs[MISSING_SETTLED] = True
     if table.ambiguous:
         raise DataError(next(iter(table.ambiguous.values())))
     # A DataFrame forgets the file's line numbers, so this is the last chance to give them.

@@ -7,11 +7,21 @@ from pathlib import Path
 from typing import Any, Literal
 from zipfile import is_zipfile
 
+import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 from stanwrap.base.errors import DataError, listing
 from stanwrap.base.private import Private, named
-from stanwrap.tables.frames import BY_POSITION, VALUE_CODES, Mask, Origin, check_size, plain_frame
+from stanwrap.tables.frames import (
+    BY_POSITION,
+    EXACT,
+    VALUE_CODES,
+    Mask,
+    Origin,
+    check_size,
+    plain_frame,
+)
 from stanwrap.tables.reader.files import read_sheet
 from stanwrap.tables.reader.grid import Sheet
 from stanwrap.tables.reader.options import ReadOptions
@@ -19,7 +29,7 @@ from stanwrap.tables.reader.options import ReadOptions
 type Data = Table | pd.DataFrame | pd.Series | Mapping[Any, Any] | str | PathLike[str]
 type Cause = Literal["rule", "missing", "dropout", "other"]  # a rule is one of the user's `where`
 
-MISSING_SETTLED = "missing_settled"  # in the attrs of a frame from read_data(missing=...)
+MISSING_CODES = "missing_codes"  # in the attrs of a frame from read_data(missing=...)
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,35 @@ class Exclusion:
 
 
 @dataclass(frozen=True, eq=False)
+class Derivation:
+    """What a column of `derive` was made from."""
+
+    sources: frozenset[str]  # the columns whose value in a row it needs, at any remove
+    items: pd.DataFrame | None = None  # of a scale's score: each item, reversed as it was there
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """Cronbach's alpha of the outcome, in one within condition."""
+
+    condition: str
+    alpha: float | None  # None where too few people, or no differences between them, give none
+    people: int
+    items: int
+
+
+@dataclass(frozen=True)
+class Wide:
+    """How a table was reshaped: the user's row r became rows rk to rk + k - 1, for k cells."""
+
+    cells: tuple[str, ...]  # the user's columns
+    outcome: str
+
+    def rows_of(self, index: pd.Index) -> npt.NDArray[np.intp]:
+        return index.to_numpy() // len(self.cells)
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     frame: pd.DataFrame  # indexed by each row's original position, from 0
     origin: Origin
@@ -49,9 +88,14 @@ class Table:
     # Columns whose numbers have two readings. The message is raised only if one is used.
     ambiguous: Mapping[str, str] = field(default_factory=dict)
     is_trimmed: bool = False  # to the columns that a saved fit holds
+    reliability: tuple[Reliability, ...] = ()
     # The rest serve only to prepare the rows, and are never saved.
     missing_codes: tuple[float, ...] | None = None  # None until the user has said
-    was_wide: bool = False  # so each of the user's rows was meant to be one person
+    outcomes: frozenset[str] = frozenset()  # folded names of the columns that those are for
+    wide: Wide | None = None
+    derived: Mapping[str, Derivation] = field(default_factory=dict)
+    id_parts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of a joined ID
+    limited: frozenset[str] = frozenset()  # columns by whose size a rule has judged rows
     unfiltered: pd.DataFrame | None = None  # the frame before its first exclusion
     # Columns in which a rule named a number that no row has. An error if they prove to be IDs.
     unmatched: Mapping[str, str] = field(default_factory=dict)
@@ -62,6 +106,10 @@ class Table:
         if self.unfiltered is None:
             return self
         return replace(self, frame=self.unfiltered, exclusions=(), unfiltered=None)
+
+    def sources_of(self, name: str) -> frozenset[str]:
+        """The column, and those that it was derived from."""
+        return frozenset({name, *(self.derived[name].sources if name in self.derived else ())})
 
     def name_rows(self, rows: Iterable[int], most: int = 3) -> str:
         """Values of the frame's index in the user's terms: "line 7 of data.csv and 2 more"."""
@@ -130,7 +178,7 @@ def as_table(data: Data) -> Table:
         origin = replace(Origin.of(data.index, "row {} (by the DataFrame's index)"), is_index=True)
     else:
         origin = Origin.of(frame.index, BY_POSITION)
-    return Table(frame, origin, missing_codes=() if data.attrs.get(MISSING_SETTLED) else None)
+    return Table(frame, origin, missing_codes=data.attrs.get(MISSING_CODES))
 
 
 def read_table(path: str | PathLike[str], **options: Any) -> Table:
@@ -159,6 +207,19 @@ def _frame_of(columns: Mapping[Any, Any]) -> pd.DataFrame:
             sizes = listing(f"'{name}' has {length:,}" for name, length in lengths.items())
             raise DataError(f"Every column needs the same number of values, but {sizes}.")
         check_size(max(lengths.values(), default=0), len(columns))
-        return pd.DataFrame(dict(columns), index=[0] if columns and not lengths else None)
+        exact = {name: _with_whole_ids(values) for name, values in columns.items()}
+        return pd.DataFrame(exact, index=[0] if columns and not lengths else None)
     except (TypeError, ValueError) as error:
         raise DataError(f"Each column must be a flat list of values ({error}).") from error
+
+
+def _with_whole_ids(values: Any) -> Any:
+    """Beside a None, pandas would make floats of a list of whole numbers, however long."""
+    is_list = isinstance(values, list | tuple)
+    if (
+        is_list
+        and any(v is None for v in values)
+        and any(type(v) is int and abs(v) >= EXACT for v in values)
+    ):
+        return np.array(values, dtype=object)
+    return values

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stanwrap.base.arguments import listed
 from stanwrap.base.errors import DataError, listing
+from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column, has_codes, is_numeric, numbers
 from stanwrap.tables.frames import VALUE_CODES, check_size
 from stanwrap.tables.levels import Level, as_level
-from stanwrap.tables.spellings import Spellings
-from stanwrap.tables.table import Table
+from stanwrap.tables.table import Derivation, Table, Wide
 
 ROW_SUBJECT = "row_id"  # the subject column of a table that had none: its rows, counted from 1
-_MIN_TRIAL_ROWS = 5  # with fewer rows to an ID, the numbering may restart in each group
+_MAX_CARRIED = 20_000_000  # values of the cells' own columns, which repeat in each of their rows
 
 
 def to_long(
@@ -24,20 +25,21 @@ def to_long(
     *,
     within: str | Sequence[str],
     outcome: str,
-    subject: str | None = None,
+    subject: str | Sequence[str] | None = None,
 ) -> Table:
     """Stack the columns in `cells` as `outcome`, with a new column for each factor in `within`.
 
     Row r of a table with k cells becomes rows rk to rk + k - 1, in its earlier exclusions too, so
-    that rows kept and rows left out still add up.
+    that rows kept and rows left out still add up. The cells' own columns stay, for rules such as
+    "pre > 45", unless there are hundreds.
     """
     factors = [within] if isinstance(within, str) else list(within)
     design = _design(table, cells, factors)
     count = len(design)
     check_size(len(table.frame) * count, 0)
     others = table.frame.columns.difference(list(design))
-    if subject is not None and find_column(table, subject) in design:
-        raise DataError(f"Column '{subject}' cannot be both the subject and a cell of the design.")
+    if both := [name for name in listed(subject) if find_column(table, name) in design]:
+        raise DataError(f"Column '{both[0]}' cannot be both the subject and a cell of the design.")
     new = [*factors, outcome, *([ROW_SUBJECT] if subject is None else [])]
     if taken := [name for name in new if name in others or new.count(name) > 1]:
         raise DataError(
@@ -45,8 +47,11 @@ def to_long(
             "within factor need a name that no other column has."
         )
 
+    fits = len(table.frame) * count**2 <= _MAX_CARRIED
+    dropped = [name for name in design if not fits or fold(name) in map(fold, new)]
+
     def stack(wide: pd.DataFrame, outcomes: pd.Series | None) -> pd.DataFrame:
-        carried = wide.drop(columns=list(design))
+        carried = wide.drop(columns=dropped)
         if subject is None:
             carried[ROW_SUBJECT] = wide.index + 1
         row, cell = np.divmod(np.arange(len(wide) * count), count)
@@ -66,7 +71,8 @@ def to_long(
     return replace(
         table,
         frame=frame,
-        was_wide=True,
+        wide=Wide(tuple(design), outcome),
+        derived=_derived(table, list(design), outcome),
         unfiltered=unfiltered,
         origin=replace(
             origin, marks=origin.marks.repeat(count), phrase_codes=origin.phrase_codes.repeat(count)
@@ -78,34 +84,19 @@ def to_long(
     )
 
 
-def refuse_repeated_ids(table: Table, subject: str, within: Sequence[str]) -> None:
-    """In a table that was wide, two rows with one ID would make two people one.
-
-    Call it on the rows that are kept. `within` are the columns that may tell one person's rows
-    apart: the within factors, and any item. An ID with many rows has one for each trial.
-    """
-    if not table.was_wide:
-        return
-    subject = find_column(table, subject)
-    person = Spellings.of(table.frame[subject], ids=True).categorical()
-    keys = [person.codes, *(pd.factorize(table.frame[find_column(table, n)])[0] for n in within)]
-    origin, rows = table.origin, table.frame.index
-    # Two columns of one row may be the same cell, so count the user's own rows.
-    source = pd.factorize(origin.marks[rows])[0] * len(origin.phrases) + origin.phrase_codes[rows]
-    n_rows = pd.Series(source).groupby(keys).transform("nunique").to_numpy()
-    repeated = (n_rows > 1) & (person.codes >= 0)
-    if not repeated.any() or np.median(n_rows) >= _MIN_TRIAL_ROWS:
-        return
-    ids = dict.fromkeys(person[repeated].tolist())
-    first = repeated & (person.codes == person.codes[repeated][0])
-    places = rows[first][np.unique(source[first], return_index=True)[1]]
-    raise DataError(
-        f"A wide table has one row for each person, but in column '{subject}', "
-        f"{listing(map(repr, ids))} {'has' if len(ids) == 1 else 'each have'} more than one, such "
-        f"as {table.name_rows(places)}. If they are different people, give each their own ID, or "
-        "leave out subject so that every row is a person. If they are one person's sessions or "
-        "items, keep one with where, or name that column as the item. Delete a row that is a copy."
-    )
+def _derived(table: Table, cells: list[str], outcome: str) -> dict[str, Derivation]:
+    """The outcome comes from the cells. Where each is a scale's score, it has their items."""
+    sources = frozenset().union(*map(table.sources_of, cells))
+    derived = {name: Derivation(each.sources) for name, each in table.derived.items()}
+    scales = [table.derived[name].items for name in cells if name in table.derived]
+    scales = [items for items in scales if items is not None]
+    items = None
+    if len(scales) == len(cells) and len({each.shape for each in scales}) == 1:
+        values = np.stack(scales, axis=1).reshape(-1, scales[0].shape[1])
+        items = pd.DataFrame(
+            values, _spread(scales[0].index.to_numpy(), len(cells)), scales[0].columns
+        )
+    return derived | {outcome: Derivation(sources, items)}
 
 
 def _spread(rows: np.ndarray, count: int) -> np.ndarray:

@@ -65,3 +65,19 @@ def test_a_misspelt_argument_is_named():
         sw.dependent_test(sw.example("sleep"), outcome="extra", covariate="ID")
     with pytest.raises(sw.StanwrapError, match="outcome is needed"):
         sw.dependent_test(sw.example("sleep"), against=0)
+
+
+@pytest.mark.parametrize(
+    ("typed", "codes"),
+    [
+        ("--missing=[999]", ["999"]),
+        ("--missing [-99, 'x']", ["-99", "x"]),
+        ("--missing=c(8,9)", ["8", "9"]),
+        ("--missing 8,9", ["8", "9"]),
+        ("--missing=[]", []),
+        ("--missing rt=0 rating=8,9", {"rt": ["0"], "rating": ["8", "9"]}),
+    ],
+)
+def test_codes_as_people_type_them(typed, codes):
+    command = parse(["test", "data.csv", "--outcome", "rt", *typed.split()])
+    assert given(command, options.ROWS) == {"missing": codes}

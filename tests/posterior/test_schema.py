@@ -25,10 +25,21 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 RECORDED = sorted(FIXTURES.glob("format-*/*.json"))
 # table_json.py writes these records by hand. Their fields are listed so that a new one is noticed.
 TABLE_FIELDS = {
-    Table: ("frame", "origin", "exclusions", "notes", "ambiguous", "is_trimmed"),
+    Table: ("frame", "origin", "exclusions", "notes", "ambiguous", "is_trimmed", "reliability"),
     Origin: ("marks", "phrases", "phrase_codes", "is_index"),
 }
-NEVER_SAVED = {Table: ("missing_codes", "unfiltered", "unmatched", "was_wide")}
+NEVER_SAVED = {
+    Table: (
+        "missing_codes",
+        "unfiltered",
+        "unmatched",
+        "wide",
+        "outcomes",
+        "derived",
+        "id_parts",
+        "limited",
+    )
+}
 
 
 @pytest.fixture(autouse=True)

@@ -3,9 +3,12 @@ import pandas as pd
 import pytest
 
 from stanwrap.base.errors import DataError, StanwrapError
+from stanwrap.dependent.prepare import prepare
 from stanwrap.tables.columns import with_labels
+from stanwrap.tables.derive import with_derived
 from stanwrap.tables.examples import example
 from stanwrap.tables.filters import drop_missing, keep
+from stanwrap.tables.rules import TimeOuts
 from stanwrap.tables.table import as_table
 
 TABLE = as_table(
@@ -184,3 +187,84 @@ def test_an_id_that_nobody_has_is_an_error():
     with pytest.raises(DataError, match=message):
         keep(as_table({"id": [*range(8)] * 2}), "id != 99")
     assert len(keep(uneven, ["id > 1", "id != 1"], ids=["id"]).frame) == 3
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "abs(y - median(y)) < 3 * mad(y) by c",
+        "abs(y - median(y)) / mad(y) < 3 by c",
+        "not (abs(y - median(y)) > 3 * mad(y)) by c",
+        "y <= quantile(y, 0.75) + 1.5 * iqr(y) by c",
+        "abs(y - mean(y)) < 2.1 * sd(y) by c",
+        "abs(z) < 3",
+    ],
+)
+def test_a_cell_with_no_spread_loses_nothing(rule):
+    ties = [4] * 7 if "sd" in rule else [4, 4, 4, 4, 4, 3, 5]
+    data = {"y": [*ties, 2, 1, 2, 3, 4, 5, 6, 60], "c": [*"aaaaaaa", "b", *"ccccccc"]}
+    table = with_derived(as_table(data), {"z": "(y - median(y)) / mad(y) by c"})
+    assert list(keep(table, rule).frame.index) == list(range(14))
+
+
+def test_a_rule_can_still_ask_for_spread():
+    table = as_table({"y": [4, 4, 4, 1, 2, 3], "id": [*"aaabbb"]})
+    assert set(keep(table, "mad(y) > 0 by id").frame["id"]) == {"b"}
+
+
+@pytest.mark.parametrize(
+    ("rule", "kept"),
+    [
+        ("rt > 0.1", [1, 2, 3, 4]),
+        ("0.1 < rt < 1", [1, 2, 3, 4]),
+        ("not (ms < 100 or block == 0)", [1, 2, 3]),
+        ("scale(rt) < -0.5", [0, 2, 3, 4]),
+        ("rt is not missing", [0, 1, 3]),
+    ],
+)
+def test_time_outs_survive_a_rule_on_times(rule, kept):
+    table = as_table({"rt": [0.05, 0.5, np.nan, 1.2, np.nan], "block": [1, 1, 1, 1, 0]})
+    table = with_derived(table, {"ms": "1000 * rt"})
+    assert list(keep(table, rule, time_outs=TimeOuts("rt", 1)).frame.index) == kept
+
+
+def test_blank_time_outs_are_censored_beside_a_late_answer():
+    rt = np.random.default_rng(0).uniform(0.3, 0.9, 80)
+    rt[[3, 13, 23]], rt[5], rt[6] = np.nan, 1.02, 0.05
+    data = as_table({"rt": rt, "id": np.arange(80) // 10, "c": np.arange(80) % 2})
+    roles = {"outcome": "rt", "subject": "id", "within": "c", "family": "lognormal", "deadline": 1}
+    frame = prepare(data, **roles, where="rt > 0.1").study.model.data
+    assert (len(frame), frame["timed out"].sum()) == (79, 4)
+    with pytest.raises(DataError, match="Move it from the data's where"):
+        prepare(keep(data, "rt > 0.1"), **roles)
+
+
+FIRST = 2**62
+
+
+@pytest.mark.parametrize("kind", ["int64", "uint64", "Int64", object, "category", str, list])
+@pytest.mark.parametrize(
+    ("rule", "kept"),
+    [
+        (f"id != {FIRST + 1}", [0, 2, 3]),
+        (f"id in [{FIRST}, {FIRST + 3}]", [0, 3]),
+        (f"id > {FIRST + 1}", [2, 3]),
+        (f"before == {FIRST + 1}", [2]),
+        ("not (id == before)", [1, 2, 3]),
+    ],
+)
+def test_a_long_id_is_never_a_float(kind, rule, kept):
+    ids = [FIRST + n for n in range(4)]
+    table = as_table({"id": [*ids, None] if kind is list else pd.Series(ids).astype(kind)})
+    table = with_derived(table, {"before": "lag(id)"}, ids=["id"])
+    assert [row for row in keep(table, rule, ids=["id"]).frame.index if row < 4] == kept
+
+
+def test_ids_that_are_floats_already_are_refused():
+    data = {
+        "id": np.repeat(FIRST + 600.0 * np.arange(6), 2),
+        "c": [0, 1] * 6,
+        "y": np.arange(12) ** 2,
+    }
+    with pytest.raises(DataError, match="too long for the floating-point"):
+        prepare(data, outcome="y", subject="id", within="c", missing=[])

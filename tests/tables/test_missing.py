@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from stanwrap.api.fitting import prepare_model
 from stanwrap.base.errors import DataError, StanwrapWarning
+from stanwrap.dependent.prepare import prepare
 from stanwrap.tables.filters import drop_missing
 from stanwrap.tables.missing import settle_missing, suspected_codes, with_missing
 from stanwrap.tables.read import read_data
@@ -71,7 +73,7 @@ def test_a_wide_table_stops_until_the_codes_are_settled():
     wide.loc[3, "a"], wide.loc[7, "b"] = -99, 99
 
     def rows(missing):
-        table = with_missing(as_table(wide), missing)
+        table = with_missing(as_table(wide), missing, outcomes=["rt"])
         table = to_long(table, ["a", "b"], within="f", outcome="rt", subject="id")
         return settle_missing(drop_missing(table, ["rt", "id"]), ["rt"])
 
@@ -89,7 +91,55 @@ def test_codes_in_a_file(tmp_path):
     frame = read_data(path, missing={"rt": [-99, "Timeout", 99]})
     np.testing.assert_array_equal(frame["rt"], [500, np.nan, np.nan, np.nan, 510, 520])
     assert as_table(frame).missing_codes == ()
-    with pytest.warns(StanwrapWarning, match="Column '(id|rt)' has a code"):
-        assert read_data(path, missing=[99, "timeout"]).isna().sum().tolist() == [1, 2]
+    with pytest.warns(StanwrapWarning, match="In 'id', 'rt', a code for missing could be"):
+        assert read_data(path, missing=[99, "timeout"]).isna().sum().tolist() == [0, 1]
     with pytest.raises(DataError, match="must list numbers or words"):
         read_data(path, missing=[None])
+
+
+ROLES = {"outcome": "rt", "subject": "id", "within": "c"}
+
+
+def trials():
+    """Synthetic. A time of 0 is no time, and person 99 errs in half of the trials."""
+    person, c, trial = (axis.ravel() for axis in np.indices((8, 2, 4)))
+    data = pd.DataFrame({"id": np.where(person == 7, 99, person + 1), "c": c, "trial": trial})
+    data["rt"] = np.random.default_rng(0).normal(500, 50, 64).round()
+    data.loc[[1, 9], "rt"] = 0
+    return data.assign(acc=np.where(person == 7, trial % 2, 1), change=person - 3)
+
+
+@pytest.mark.parametrize("rule", ["mean(acc) >= 0.8 by id", "mean(1 - acc) < 0.2 by id"])
+def test_a_code_for_times_leaves_the_errors(rule):
+    options = {"missing": [0], "where": rule}
+    for table in (
+        prepare(trials(), **ROLES, **options).study.model.table,
+        prepare_model("rt ~ c + (1|id)", trials(), **options)[0].table,
+    ):
+        assert len(table.frame) == 54 and 99 not in set(table.frame["id"])
+
+
+def test_a_code_leaves_the_real_values_of_ids_and_covariates():
+    study = prepare(trials(), **ROLES, covariates="change", missing=[0, 99]).study
+    assert (len(study.observed), study.design.subject.size) == (62, 8)
+
+
+def test_a_code_that_may_be_a_real_count_is_asked_about():
+    options = {**ROLES, "where": "mean(trial) > 1 by id"}
+    with pytest.raises(DataError, match="in column 'trial' it could be a real value"):
+        prepare(trials(), **options, missing=[0])
+    assert len(prepare(trials(), **options, missing={"rt": [0]}).study.observed) == 62
+
+
+def test_a_file_keeps_its_errors_and_loses_its_codes(tmp_path):
+    trials().to_csv(tmp_path / "a.csv", index=False)
+    with pytest.warns(StanwrapWarning, match="could be a real value"):
+        frame = read_data(tmp_path / "a.csv", missing=[0])
+    assert frame.isna().sum()[lambda n: n > 0].to_dict() == {"rt": 2}
+
+
+def test_a_code_that_matches_nothing_is_named_and_settles_nothing():
+    [note, _] = prepare(trials(), **ROLES, missing=[0, -77]).study.warnings
+    assert note == "The code for missing -77 matches no value."
+    with pytest.raises(DataError, match=r"give missing=\[-999\]"):
+        prepare(trials().replace({"rt": {0: -999}}), **ROLES, missing="[-999]")

@@ -1,10 +1,13 @@
+import numpy as np
+import pandas as pd
 import pytest
 
 from stanwrap.base.errors import DataError
+from stanwrap.dependent.prepare import prepare
 from stanwrap.tables.filters import keep
 from stanwrap.tables.levels import levels_of
 from stanwrap.tables.table import as_table
-from stanwrap.tables.wide import ROW_SUBJECT, refuse_repeated_ids, to_long
+from stanwrap.tables.wide import ROW_SUBJECT, to_long
 
 WIDE = as_table({"id": ["x", "y", "z"], "age": [20, 30, 40], "pre": [1, 2, 3], "post": [4, 5, 6]})
 
@@ -12,7 +15,7 @@ WIDE = as_table({"id": ["x", "y", "z"], "age": [20, 30, 40], "pre": [1, 2, 3], "
 def test_columns_become_levels_in_the_order_given():
     frame = to_long(WIDE, ["pre", "post"], within="time", outcome="v", subject="id").frame
     assert levels_of(frame["time"]) == ("pre", "post")
-    assert frame.to_numpy().tolist()[:3] == [
+    assert frame[["id", "age", "time", "v"]].to_numpy().tolist()[:3] == [
         ["x", 20, "pre", 1],
         ["x", 20, "post", 4],
         ["y", 30, "pre", 2],
@@ -50,14 +53,22 @@ def test_mistakes(cells, within, message):
         to_long(WIDE, cells, within=within, outcome="v", subject="id")
 
 
-def test_two_rows_with_one_id_are_not_one_person():
-    wide = as_table({"id": [1, 2, 3, 1, 2], "g": list("aaabb"), "x": range(5), "y": range(5)})
-    table = to_long(wide, ["x", "y"], within="f", outcome="v", subject="id")
-    with pytest.raises(
-        DataError, match=r"'id', 1, 2 each have more than one, such as row 0 .* row 3"
-    ):
-        refuse_repeated_ids(table, "id", ["f"])
-    refuse_repeated_ids(table, "id", ["f", "g"])
-    refuse_repeated_ids(keep(table, "g == 'a'"), "id", ["f"])
-    replicates = to_long(WIDE, {"age": "a", "pre": "a", "post": "b"}, within="f", outcome="v")
-    refuse_repeated_ids(replicates, "id", ["f"])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "pre > 45",
+        "abs(scale(pre)) < 1",
+        "change > 0",
+        "pre >= quantile(pre, 0.3)",
+        "pre < sum(pre) / 12",
+    ],
+)
+def test_a_rule_on_a_cell_is_as_on_the_wide_table(rule):
+    wide = pd.DataFrame(np.random.default_rng(3).normal(50, 8, (12, 2)), columns=["pre", "post"])
+    options = {"outcome": "y", "within": "time", "cells": ["pre", "post"]}
+    study = prepare(wide, **options, where=rule, derive={"change": "post - pre"}).study
+    expected = keep(as_table(wide.assign(change=wide.post - wide.pre)), rule).frame
+    assert 2 < len(expected) < 12
+    assert study.observed.tolist() == expected[["pre", "post"]].to_numpy().ravel().tolist()
+    with pytest.raises(DataError, match="'pre' is one of the cells"):
+        prepare(wide, **options, covariates="pre")
