@@ -40,6 +40,7 @@ SURROUNDED = {
     "Qualtrics": ("", 'ID,"How\nfast?",And?\n"{""ImportId"":""a""}",b,c\n', "", {2, 4}),
     "question texts": ("", "Your ID,Before,After\n", "", {2}),
     "units": ("", ",ms,ms\n", "", {2}),
+    "no units": ("", "-,-,-\n", "", {2}),
     "means on top": ("", "M,506.67,539.5\n", "", {2}),
     "mean and SE": ("", "", "Mean,506.67,539.5\nSE,15.04,11.21\n", {8, 9}),
     "mean, SD and N": ("", "", "Mittel,507,540\nSA,37,28\nAnzahl,6,6\n", {8, 9, 10}),
@@ -142,6 +143,8 @@ def test_a_pilots_trials_are_no_summaries(write):
         "time,id,y\nweek1,1,2\nweek1,2,4\nweek4,1,4\nweek4,2,2\nfollowup,1,3\nfollowup,2,3\n",
         "time,id,y\nweek1,a,3\nweek1,b,6\nweek4,a,6\nweek4,b,5\ntotal,a,1\ntotal,b,1\n",
         "who,a,b\nAnn,4,5\nBo,3,2\nCy,1,4\nMax,4,5\n",
+        "# item,y\n1,2\n2,3\n",
+        "id,start time and day\n1,10 am on Monday\n2,11 am on Friday\n",
         "id,rt\n1,512.333\n2,480\n3,501.667\n",
     ],
 )
@@ -170,6 +173,11 @@ def test_rounded_summaries_under_names_are_never_people(write):
     path = write("who,a,b\nAnn,4,5\nBo,3,2\nCy,1,4\nDee,5,4\nTotal,13,15\nMean,3,4\n")
     with pytest.raises(DataError, match=r"skip=\[6, 7\]"):
         read_data(path)
+
+
+def test_a_joined_file_with_fewer_columns_is_no_title(write):
+    with pytest.raises(DataError, match="columns change"):
+        read_data(write("id,pre\n7,500\n8,510\n" + HEADER + BODY))
 
 
 def test_an_empty_skip_keeps_even_a_true_summary(write):

@@ -63,6 +63,13 @@ def test_unfinished_runs_stop_nothing(write, tmp_path):
     assert [i for i in range(1, 13) if f"p{i}/data.txt" in message] == list(cut)
 
 
+def test_a_run_that_stops_within_its_last_cell(write, tmp_path):
+    for person, times in enumerate(["501\na,502\na,503\n", "601\na,602\na,603\n", "701\na,7"]):
+        write(f"cond,rt\na,{times}", f"p{person}.csv")
+    frame, message = with_one_warning(tmp_path / "*.csv")
+    assert frame["rt"].tolist()[-2:] == [603, 701] and "p2.csv (line 3)" in message
+
+
 def test_a_bad_file_is_named_by_its_path(write, tmp_path):
     write("a,b\n1,2\n", "ann/data.txt")
     write("a,b\n1,2\n3,4,5\n6,7\n", "bo/data.txt")
@@ -79,6 +86,11 @@ def test_a_psychopy_folder_gives_one_warning(write, tmp_path):
             f"{person}.csv",
         )
     assert len(with_one_warning(tmp_path / "*.csv")[0]) == 20 * 11
+
+
+def test_jspsychs_null_is_no_response(write):
+    text = '"trial_type","trial_index","response"\n"key","0","f"\n"key","1","null"'
+    assert read_data(write(text))["response"].isna().tolist() == [False, True]
 
 
 def trials(count, **more):

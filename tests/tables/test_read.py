@@ -286,6 +286,7 @@ def test_a_last_row_that_is_cut_off_is_no_data(write):
         (TEXT, "a.dta", "Stata"),
         (TEXT, "a.rds", "R data file"),
         ('[{"a": 1},\n{"a": }]', "a.json", "line 2 of a.json as JSON"),
+        ('// pilot\n[{"a": 1}]', "a.json", "line 1 of a.json as JSON"),
         ("[1, 2]", "a.json", "no records"),
         ("[" * 100_000, "a.json", "JSON"),
         (b"PK", "a.jasp", "a JASP file"),

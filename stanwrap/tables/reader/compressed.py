@@ -7,7 +7,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -103,7 +103,7 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
         return file.read(member.file_size)
 
 
-def data_members(path: Path) -> Iterator[tuple[str, bytes]]:
+def data_members(path: Path) -> Generator[tuple[str, bytes]]:
     """The name and bytes of each run in a JATOS archive, or of another archive's text files."""
     with opened_zip(path, "a zip archive") as archive:
         members = {

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,7 @@ from stanwrap.tables.reader.workbooks import workbook_grid
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ARCHIVES = (".zip", ".jrzip")
 _DATA_VIEWER_COLUMNS = {"RECORDING_SESSION_LABEL", "DATA_FILE", "IA_ID", "CURRENT_FIX_INDEX"}
+_JSPSYCH_COLUMNS = {"trial_type", "trial_index"}
 _NOT_READ = {
     ".mat": 'a MATLAB file. In MATLAB, export the table: writetable(data, "data.csv")',
     ".psydat": "PsychoPy's own record of a session. Read the .csv file that was saved beside it",
@@ -76,12 +78,13 @@ def _parts(files: list[Path], fields: list[dict[str, str]], options: ReadOptions
                 digest = hashlib.file_digest(content, "sha256").digest()
             yield _part(path, given, digest, partial(_read_file, file, path, options))
             continue
-        for member, raw in compressed.data_members(file):
-            name = member if len(files) == 1 else f"{path}/{member}"
-            run = compressed.JATOS_DATA.search(member)
-            own = given | ({"study_result": run[1]} if run else {})
-            read = partial(_text_sheet, raw, name, options)
-            yield _part(name, own, hashlib.sha256(raw).digest(), read)
+        with closing(compressed.data_members(file)) as members:
+            for member, raw in members:
+                name = member if len(files) == 1 else f"{path}/{member}"
+                run = compressed.JATOS_DATA.search(member)
+                own = given | ({"study_result": run[1]} if run else {})
+                read = partial(_text_sheet, raw, name, options)
+                yield _part(name, own, hashlib.sha256(raw).digest(), read)
 
 
 def _part(path: str, fields: dict[str, str], digest: bytes, read: partial[Sheet]) -> Part:
@@ -123,12 +126,12 @@ def _read_file(file: Path, name: str, options: ReadOptions) -> Sheet:
 
 def _text_sheet(raw: bytes, name: str, options: ReadOptions) -> Sheet:
     sheet = long_table(raw, name, options) or _decoded_sheet(raw, name, options)
+    # These programs' word for a missing value is that even among labels.
     is_data_viewer = name.lower().endswith(".xls") or _DATA_VIEWER_COLUMNS & set(sheet.frame)
-    for column in sheet.untyped if is_data_viewer and sheet.delimiter == "\t" else ():
-        sheet.frame[column] = (
-            sheet.frame[column].astype(object).replace(".", "")
-        )  # among labels too
-    return sheet
+    marker = "." if is_data_viewer else "null" if set(sheet.frame) >= _JSPSYCH_COLUMNS else None
+    if marker is None or sheet.delimiter is None:
+        return sheet
+    return replace(sheet, frame=sheet.frame.replace(marker, ""))
 
 
 def _decoded_sheet(raw: bytes, name: str, options: ReadOptions) -> Sheet:

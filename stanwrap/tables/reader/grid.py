@@ -156,4 +156,5 @@ class Sheet:
     quotes_na: bool = False
     value_codes: Mapping[str, dict] = field(default_factory=dict)  # column -> label -> its number
     cut_off: str | None = None  # where a run stops short, such as "line 12"
+    ends_in_row: bool = False  # as in `Grid`
     ambiguous: Mapping[str, str] = field(default_factory=dict)  # as in `Table`

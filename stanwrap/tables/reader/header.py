@@ -26,17 +26,16 @@ def find_header(grid: Grid, line: int | None, names: Sequence[str] | None) -> He
         if (row := next((row for row in grid.rows if row.line == line), None)) is None:
             raise DataError(f"header={line} is not a line that has text. Lines count from 1.")
         return Header(list(names) if names else _names(row), (row,), line)
-    rows = [row for row in grid.rows[:HEAD_ROWS] if not is_comment(row)] or grid.rows[:HEAD_ROWS]
+    head = grid.rows[:HEAD_ROWS]
+    rows = [row for row in head if not is_comment(row)] or head
+    if rows[0] in head[1:2] and rows[0].numbers and len(head[0].cells) == len(rows[0].cells) > 1:
+        rows = head  # the names themselves begin with "# "
     pattern = Pattern.of(rows[1:] or rows)
     if names is not None:
-        records = (
-            row
-            for row in rows
-            if (2 * len(row.filled) > len(pattern.regular) or row.numbers)
-            and not pattern.is_heading(row)
-        )
-        return Header(list(names), (), next(records, rows[0]).line - 1)
-    row, notes = _row_of_names(rows, pattern), []
+        wide = (row for row in rows if 2 * len(row.filled) > len(pattern.regular) or row.numbers)
+        first = next((row for row in wide if not pattern.is_heading(row)), rows[0])
+        return Header(list(names), (), first.line - 1)
+    row, notes = _row_of_names(rows, pattern), tuple[str, ...]()
     if pattern.numeric and not row.words & pattern.numeric and row.numbers:
         is_id_name = pattern.lacks_id(row) or _ID_NAME.fullmatch(row.text(pattern.key))
         if len(row.numbers) < 2 or not is_id_name:  # unlike "id,0,15,60"
@@ -45,14 +44,12 @@ def find_header(grid: Grid, line: int | None, names: Sequence[str] | None) -> He
                 f'read_data(path, names=["id", "rt"]), or if those are they, header={row.line}. '
                 "If its cells were split wrongly, give delimiter=."
             )
-        notes = [f"Took the numbers in {grid.name(row)} to be column names."]
-    return _in_two_rows(grid, rows, row, pattern) or Header(
-        _names(row), (row,), row.line, (*notes,)
-    )
+        notes = (f"Took the numbers in {grid.name(row)} to be column names.",)
+    return _in_two_rows(grid, rows, row, pattern) or Header(_names(row), (row,), row.line, notes)
 
 
 def is_comment(row: Row) -> bool:
-    return row.text(0).startswith("# ") and not row.text(0).startswith("# of ")
+    return row.text(0).startswith("# ")
 
 
 def _names(row: Row, width: int = 0) -> list[str]:
@@ -120,7 +117,9 @@ def more_header(body: list[Row], pattern: Pattern) -> list[Row]:
             pattern.lacks_id(row) or (len(texts) > 1 and all(" " in text for text in texts))
         )
         is_units = all(map(_UNIT.fullmatch, texts))
-        if row.numbers or not (texts and pattern.is_heading(row) and (is_question or is_units)):
+        has_no_units = len(row.filled) > 1 and {row.text(column) for column in row.filled} == {"-"}
+        is_header = texts and pattern.is_heading(row) and (is_question or is_units)
+        if row.numbers or not (is_header or has_no_units):
             break
         count += 1
     return body[:count]

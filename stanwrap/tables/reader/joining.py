@@ -37,6 +37,7 @@ def joined(files: Iterable[Part]) -> Sheet:
         everything.append(part)
         if part.sheet:
             check_cells(rows := rows + len(part.sheet.frame), part.sheet.frame.shape[1])
+    everything = _without_open_rows(everything)
     parts = [part for part in everything if part.sheet]
     if not parts:
         raise DataError(f"Found no rows of data in {listing(part.path for part in everything)}.")
@@ -90,6 +91,25 @@ def joined(files: Iterable[Part]) -> Sheet:
         'that name, put it in the path: "raw/{subject}.csv".'
     )
     return replace(_renamed(sheet, renamed), notes=(*notes, note))
+
+
+def _without_open_rows(parts: list[Part]) -> list[Part]:
+    """A file may stop within its last cell, so that 512 reads as 5.
+
+    It shows only beside the other files: they go on for longer, and end with a line break.
+    """
+    sheets = [part.sheet for part in parts if part.sheet and not part.sheet.cut_off]
+    whole = [len(sheet.frame) for sheet in sheets if not sheet.ends_in_row]
+    usual = np.median(whole) if 2 * len(whole) >= len(sheets) > 0 else 0
+
+    def shortened(sheet: Sheet | None) -> Sheet | None:
+        if not sheet or not sheet.ends_in_row or len(sheet.frame) >= usual:
+            return sheet
+        origin = replace(sheet.origin, marks=sheet.origin.marks[:-1])
+        cut_off, frame = f"line {sheet.origin.marks[-1]}", sheet.frame[:-1]
+        return replace(sheet, frame=frame, origin=origin, cut_off=cut_off) if len(frame) else None
+
+    return [replace(part, sheet=shortened(part.sheet)) for part in parts]
 
 
 def _renamed(sheet: Sheet, names: list[str]) -> Sheet:

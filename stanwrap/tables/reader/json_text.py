@@ -49,7 +49,7 @@ def json_sheet(text: str, file: str, wanted: str | None) -> Sheet:
     try:
         try:
             documents = list(_documents(text))
-        except json.JSONDecodeError:
+        except (json.JSONDecodeError, RecursionError):  # each run that is left open nests the next
             documents = list(_whole_and_cut_off(text, file))
         if len(documents) == 1 and (frame := _json_columns(documents[0])) is not None:
             records = frame.to_dict("records")
@@ -84,7 +84,8 @@ def _whole_and_cut_off(text: str, file: str) -> Iterator[Any]:
                 document, position = _DECODER.raw_decode(part, start.start())
             except json.JSONDecodeError as error:
                 is_open = error.msg.startswith(("Unterminated", "Invalid \\u"))
-                if not is_open and re.compile(r"[]}]").search(part, error.pos):
+                is_closed = not is_open and re.compile(r"[]}]").search(part, error.pos)
+                if is_closed or start[0] not in "[{":
                     where = f"line {line + error.lineno - 1} of {file}"
                     raise DataError(f"Cannot read {where} as JSON ({error.msg}).") from None
                 document = _CutOff(_whole_trials(part, start.start()), line + part.count("\n"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from itertools import takewhile
 
 import numpy as np
@@ -19,31 +20,20 @@ _MAX_FOOTER_ROWS = 12
 
 
 def find_table(grid: Grid, options: ReadOptions) -> Sheet:
-    if options.skip:
-        unwanted = set(options.skip)
-        if grid.rows and max(unwanted) > grid.rows[-1].line:
-            raise DataError(
-                f"skip has {max(unwanted)}, but the last is {grid.name(grid.rows[-1])}."
-            )
-        grid = replace(grid, rows=[row for row in grid.rows if row.line not in unwanted])
-    if not grid.rows:
-        raise NoRows(f"{grid.file} is empty.")
-    if len(grid.rows) == 1 and options.names is None:
-        raise NoRows(f"There are no data after {grid.name(grid.rows[0])}.")
+    if (unwanted := set(options.skip or ())) and grid.rows and max(unwanted) > grid.rows[-1].line:
+        raise DataError(f"skip has {max(unwanted)}, but the last is {grid.name(grid.rows[-1])}.")
+    grid = replace(grid, rows=[row for row in grid.rows if row.line not in unwanted])
+    if len(grid.rows) < 1 + (options.names is None):
+        where = f"after {grid.name(*grid.rows)}" if grid.rows else f"in {grid.file}: it is empty"
+        raise NoRows(f"There are no data {where}.")
     header = find_header(grid, options.header, options.names)
-    titles = [r for r in grid.rows if r.line <= header.last_line and r not in header.rows]
-    body = [row for row in grid.rows if row.line > header.last_line]
-    notes = [*grid.notes, *grid.skipped(titles, "titles above the table"), *header.notes]
     named = max(i for i, name in enumerate(header.names, 1) if name or i == 1)
-
-    cut_off = grid.cut_off
-    if body and grid.ends_in_row and options.skip != [] and not body[-1].gap:
-        whole = min(len(row.cells) for row in body[-HEAD_ROWS:-1] or [*header.rows, body[-1]])
-        if len(body[-1].cells) < min(whole, named):
-            cut_off = body.pop().line
-    if body:
-        body, skipped = _data_rows(grid, header, titles, body, options)
-        notes += skipped
+    cut_off, (*rest, last) = grid.cut_off, grid.rows
+    if grid.ends_in_row and options.skip != [] and not last.gap and last.line > header.last_line:
+        whole = [len(row.cells) for row in rest[-HEAD_ROWS:] if row.line >= header.last_line]
+        if len(last.cells) < min([named, *whole]):
+            cut_off, grid = last.line, replace(grid, rows=rest)
+    body, notes = _data_rows(grid, header, options)
     if not body:
         raise NoRows(f"Found no rows of data in {grid.file}. {' '.join(notes)}".strip())
 
@@ -52,8 +42,10 @@ def find_table(grid: Grid, options: ReadOptions) -> Sheet:
         names, named = [ROW_NAME, *names], named + 1
         if not all(grid.quoted.get(header.rows[-1].line, ())):
             notes.append(f"Took the first cell of each row of {grid.file} to be the row's name.")
+    elif options.names and max(len(row.cells) for row in body) < named:
+        raise DataError(f"names has {named} names, but {grid.name(body[0])} has fewer cells.")
     else:
-        _check_width(grid, header, body, named, are_given=options.names is not None)
+        _refuse_extra_cells(grid, header, body, named)
     if short := [row for row in body if len(row.cells) < named]:
         notes.append(
             f"There are fewer cells than column names in {grid.name(*short)}. "
@@ -77,32 +69,34 @@ def find_table(grid: Grid, options: ReadOptions) -> Sheet:
         factors=frozenset(names[i] for i in _quoted_columns(grid, header, body) if i < width),
         quotes_na=grid.quotes_na,
         cut_off=None if cut_off is None else f"line {cut_off}",
+        ends_in_row=grid.ends_in_row and body[-1] is last and options.skip != [],
     )
 
 
-def _data_rows(
-    grid: Grid, header: Header, titles: list[Row], body: list[Row], options: ReadOptions
-) -> tuple[list[Row], list[str]]:
+def _data_rows(grid: Grid, header: Header, options: ReadOptions) -> tuple[list[Row], list[str]]:
     """The rows that hold data, and a note on each kind that does not."""
-    pattern, notes = Pattern.of(body), []
+    titles = [r for r in grid.rows if r.line <= header.last_line and r not in header.rows]
+    body = [row for row in grid.rows if row.line > header.last_line]
+    notes = [*grid.notes, *grid.skipped(titles, "titles above the table"), *header.notes]
+    pattern = Pattern.of(body)
 
     def skip(unwanted: Collection[Row], why: str) -> None:
         nonlocal body
         notes.extend(grid.skipped(list(unwanted := set(unwanted)), why))
         body = [row for row in body if row not in unwanted] if unwanted else body
 
-    all_are_data = options.skip is not None and not options.skip
-    extra = more_header(body, pattern) if header.rows and not all_are_data else []
+    extra = more_header(body, pattern) if header.rows and options.skip != [] else []
     skip(extra, "more header")
-    repeats = _repeats(grid, [*header.rows, *extra], body, pattern, options.header is not None)
-    above = [row for i in repeats for row in _titles_above(body, i, titles)]
-    skip([body[i] for i in repeats], "a repeat of the header")
-    skip(above, "titles above a repeat of the header")
-    if all_are_data or len(body) < 2:
+    if header.rows and (pattern.numeric or len(pattern.regular) > 2):
+        repeats = _repeats(grid, [*header.rows, *extra], titles + body, options.header is not None)
+        above = [row for i in repeats for row in _titles_above(body, i - len(titles), titles)]
+        skip(repeats.values(), "a repeat of the header")
+        skip(above, "titles above a repeat of the header")
+    if options.skip == [] or len(body) < 2:
         return body, notes
     skip(_second_table(grid, body, pattern, options), "another table below the data")
     skip(_remarks(body, pattern := Pattern.of(body)), "a remark")
-    sure, doubtful = summary_rows(body, pattern) if body else ([], [])
+    sure, doubtful = summary_rows(body, pattern)
     if doubtful:
         lines = sorted([*(options.skip or ()), *(row.line for row in doubtful)])
         raise DataError(
@@ -114,23 +108,18 @@ def _data_rows(
     return body, notes
 
 
-def _repeats(
-    grid: Grid, headers: list[Row], body: list[Row], pattern: Pattern, is_stated: bool
-) -> list[int]:
-    """The positions of the headers that files keep when they are joined end to end."""
-    if not headers or not headers[0].words or (not pattern.numeric and len(pattern.regular) < 3):
-        return []
+def _repeats(grid: Grid, headers: list[Row], rows: list[Row], is_stated: bool) -> dict[int, Row]:
+    """By position, the headers that files keep when they are joined end to end."""
     copies = [{i: fold(row.text(i)) for i in row.filled} for row in headers]
-    names = {name for copy in copies for name in copy.values()}
-    places, found = {min(row.words or row.filled) for row in headers}, []
-    starts = {text for i in places for text in {row.text(i) for row in body} if fold(text) in names}
-    for position, row in enumerate(body):
-        if any(row.text(i) in starts for i in places):
+    names, found = {name for copy in copies for name in copy.values()}, {}
+    places, is_name = {min(r.words) for r in headers if r.words}, cache(lambda t: fold(t) in names)
+    for position, row in enumerate(rows):
+        if any(is_name(row.text(i)) for i in places):
             texts = {i: fold(row.text(i)) for i in row.filled}
             is_names = 2 * len(names & set(texts.values())) > max(len(texts), 2)
-            if texts in copies:
-                found.append(position)
-            elif is_names and pattern.is_heading(row) and not is_stated:
+            if texts in copies and row.line > headers[0].line:
+                found[position] = row
+            elif is_names and not row.numbers and not is_stated:
                 raise DataError(
                     f"The columns change their order in {grid.name(row)}. Put them in one order, "
                     'or save the parts as files and read them together: read_data("parts/*.csv").'
@@ -152,10 +141,9 @@ def _titles_above(body: list[Row], repeat: int, titles: list[Row]) -> list[Row]:
 def _second_table(grid: Grid, body: list[Row], pattern: Pattern, options: ReadOptions) -> list[Row]:
     """The rows from where a gap and other column names begin a new table."""
     for position, row in enumerate(body[1:], 1):
-        above = body[position - 1]
-        if not (row.gap or (above.gap and len(above.filled) == 1)) or not pattern.is_heading(row):
-            continue
-        if len({row.text(i) for i in row.words & pattern.numeric}) < 2:
+        is_apart = row.gap or (body[position - 1].gap and len(body[position - 1].filled) == 1)
+        columns = row.words & pattern.numeric if is_apart and pattern.is_heading(row) else ()
+        if len(set(map(row.text, columns))) < 2:
             continue
         below = len(body) - position
         if options.header or (below <= _MAX_FOOTER_ROWS and 2 * below < len(body)) or below == 1:
@@ -203,10 +191,10 @@ def _remarks(body: list[Row], pattern: Pattern) -> list[Row]:
 def _has_row_names(grid: Grid, header: Row, body: list[Row]) -> bool:
     """R's write.table starts each row with a name, for which the header has no cell."""
     width = len(header.cells)
-    if any(len(row.cells) != width + 1 for row in body) or not any(r.text(width) for r in body):
+    if any(len(row.cells) != width + 1 for row in body):
         return False
     names = [row.text(0) for row in body]
-    if len(set(names)) < len(names):
+    if len(set(names)) < len(names) or not any(row.text(width) for row in body):
         return False
     if all(grid.quoted.get(row.line, [True])[0] for row in (header, *body[:HEAD_ROWS])):
         return True
@@ -215,25 +203,15 @@ def _has_row_names(grid: Grid, header: Row, body: list[Row]) -> bool:
     return grid.delimiter in ("\t", " ") and bool((np.diff(numbers) > 0).all())
 
 
-def _check_width(grid: Grid, header: Header, body: list[Row], named: int, are_given: bool) -> None:
-    width = named if are_given else max(len(row.cells) for row in header.rows)
-    spilled = (
-        row for row in body if len(row.cells) > width and max(row.filled, default=0) >= named
-    )
-    longest = next(spilled, None)
-    if are_given and (longest or max(len(row.cells) for row in body) < named):
-        row = longest or body[0]
-        raise DataError(
-            f"names has {named} names, but {grid.name(row)} has {len(row.cells)} cells."
-        )
-    if longest:
-        raise DataError(
-            f"There are {len(longest.cells)} cells in {grid.name(longest)}, but {named} column "
-            f"names in {grid.name(*header.rows)}. If a number or label there contains "
-            f"{grid.delimiter!r}, put it in quotes, or save the file with another separator. If "
-            f"the line is no data, give read_data(path, skip=[{longest.line}]). If the separator "
-            "or the header was mistaken, give delimiter= or header=."
-        )
+def _refuse_extra_cells(grid: Grid, header: Header, body: list[Row], named: int) -> None:
+    for row in body:
+        if len(row.cells) > len(header.names) and max(row.filled, default=0) >= named:
+            raise DataError(
+                f"There are {len(row.cells)} cells in {grid.name(row)}, but {named} column names. "
+                f"If a number or label there contains {grid.delimiter!r}, put it in quotes. If the "
+                f"line is no data, give read_data(path, skip=[{row.line}]). If the separator or "
+                "the header was mistaken, give delimiter= or header=."
+            )
 
 
 def _quoted_columns(grid: Grid, header: Header, body: list[Row]) -> set[int]:

@@ -20,7 +20,7 @@ from stanwrap.tables.reader.json_text import is_json
 from stanwrap.tables.reader.layout import find_table
 from stanwrap.tables.reader.options import ReadOptions
 from stanwrap.tables.reader.pcibex import is_pcibex
-from stanwrap.tables.reader.summary_rows import HAND_MADE_ROWS, names_statistic
+from stanwrap.tables.reader.summary_rows import HAND_MADE_ROWS, STATISTIC
 from stanwrap.tables.reader.text import decode, find_delimiter, text_grid
 
 LONG_BYTES = 200_000
@@ -142,5 +142,5 @@ def _are_labels(cells: Cells) -> bool:
 def _are_ids(texts: list[str], name: str) -> bool:
     """Whether no row begins as a summary, a remark, a repeated header or an empty row would."""
     texts, name = [text.strip(" \ufeff") for text in texts], fold(name)
-    is_odd = (not text or text.casefold() == name or names_statistic(text) for text in texts)
+    is_odd = (not text or text.casefold() == name or STATISTIC.fullmatch(text) for text in texts)
     return len(set(map(has_digit, texts))) == 1 and not any(is_odd)

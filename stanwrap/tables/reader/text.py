@@ -11,7 +11,7 @@ from itertools import chain
 from stanwrap.base import limits
 from stanwrap.base.errors import DataError
 from stanwrap.tables.frames import check_size
-from stanwrap.tables.reader.grid import HEAD_ROWS, Grid, NoRows, rows_of
+from stanwrap.tables.reader.grid import HEAD_ROWS, Grid, rows_of
 
 # Left to choose among every code page, a detector misreads the few accents of a data file.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
@@ -39,8 +39,6 @@ def decode(raw: bytes, file: str, encoding: str | None) -> tuple[str, tuple[str,
         raise DataError(f"{file} is not a text file, or is damaged. Export it again as CSV.")
     text = text.replace("\ufeff", "").rstrip("\x1a")  # joined files; the end of a file in DOS
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    if not text or text.isspace():
-        raise NoRows(f"{file} is empty.")
     if encoding or not used or used.lower().startswith(("utf-8", "ascii")):
         return text, ()
     doubt = "" if used.lower().startswith("utf") else f" If its letters look wrong, {advice}."
@@ -54,11 +52,12 @@ def find_delimiter(data: bytes, file: str) -> str:
     start = data[: 1 << 20].decode(errors="ignore")
     lines = _QUOTED.sub("x", start).split("\n", HEAD_ROWS)[:HEAD_ROWS]
     sample = "\n".join(line[:1000] for line in [line for line in lines if line.strip()][:40])
-    dialect = clevercsv.Detector().detect(re.sub(r"[^\t;,| \n0-9.]+", "x", sample), _DELIMITERS)
+    sample = re.sub(r"[^\t;,| \n0-9.]+", "x", sample)
+    # Beside any other separator, spaces are only those between words.
+    sample = sample.replace(" ", "") if re.search(r"[\t;|]|x,|,x", sample) else sample
+    dialect = clevercsv.Detector().detect(sample, _DELIMITERS)
     if dialect is None:
-        raise DataError(
-            f'Cannot tell what parts the cells of {file}. Give it, as in delimiter=",".'
-        )
+        raise DataError(f'Cannot tell what parts the cells of {file}. Give it: delimiter=",".')
     return dialect.delimiter or ","
 
 
