@@ -6,6 +6,7 @@ from stanwrap.engines.integrated.layout import NotIntegrable
 from stanwrap.engines.joint import JointEngine
 from stanwrap.engines.joint.centring import centred_engine
 from stanwrap.engines.multivariate.engine import MultivariateEngine
+from stanwrap.engines.serial.engine import SerialEngine
 from stanwrap.model.model import Model
 from stanwrap.numerics.arrays import Floats
 
@@ -14,6 +15,8 @@ def engine_for(model: Model, draws: Floats | None = None) -> Engine:
     """With draws of the posterior to go by, Stan is not needed."""
     if model.covariance:
         return MultivariateEngine(model)
+    if model.serial:
+        return SerialEngine(model)
     try:
         return IntegratedEngine(model)
     except NotIntegrable:

@@ -4,7 +4,7 @@ from stanwrap.engines.joint.program import source_of
 from stanwrap.families import FAMILIES
 from stanwrap.stan.render import render
 
-_GAUSSIAN_ENGINES = ("integrated", "multivariate")
+_GAUSSIAN_ENGINES = ("integrated", "multivariate", "serial")
 
 
 def standard_sources() -> dict[str, str]:

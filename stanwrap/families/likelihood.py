@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stanwrap.families import FAMILIES, correlated
+from stanwrap.families import FAMILIES, correlated, serial
 from stanwrap.families.family import Arguments
 from stanwrap.model.expression import evaluate
 from stanwrap.model.links import Linked
@@ -15,6 +15,8 @@ def row_log_likelihood(model: Model, values: Floats, rows: slice) -> Floats:
     """Shaped (draws, rows). An argument outside its range, such as a negative sigma, gives -inf."""
     if model.covariance:
         return correlated.rows_given_others(model, values, rows)
+    if model.serial:
+        return serial.rows_given_others(model, values, rows)
     with np.errstate(all="ignore"):
         arguments = arguments_of(model, values, model.data.iloc[rows])
         arguments |= known_arguments(model.outcome.further, model.data.iloc[rows])
@@ -26,8 +28,9 @@ def log_likelihood(model: Model, values: Floats) -> Floats:
     if model.covariance:
         return correlated.subject_log_likelihood(model, values).sum(axis=1)
     total = np.zeros(len(values))
+    of_rows = serial.rows_given_previous if model.serial else row_log_likelihood
     for rows in chunks(len(model.data), len(values)):
-        total += row_log_likelihood(model, values, rows).sum(axis=1)
+        total += of_rows(model, values, rows).sum(axis=1)
     return total
 
 

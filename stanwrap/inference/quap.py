@@ -27,6 +27,8 @@ _MIN_ESS_SHARE = 0.02  # importance ESS per draw
 
 
 def require_joint_mode(model: Model) -> None:
+    if model.serial:
+        raise ModelError(f"quap cannot fit ar() terms. {_ADVICE}")
     for effect in (effect for group in model.groups for effect in group.effects):
         if isinstance(effect.sd, Reference):
             raise ModelError(

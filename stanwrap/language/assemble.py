@@ -37,6 +37,7 @@ from stanwrap.model.model import (
 )
 from stanwrap.model.predictors import known_arguments
 from stanwrap.model.priors import Prior
+from stanwrap.model.serial import PHI, Serial
 from stanwrap.numerics.arrays import Floats
 from stanwrap.tables.table import Table
 
@@ -46,6 +47,7 @@ _CUTPOINTS = "cutpoints"
 PRIOR_WIDTH = 2.5
 SD_PRIOR_DF = 3
 _LKJ_SHAPE = 1.0
+_PHI_PRIOR = Prior("dunif", (-1.0, 1.0), lower=-1.0, upper=1.0)
 
 
 def assemble(
@@ -59,6 +61,7 @@ def assemble(
     fixed: Mapping[str, float] | None = None,
     trials: Expression | None = None,
     signal: Expression | None = None,
+    serial: Serial | None = None,
     priors: Priors = None,
     link: str | None = None,
 ) -> Model:
@@ -94,6 +97,8 @@ def assemble(
             predictors[argument.name] = parts.argument(
                 argument, others.get(argument.name), y, scale
             )
+    if serial:
+        parts.parameters.append(Parameter(PHI, parts.prior(_PHI_PRIOR, PHI, "ar")))
     groups = parts.groups()
     thresholds = None
     if cuts := family.cutpoints:
@@ -114,6 +119,7 @@ def assemble(
             groups,
             thresholds,
             tuple(parts.derived),
+            serial=serial,
         )
     )
 

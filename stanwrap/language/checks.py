@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from stanwrap.base import limits
 from stanwrap.base.errors import DataError, ModelError, listing
+from stanwrap.families import FAMILIES
 from stanwrap.families.likelihood import noise_parameters
+from stanwrap.model.expression import references
 from stanwrap.model.model import Model
 from stanwrap.model.roles import with_roles
 
@@ -26,6 +28,8 @@ def check_effects_per_level(count: int, factor: str) -> None:
 
 
 def checked(model: Model) -> Model:
+    if model.serial:
+        _check_serial(model)
     effects: Counter[str] = Counter()
     for group in model.groups:
         if group.factor.columns:
@@ -64,3 +68,21 @@ def _single_rows(model: Model) -> list[str]:
         for name in dict.fromkeys(single)
         if noise_parameters(model)
     ]
+
+
+def _check_serial(model: Model) -> None:
+    """Refuses what cannot have AR(1) noise."""
+    family = FAMILIES[model.family]
+    if not family.has_normal_noise:
+        fault = f"the {family.name} family. Use gaussian or lognormal"
+    elif (link := model.predictors[family.arguments[0].name].link) != "identity":
+        fault = f'the {link} link. For an outcome on the log scale, use family="lognormal"'
+    elif model.outcome.censored is not None:
+        fault = "a censored outcome"
+    elif references(model.predictors[family.noise[0]].expression) & {
+        effect.name for group in model.groups for effect in group.effects
+    }:
+        fault = "group terms in sigma's formula"
+    else:
+        return
+    raise ModelError(f"AR(1) noise is not available with {fault}.")

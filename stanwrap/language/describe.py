@@ -8,6 +8,7 @@ from stanwrap.model.expression import Call, Expression, Number
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Effect, Group, Kind, Model
 from stanwrap.model.priors import Prior
+from stanwrap.model.serial import PHI
 
 
 def priors_in_words(model: Model) -> list[str]:
@@ -34,6 +35,8 @@ def priors_in_words(model: Model) -> list[str]:
         )
         if scale := covariance.noise_scale:
             lines.append(f"{NOISE} ~ scaled inverse chi({NOISE_PRIOR_DF}, {_number(scale)})")
+    if serial := model.serial:
+        lines.append(f"{PHI} correlates the noise of rows {serial.step} apart in {serial.time}")
     return lines + _constants(model)
 
 

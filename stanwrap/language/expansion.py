@@ -11,6 +11,7 @@ from operator import or_
 from stanwrap.base import limits
 from stanwrap.language.arithmetic import constant
 from stanwrap.language.checks import check_population_size
+from stanwrap.language.serial import AUTOCORRELATIONS
 from stanwrap.syntax.tree import Node, bind
 
 type Variables = tuple[Node, ...]  # one term: columns or calls, such as `log(x)`
@@ -35,6 +36,7 @@ class Expansion:
     terms: tuple[Variables, ...]  # by their number of variables, then as written
     bars: tuple[Bar, ...]
     offsets: tuple[Node, ...]
+    autocorrelations: tuple[Node, ...]  # calls, such as ar(time, gr)
 
 
 def expand(right: Node) -> Expansion:
@@ -48,12 +50,14 @@ class _Expander:
         self._bits: dict[Node, int] = {}
         self._bars: list[Bar] = []
         self._offsets: list[Node] = []
+        self._autocorrelations: list[Node] = []
         self._products = 0
         self._zeros: list[Node] = []  # every 0 or -1 so far
 
     def whole(self, right: Node) -> Expansion:
         terms = self._listed(self._sum(right, {_INTERCEPT: None}, outermost=True))
-        return Expansion(terms, tuple(dict.fromkeys(self._bars)), tuple(self._offsets))
+        bars = tuple(dict.fromkeys(self._bars))
+        return Expansion(terms, bars, tuple(self._offsets), tuple(self._autocorrelations))
 
     def _listed(self, terms: _Terms) -> tuple[Variables, ...]:
         variables = list(self._bits)
@@ -77,6 +81,8 @@ class _Expander:
             self._bar(node)
         elif node.is_call("offset") and outermost and adding:
             self._offsets.append(bind(node, ("x",))["x"])
+        elif node.is_call(*AUTOCORRELATIONS) and outermost and adding:
+            self._autocorrelations.append(node)
         elif node.kind == "number" and float(node.text) == 0:
             self._sum(Node("number", "1", node.place), terms, not adding)
         elif node.kind == "number" and float(node.text) == 1 and not adding:
@@ -110,7 +116,7 @@ class _Expander:
         self._bars += [Bar(terms, factor, correlated, name) for factor in factors]
 
     def _terms(self, node: Node) -> _Terms:
-        if node.is_chain("|", "||") or node.is_call("offset"):
+        if node.is_chain("|", "||") or node.is_call("offset", *AUTOCORRELATIONS):
             raise node.error(f"'{node}' can only be added to the formula, with +.")
         if node.kind in ("name", "call"):
             check_population_size(len(self._bits))

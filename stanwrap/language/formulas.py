@@ -13,9 +13,11 @@ from stanwrap.language.outcome import Bounds, LeftSide, find_family, outcome_fro
 from stanwrap.language.priors import Priors
 from stanwrap.language.regression import GroupTerms, Regression
 from stanwrap.language.rows import Rows, column_of, plain_column
+from stanwrap.language.serial import ar_columns
 from stanwrap.model.expression import Coding, add
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
+from stanwrap.model.serial import Serial
 from stanwrap.syntax.tree import Node, Statement
 from stanwrap.tables.table import Table
 
@@ -45,6 +47,10 @@ def formula_model(
         else:
             fixed[name] = constant(statement.right)
     expansions = {name: expand(side) for name, side in sides.items()}
+    if strays := [c for name, e in expansions.items() if name != first for c in e.autocorrelations]:
+        raise strays[0].error(f"{strays[0].text}() belongs in the outcome's own formula.")
+    calls = expansions[first].autocorrelations
+    time, series = ar_columns(calls) if calls else (None, ())
 
     trials, signal = (left.additions.get(role.value) for role in (Given.TRIALS, Given.SIGNAL))
     given = [name for node in (trials, signal) if node for name in _names(node)]
@@ -56,6 +62,11 @@ def formula_model(
     arithmetic = Arithmetic(rows.number, rows)
     size = arithmetic.translate(trials) if trials else None
     regressions = _regressions(expansions, rows, arithmetic)
+    serial = None
+    if time:
+        name = rows.number(time).name
+        columns = rows.factor(series, ids=True).columns if series else ()
+        serial = Serial.of(rows.table, name, columns)
     is_signal = None
     if signal:
         rows.table, is_signal = read_signal(rows.table, plain_column(table, signal))
@@ -72,6 +83,7 @@ def formula_model(
         fixed=fixed,
         trials=size,
         signal=is_signal,
+        serial=serial,
         priors=priors,
         link=link,
     )

@@ -31,6 +31,7 @@ from stanwrap.model.expression import (
 )
 from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.priors import Prior
+from stanwrap.model.serial import Serial
 from stanwrap.numerics.arrays import Floats
 from stanwrap.tables.table import Table
 
@@ -160,6 +161,7 @@ class Model:
     derived: tuple[Derived, ...] = ()
     sampled: tuple[str, ...] = ()  # the indexes that are people or items, and not conditions
     covariance: Covariance | None = None
+    serial: Serial | None = None
 
     @property
     def data(self) -> pd.DataFrame:

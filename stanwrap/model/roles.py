@@ -54,8 +54,9 @@ def with_roles(model: Model) -> Model:
 def index_columns(model: Model) -> tuple[str, ...]:
     """The columns that the model reads as indexes, and in no other way. Groups' come first."""
     factors = [g.factor for g in model.groups] + [p.factor for p in model.parameters]
+    columns = [c for factor in factors for c in factor.columns] + _series_columns(model)
     predictors = _predictor_columns(model)
-    return tuple(dict.fromkeys(c for f in factors for c in f.columns if c not in predictors))
+    return tuple(dict.fromkeys(c for c in columns if c not in predictors))
 
 
 def dummy_coded_sample(model: Model) -> tuple[str, ...]:
@@ -88,6 +89,10 @@ def _predictor_columns(model: Model) -> tuple[str, ...]:
     return columns_in(*(predictor.expression for predictor in model.predictors.values()))
 
 
+def _series_columns(model: Model) -> list[str]:
+    return list(model.serial.series) if model.serial else []
+
+
 def _sampled(model: Model) -> tuple[str, ...]:
     """The indexes whose levels stand for a population of people or items.
 
@@ -95,6 +100,7 @@ def _sampled(model: Model) -> tuple[str, ...]:
     a sample if it has more levels than experiments have conditions, or if it blocks the design.
     """
     pooled = {column for group in model.groups for column in group.factor.columns}
+    pooled.update(_series_columns(model))
     subject = model.covariance.subject.columns if model.covariance else ()
     sizes = {
         name: model.data[name].nunique() for name in index_columns(model) if name not in subject

@@ -16,6 +16,7 @@ from stanwrap.model.priors import DISTRIBUTIONS, Prior
 from stanwrap.plain_stan.arithmetic import arithmetic, number
 from stanwrap.plain_stan.cell_means import CellMeanVariables
 from stanwrap.plain_stan.names import comment
+from stanwrap.plain_stan.serial import SerialVariables
 from stanwrap.plain_stan.variables import Variables
 from stanwrap.stan.render import render
 
@@ -25,7 +26,7 @@ _PRIOR_DIGITS = 12
 _TEMPLATE_WORDS = """
     log_lik std_normal lkj_corr_cholesky diag_pre_multiply dot_product to_vector sort_asc
     inv_wishart multi_normal scaled_inv_chi_square quad_form_sym diag_matrix add_diag square
-    linspaced_int_array
+    linspaced_int_array sqrt log exp pow
 """
 
 
@@ -34,12 +35,13 @@ def stan_code(model: Model) -> str:
     variables = variables_of(model)
     predictors = _predictors(variables)
     return render(
-        "plain_covariance.stan" if model.covariance else "plain.stan",
+        _template(model),
         model=model,
         variables=variables,
         predictors=[p for p in predictors.values() if p.definition],
         likelihood=None if model.covariance else _likelihood(variables, predictors),
         mean=predictors[FAMILIES[model.family].arguments[0].name],
+        arguments=predictors,
         noise_prior_df=NOISE_PRIOR_DF,
         arithmetic=lambda expression: arithmetic(expression, variables.in_row),
         bounds=_bounds,
@@ -48,6 +50,12 @@ def stan_code(model: Model) -> str:
         number=number,
         comment=comment,
     )
+
+
+def _template(model: Model) -> str:
+    if model.covariance:
+        return "plain_covariance.stan"
+    return "plain_serial.stan" if model.serial else "plain.stan"
 
 
 def stan_data(model: Model) -> dict[str, Any]:
@@ -59,7 +67,7 @@ def variables_of(model: Model) -> Variables:
     plain = FAMILIES[model.family].plain
     called = re.findall(r"(\w+)\(", plain.distribution + plain.functions)
     priors = (distribution.stan for distribution in DISTRIBUTIONS.values())
-    kind = CellMeanVariables if model.covariance else Variables
+    kind = CellMeanVariables if model.covariance else SerialVariables if model.serial else Variables
     return kind(model, {*_TEMPLATE_WORDS.split(), *FUNCTIONS, *called, *priors})
 
 
@@ -76,6 +84,9 @@ class _Value:
     @property
     def eta(self) -> str:
         return self.name + self.subscript * self.by_row
+
+    def at(self, row: str) -> str:
+        return str(replace(self, subscript=f"[{row}]"))
 
     def __str__(self) -> str:
         return f"{inverse}({self.eta})" if (inverse := _INVERSE_LINKS[self.link]) else self.eta

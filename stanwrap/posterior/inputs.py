@@ -44,4 +44,6 @@ def columns_read(model: Model) -> tuple[str, ...]:
     if covariance := model.covariance:
         factors += [covariance.subject, covariance.conditions]
     indexes = (column for factor in factors for column in factor.columns)
-    return tuple(dict.fromkeys((*model.outcome.columns, *all_inputs(model).columns, *indexes)))
+    timing = (*model.serial.series, model.serial.time) if model.serial else ()
+    columns = (*model.outcome.columns, *all_inputs(model).columns, *indexes, *timing)
+    return tuple(dict.fromkeys(columns))

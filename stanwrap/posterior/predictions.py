@@ -9,7 +9,7 @@ import pandas as pd
 
 from stanwrap.base import limits
 from stanwrap.base.errors import DataError, ModelError, StanwrapError, warn
-from stanwrap.families import FAMILIES
+from stanwrap.families import FAMILIES, serial
 from stanwrap.families.correlated import simulate_errors
 from stanwrap.families.likelihood import simulate_outcome
 from stanwrap.inference.posterior import Posterior
@@ -106,6 +106,9 @@ def simulate(
     if covariance := model.covariance:
         indexes = (*inputs.indexes, covariance.subject, covariance.conditions)
         inputs = replace(inputs, indexes=indexes)
+    if timing := model.serial:
+        indexes = (*inputs.indexes, timing.factor(model.data))
+        inputs = replace(inputs, indexes=indexes, numbers=(*inputs.numbers, timing.time))
     rows, count = _rows(model, data, inputs), _count(posterior, draws, least=1)
     _check_size(count, max(len(rows.clean), len(model.labels)))
     wide = widen(model, rows.clean)
@@ -116,6 +119,9 @@ def simulate(
     coords: dict[str, object] = {"row": rows.index.to_flat_index().to_numpy()}
     if covariance:
         outcomes = _correlated_outcomes(wide, values, rows, rng)
+    elif timing:
+        steps = timing.checked_steps(replace(rows.table, frame=rows.clean))
+        outcomes = serial.simulate(wide, values, rows.clean, steps, rng)
     else:
         try:
             outcomes, responses = _independent_outcomes(wide, values, rows, rng)

@@ -145,7 +145,8 @@ def _density_from_draws(posterior: Posterior, null: _Null) -> Estimate:
     model, unknown = posterior.model, Estimate(0.0, np.inf)
     names = (*null.pivots, *null.others)
     is_bounded = np.isfinite([model.priors[name].bounds for name in names]).any()
-    if is_bounded or model.covariance or len(posterior.values) < density_at_zero.MIN_DRAWS:
+    is_correlated = model.covariance or model.serial
+    if is_bounded or is_correlated or len(posterior.values) < density_at_zero.MIN_DRAWS:
         return unknown
     if posterior not in _densities:
         values = posterior.values

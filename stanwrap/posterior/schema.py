@@ -14,11 +14,11 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from stanwrap.inference import posterior
-from stanwrap.model import covariance, expression, factor, model, priors
+from stanwrap.model import covariance, expression, factor, model, priors, serial
 from stanwrap.tables import table
 from stanwrap.tables.levels import Level
 
-FORMAT = 2
+FORMAT = 3
 
 SCHEMAS: dict[type, type["Schema"]] = {}  # by the record that each describes
 
@@ -169,6 +169,12 @@ class Covariance(Schema, of=covariance.Covariance):
     noise_scale: float | None
 
 
+class Serial(Schema, of=serial.Serial):
+    series: tuple[str, ...]
+    time: str
+    step: Annotated[int, Field(ge=1)]
+
+
 class Model(Schema, of=model.Model, apart=("table",)):
     text: str
     outcome: Outcome
@@ -180,6 +186,7 @@ class Model(Schema, of=model.Model, apart=("table",)):
     derived: tuple[Derived, ...]
     sampled: tuple[str, ...]
     covariance: Covariance | None
+    serial: Serial | None
 
 
 class Quadratic(Schema, of=posterior.Quadratic):
@@ -261,6 +268,8 @@ def upgraded(record: Any, version: int) -> Fit:
                 _add(effect, argument="", term="")
     if version <= 2 and "lapse_window" in (predictors := record["model"]["predictors"]):
         predictors.setdefault("hasty_window", predictors["lapse_window"])  # all lapses had that one
+    if version <= 2:
+        _add(record["model"], serial=None)
     return Fit.model_validate(record)
 
 

@@ -4,10 +4,12 @@ import numpy as np
 from scipy import special
 
 from stanwrap.families import FAMILIES
+from stanwrap.families.serial import steps_of
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import Column, Expression, leaves, linear_form
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
+from stanwrap.model.serial import PHI
 from stanwrap.numerics.arrays import Floats, Ints
 from stanwrap.posterior.expectation import Expectation
 from stanwrap.posterior.inputs import inputs_of
@@ -50,7 +52,10 @@ def missing_slopes(posterior: Posterior) -> list[str]:
             f"slope for each, as a formula's ({name}|{unit.name}) does."
             for unit in units
             if name not in _sloped(model, expression, unit)
-            and any(_differs(residuals, x, codes[unit], least) for x in predictors)
+            and any(
+                _differs(_independent(posterior, x, residuals), codes[unit], least)
+                for x in predictors
+            )
         ]
     return problems
 
@@ -64,10 +69,19 @@ def _sloped(model: Model, expression: Expression, unit: Factor) -> set[str]:
     return columns
 
 
-def _differs(residuals: Floats, x: Floats, units: Ints, least: int) -> bool:
+def _independent(posterior: Posterior, x: Floats, residuals: Floats) -> Floats:
+    """The intercept's column, x and the residuals, as rows whose noise is independent."""
+    model, columns = posterior.model, np.array([np.ones(len(x)), x, residuals])
+    if not model.serial:
+        return columns
+    return steps_of(model).whitened(columns, posterior.values[:, model.slices[PHI]].mean())
+
+
+def _differs(columns: Floats, units: Ints, least: int) -> bool:
     """Whether the units' own t statistics for x vary more than t statistics do."""
-    rows = np.bincount(units)
-    dx, dy = (v - (np.bincount(units, v) / rows)[units] for v in (x, residuals))
+    one, x, residuals = columns
+    rows, weight = np.bincount(units), np.bincount(units, one**2)
+    dx, dy = (v - one * (np.bincount(units, one * v) / weight)[units] for v in (x, residuals))
     xx, xy, yy = (np.bincount(units, v) for v in (dx * dx, dx * dy, dy * dy))
     used = (rows >= least) & (xx > 1e-12 * rows * np.var(x))
     if (df := used.sum() - 1) < 1:

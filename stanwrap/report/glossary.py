@@ -13,6 +13,7 @@ from stanwrap.model.expression import Reference, references
 from stanwrap.model.model import Effect, Kind, Model, Parameter
 from stanwrap.model.priors import Prior
 from stanwrap.model.roles import INTERCEPT_TERM
+from stanwrap.model.serial import PHI
 from stanwrap.report import defaults
 from stanwrap.report.apa import TIMES, figures
 
@@ -120,6 +121,8 @@ class Glossary:
             return f"Typical SD of the {score} across {self._units(covariance.subject.name)}"
         if covariance and parameter.name == covariance.log_df:
             return "How closely the covariance keeps to the simple one (log of its spare df)"
+        if (serial := self.model.serial) and parameter.name == PHI:
+            return f"Correlation of the noise in rows {serial.step} apart in {serial.time}"
         match parameter.kind:
             case Kind.INTERCEPT | Kind.COEFFICIENT:
                 words = self._effect(parameter)

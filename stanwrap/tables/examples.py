@@ -21,6 +21,7 @@ FILES = {
     "obk_long": "obk_long.csv",
     "laptop_urry": "laptop_urry.csv",
     "speed_acc": "speed_acc.csv.gz",
+    "ovary": "ovary.csv",
     "weapon_prime": "weapon_prime_standin.csv",
     "facial_feedback": "facial_feedback_standin.csv",
 }
@@ -32,8 +33,8 @@ def example(name: str) -> pd.DataFrame:
     Parameters
     ----------
     name : str
-        Real studies: "sleep", "sleepstudy", "stroop", "wine", "cbpp", "btheb", "laptop_urry" and
-        "speed_acc". Textbook examples: "puzzles" and "obk_long". Synthetic stand-ins:
+        Real studies: "sleep", "sleepstudy", "stroop", "wine", "cbpp", "btheb", "laptop_urry",
+        "speed_acc" and "ovary". Textbook examples: "puzzles" and "obk_long". Synthetic stand-ins:
         "weapon_prime" and "facial_feedback".
 
     Returns

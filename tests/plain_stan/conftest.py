@@ -19,6 +19,7 @@ def study():
             "subject": [f"person{number}" for number in subject],
             "team": np.where(subject < 2, "red", "blue"),
             "item": item + 1,
+            "day": np.array([4, 1, 2, 9, 5, 7])[item],
             "x": np.round(rng.uniform(0.2, 2, count), 2),
             "dose": np.array(["none", "low", "high"])[(subject + item) % 3],
             "score": np.round(rng.normal(1, 1, count), 2),

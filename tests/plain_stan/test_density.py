@@ -15,7 +15,7 @@ from cmdstanpy import CmdStanModel
 from scipy import stats
 
 from stanwrap.dependent.prepare import prepare
-from stanwrap.families import FAMILIES, correlated
+from stanwrap.families import FAMILIES, correlated, serial
 from stanwrap.families.likelihood import log_likelihood, row_log_likelihood
 from stanwrap.language.build import build_model
 from stanwrap.model.covariance import NOISE_PRIOR_DF
@@ -52,6 +52,8 @@ CASES = {
     "multi_normal": (MULTI_NORMAL, {}),
     "every prior": (EVERY_PRIOR, {}),
     "every function": (EVERY_FUNCTION, {}),
+    "ar": ("score ~ x + (1|subject) + ar(day, subject)", {}),
+    "ar, lognormal": ("time ~ ar(day, subject); sigma ~ old", {"family": "lognormal"}),
     "student_t": ("score ~ x", {"family": "student_t"}),
     "lognormal": ("time ~ 1", {"family": "lognormal"}),
     "shifted_lognormal": ("time ~ x", {"family": "shifted_lognormal"}),
@@ -208,7 +210,8 @@ def test_the_program_is_the_same_model(case, models, in_stan):
     ours = log_prior(model, values) + log_likelihood(model, values) + log_jacobian(model, values)
     assert np.abs(np.diff(ours)).min() > 0.01  # the points differ
     assert np.diff(density) == pytest.approx(np.diff(ours), abs=1e-7)
-    assert variables["log_lik"] == pytest.approx(row_log_likelihood(model, values, slice(None)))
+    of_rows = serial.rows_given_previous if model.serial else row_log_likelihood
+    assert variables["log_lik"] == pytest.approx(of_rows(model, values, slice(None)))
     for derived in model.derived:
         expected = value_of(model, derived.expression, values, model.data)[:, 0]
         assert variables[names[derived.name]] == pytest.approx(expected)
