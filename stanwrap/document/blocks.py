@@ -150,8 +150,27 @@ class Table:
     def is_left_aligned(self, column: int) -> bool:
         return column < self.stubs or column in self.worded
 
-    def shares_of_width(self, room: int) -> list[float]:
-        """For a page `room` characters wide. Words give way before numbers do."""
+    def in_parts(self, room: int) -> list["Table"]:
+        """Tables that fit the room with no number broken, each with the columns that name rows."""
+        _, least = self._widths()
+        stubs = list(range(self.stubs))
+        parts = [stubs.copy()]
+        for column in range(self.stubs, len(least)):
+            if sum(least[k] for k in (*parts[-1], column)) > room and parts[-1] != stubs:
+                parts.append(stubs.copy())
+            parts[-1].append(column)
+        return [
+            replace(
+                self,
+                head=[self.head[k] for k in part],
+                rows=[[row[k] for k in part] for row in self.rows],
+                worded=tuple(at for at, k in enumerate(part) if k in self.worded),
+            )
+            for part in parts
+        ]
+
+    def _widths(self) -> tuple[list[int], list[int]]:
+        """In characters: what each column would like, and the least that it can do with."""
         columns = [
             ["".join(map(characters, spans_of(cell))) for cell in column]
             for column in zip(self.head, *self.rows, strict=True)
@@ -162,6 +181,11 @@ class Table:
             word = max(map(len, " ".join([name, *cells]).split()), default=0)
             wanted.append(max(longest, len(name)) + 3)
             least.append((min(word, 16) if self.is_left_aligned(k) else max(longest, word)) + 3)
+        return wanted, least
+
+    def shares_of_width(self, room: int) -> list[float]:
+        """For a page `room` characters wide. Words give way before numbers do."""
+        wanted, least = self._widths()
         slack = sum(wanted) - sum(least)
         kept = min(1, max(0, room - sum(least)) / slack) if slack else 0
         widths = [low + kept * (high - low) for low, high in zip(least, wanted, strict=True)]

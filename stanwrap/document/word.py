@@ -1,5 +1,6 @@
 """A document as a Word file in APA style, through python-docx."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from io import BytesIO
@@ -40,9 +41,11 @@ _AUTHOR = "stanwrap"
 _FONT = "Times New Roman"
 _WIDTH = 6.5  # inches between the margins
 _MAX_HEIGHT = 7.5  # of a picture, in inches
-_ROOM = 96  # characters on a line of a table
+_ROOM = 93  # digits on a line of a table: each is 5 points wide
 _DPI = 300
 _MAX_ATTACHED = 12_000  # characters: about four pages
+# A number's sign, or a difference as in "post - pre". Not the hyphen of "sub-01" or "3-5".
+_MINUS = re.compile(r"(?<![^\s(\[=<>:,])-(?=\.?[0-9])|(?<=[0-9]e)-(?=[0-9])|(?<=\S )-(?= \S)")
 _STYLES = {Role.PASTE: "Manuscript", Role.REFERENCE: "Reference", Role.PROBLEM: "Problem"}
 
 
@@ -104,9 +107,14 @@ def _paragraph(file: WordFile, text: Text, style: str = "Normal") -> WordParagra
     return _write(file.add_paragraph(style=style), text)
 
 
-def _write(paragraph: WordParagraph, text: Text, *, slanted: bool = False) -> WordParagraph:
+def _write(
+    paragraph: WordParagraph, text: Text, *, slanted: bool = False, unbroken: bool = False
+) -> WordParagraph:
     for span in spans_of(text):
-        font = paragraph.add_run(characters(span)).font
+        shown = _MINUS.sub("\N{MINUS SIGN}", characters(span))
+        font = paragraph.add_run(
+            shown.replace(" ", "\N{NO-BREAK SPACE}") if unbroken else shown
+        ).font
         font.italic = (slanted or span.style is Style.ITALIC) or None
         font.bold = span.style is Style.BOLD or None
         font.subscript = span.style is Style.SUBSCRIPT or None
@@ -137,7 +145,10 @@ def _add(file: WordFile, block: Block) -> None:
             _paragraph(file, bold(label_of(block)), "Label")
             _write(file.add_paragraph(style="Label"), block.title, slanted=True)
             if isinstance(block, Table):
-                _add_table(file, block)
+                for count, part in enumerate(block.in_parts(_ROOM)):
+                    if count:  # or Word would join the two
+                        file.add_paragraph(style="Label")
+                    _add_table(file, part)
             else:
                 _add_picture(file, block)
             _paragraph(file, note_of(block), "Note")
@@ -166,7 +177,9 @@ def _add_table(file: WordFile, table: Table) -> None:
         sides = ["top"] * (index == 0) + ["bottom"] * (index in (0, len(rows) - 1))
         for k, (cell, text) in enumerate(zip(row.cells, texts, strict=True)):
             cell.width = widths[k]
-            paragraph = _write(cell.paragraphs[0], text)
+            paragraph = _write(
+                cell.paragraphs[0], text, unbroken=index > 0 and not table.is_left_aligned(k)
+            )
             paragraph.style = style
             paragraph.paragraph_format.keep_with_next = len(rows) <= 20 or index == 0
             if not table.is_left_aligned(k):

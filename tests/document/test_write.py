@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from datetime import UTC, datetime
 from html.parser import HTMLParser
 
 import docx
@@ -111,6 +112,22 @@ def test_word_gets_real_tables_pictures_and_italics(tmp_path):
     ]
     assert len(file.inline_shapes) == 1
     assert " t" in [run.text for p in file.paragraphs for run in p.runs if run.italic]
+
+
+def test_word_is_of_today_and_sets_numbers_whole_with_a_true_minus(tmp_path):
+    numbers = ["[-1234.56, -0.07]"] * 8
+    table = Table(["Contrast", *"ABCDEFGH"], [["sub-01 - sub-02", *numbers]], "Wide")
+    blocks = [Paragraph("t = -2.1, r = -.30, 1e-05, ages 3-5"), table, Code("x - 1")]
+    write_report(Document("T", [Section("S", blocks)]), path := tmp_path / "report.docx")
+    file = docx.Document(path)
+    texts = [paragraph.text for paragraph in file.paragraphs]
+    assert {"t = \u22122.1, r = \u2212.30, 1e\u221205, ages 3-5", "x - 1"} <= set(texts)
+    assert {part.cell(1, 0).text for part in file.tables} == {"sub-01 \u2212 sub-02"}
+    cells = [cell for part in file.tables for cell in part.rows[1].cells[1:]]
+    assert [cell.text for cell in cells] == ["[\u22121234.56,\u00a0\u22120.07]"] * 8
+    assert min(cell.width.pt for cell in cells) > 5 * len(numbers[0]) + 11  # digits and margins
+    assert abs(datetime.now(UTC) - file.core_properties.created).days == 0
+    assert file.settings.element.xpath("//*[@w:name='compatibilityMode']/@w:val") == ["15"]
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
