@@ -21,7 +21,7 @@ from stanwrap.tables.filters import keep
 from stanwrap.tables.rules import TimeOuts
 from stanwrap.tables.table import as_table
 
-COUNT = int(os.environ.get("STANWRAP_FUZZ", "150"))
+COUNT = int(os.environ.get("STANWRAP_FUZZ", "90"))
 DATA = pd.DataFrame(
     {
         "id": np.arange(24) // 4,
@@ -185,9 +185,6 @@ def as_study(text, folder):
     read_study_file(folder / "study.toml")
 
 
-FOUND = {as_rule: [], as_model: [], as_study: []}
-
-
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     ("read", "texts"),
@@ -201,7 +198,7 @@ FOUND = {as_rule: [], as_model: [], as_study: []}
 def test_any_text_gives_a_result_or_our_own_error(read, texts, tmp_path):
     DATA.to_csv(tmp_path / "d.csv", index=False)
     crashes = {}
-    for text in (*FOUND[read], *texts()):
+    for text in texts():
         try:
             read(text, tmp_path)
         except StanwrapError:

@@ -16,7 +16,7 @@ from stanwrap.numerics.arrays import Floats, Ints
 from stanwrap.report import prose
 from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column, is_numeric, with_labels, with_levels
-from stanwrap.tables.derive import with_derived
+from stanwrap.tables.derive import made_from, with_derived
 from stanwrap.tables.exclusions import with_people
 from stanwrap.tables.filters import drop_missing, keep
 from stanwrap.tables.missing import settle_missing, with_missing
@@ -86,7 +86,8 @@ def read_rows(
     levels: Mapping[str, Sequence[Any]] | None = None,
 ) -> Rows:
     """A column of `either` ends as floats, or as a categorical if it holds labels."""
-    table = with_missing(as_table(data), request.missing)
+    measured = made_from(numbers, request.derive)
+    table = with_missing(as_table(data), request.missing, outcomes=measured, ids=ids)
     known = [name for name in table.frame if fold(name) in map(fold, ids)]  # or else derived
     table = with_derived(table, request.derive, ids=known)
     numbers, either, ids = (
