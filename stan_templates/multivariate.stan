@@ -3,40 +3,22 @@
 {% block description %}
 // Repeated measures with a learnt covariance, for each subject's q cell means:
 //
-//     means ~ multi_normal(X b, T[group])     T[group] ~ inv_wishart(nu, nu D)
+//     means ~ multi_normal(X b, T[group])     T[group] ~ inv_wishart(nu[group], psi[group])
 //
-// D is diagonal in orthonormal contrasts, with one sd for each term. T is integrated out here, and
-// drawn afterwards. Subjects have been rotated into a few rows with the same cross-products.
+// T is integrated out here, and drawn afterwards. Subjects have been rotated into a few rows with
+// the same cross-products.
 // "Gaps" are the unknown parts of empty cells, and of cells with few trials.
-{% endblock %}
-
-{% block functions %}
-
-  // The sds are known more closely when nu is large. Scaling by that removes the funnel.
-  vector widen_jacobian(vector x, array[] int scales, data vector dims, int log_df, int q,
-                        array[] int n_subjects) {
-    real nu = q - 1 + exp(6 * inv_logit(x[log_df]));
-    vector[rows(dims)] width = sqrt((inv(size(n_subjects) * nu) + inv(sum(n_subjects))) ./ (2 * dims));
-    vector[rows(x)] widened = x;
-    widened[scales] = x[scales] .* width;
-    jacobian += sum(log(width));
-    return widened;
-  }
 {% endblock %}
 
 {% block data %}
 
-  // The covariance's prior. Indices are places in theta.
   int<lower=1> q;
-  matrix[q, q] contrasts;
-  array[q] int contrast_scale;
-  int log_df;
-  int<lower=1> n_scales;
-  array[n_scales] int scales;
-  vector[n_scales] scale_dims;
+  int<lower=1> n_between;
+  vector[n_between] nu;
+  array[n_between] matrix[q, q] psi;
+  matrix[n_theta, n_theta] mixing;  // the Cholesky factor of the parameters' rough correlations
 
   // The rows, group by group, with their cells side by side. X is sparse.
-  int<lower=1> n_between;
   array[n_between] int<lower=0> n_subjects;
   array[n_between] int<lower=0> n_rows;
   int<lower=0> n_coefficients;
@@ -59,7 +41,7 @@
   real constant;
 {% endblock %}
 
-{% block theta_position %}widen_jacobian(head(position, n_theta), scales, scale_dims, log_df, q, n_subjects){% endblock %}
+{% block theta_position %}(mixing * head(position, n_theta)){% endblock %}
 
 {% block model %}
 
@@ -80,19 +62,13 @@
     residuals[gap_places] = residuals[gap_places] - gaps;
   }
 
-  real nu = q - 1 + exp(theta[log_df]);
-  vector[q] psi = nu * square(theta[contrast_scale]);
-  matrix[q, sum(n_rows)] rotated = contrasts * to_matrix(residuals, q, sum(n_rows));
+  matrix[q, sum(n_rows)] by_row = to_matrix(residuals, q, sum(n_rows));
   int first = 1;
-  target += constant + n_between * (0.5 * nu * sum(log(psi)) - lmgamma(q, 0.5 * nu));
+  target += constant;
   for (g in 1:n_between) {
-    if (n_rows[g] == 0) {
-      target += lmgamma(q, 0.5 * nu) - 0.5 * nu * sum(log(psi));
-      continue;
-    }
-    matrix[q, q] scale = add_diag(tcrossprod(block(rotated, 1, first, q, n_rows[g])), psi);
-    real df = nu + n_subjects[g];
-    target += lmgamma(q, 0.5 * df) - df * sum(log(diagonal(cholesky_decompose(scale))));
+    matrix[q, q] scale = psi[g];
+    if (n_rows[g] > 0) scale += tcrossprod(block(by_row, 1, first, q, n_rows[g]));
+    target += -(nu[g] + n_subjects[g]) * sum(log(diagonal(cholesky_decompose(scale))));
     first += n_rows[g];
   }
 {% endblock %}

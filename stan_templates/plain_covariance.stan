@@ -1,13 +1,14 @@
 {% extends "plain.stan" %}
 {# The plain program of a model with a learnt covariance. See stanwrap/plain_stan/cell_means.py. #}
 {% set v, covariance, take = variables, model.covariance, variables.names.take %}
-{% set Sigma, nu, D, s, g = take("Sigma"), take("nu"), take("D"), take("s"), take("g") %}
+{% set Sigma, s, g = take("Sigma"), take("s"), take("g") %}
+{% set nu, Psi = v.prior %}
 {% set noise, rows, seen = take("trial_variance"), take("r"), take("S") %}
 {% set K = v.conditions.size if v.conditions else "1" %}
 {% set each_group = "array[" ~ v.groups.size ~ "] " if v.groups else "" %}
 {% macro of_group(variable, row) %}{{ variable }}{{ "[" ~ v.groups.name ~ "[" ~ row ~ "]]" if v.groups }}{% endmacro %}
 {% macro priors(index) %}
-{{ Sigma }}{{ index }} ~ inv_wishart({{ nu }}, {{ nu }} * {{ D }});
+{{ Sigma }}{{ index }} ~ inv_wishart({{ nu }}{{ index }}, {{ Psi }}{{ index }});
 {%- if v.noise %}
 
 {{ noise }}{{ index }} ~ scaled_inv_chi_square({{ noise_prior_df }}, {{ number(covariance.noise_scale) }});
@@ -34,14 +35,6 @@
 {% if v.noise %}
   {{ each_group }}vector<lower=0>[{{ K }}] {{ noise }};  // around a subject's mean, in each condition
 {% endif %}
-{% endblock %}
-
-{% block transformed_parameters %}
-  // {{ Sigma }} is shrunk towards {{ D }}, which has one variance for each term, as an ANOVA assumes.
-  real {{ nu }} = {{ K }} - 1 + exp({{ v.unknowns[covariance.log_df] }});
-{% set variances %}diag_matrix(square(
-      [{% for scale in covariance.scales %}{{ v.unknowns[scale] }}{{ "" if loop.last else ", " if loop.index % 3 else ",\n       " }}{% endfor %}]')){% endset %}
-  matrix[{{ K }}, {{ K }}] {{ D }} = {{ "quad_form_sym(%s, %s)" % (variances, v.contrasts) if v.contrasts else variances }};
 {% endblock %}
 
 {% block likelihood %}

@@ -12,11 +12,9 @@ from stanwrap.api.fitting import Fit
 from stanwrap.base.arguments import show_arguments
 from stanwrap.base.errors import warn
 from stanwrap.base.private import named
-from stanwrap.dependent import estimates
+from stanwrap.dependent import contrasts, effects, orderings
 from stanwrap.dependent.analysis import Analysis
-from stanwrap.dependent.classical import with_rank_test
-from stanwrap.dependent.constraints import constraint_evidence
-from stanwrap.dependent.contrasts import contrasts
+from stanwrap.dependent.classical_line import classical_tests
 from stanwrap.dependent.descriptives import descriptives
 from stanwrap.dependent.individuals.accounts import SCALES, accounts
 from stanwrap.dependent.individuals.contrast import find_contrast
@@ -24,15 +22,16 @@ from stanwrap.dependent.individuals.effects import individuals
 from stanwrap.dependent.multiverse import Decisions, multiverse
 from stanwrap.dependent.planning.options import Counts, Options
 from stanwrap.dependent.prepare import prepare
+from stanwrap.dependent.problems import problems
 from stanwrap.dependent.reanalysis import Parallel
 from stanwrap.dependent.request import OPTIONS, Names
 from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
 from stanwrap.dependent.sequential import sequential
+from stanwrap.dependent.thresholds import thresholds
 from stanwrap.document import html, terminal
 from stanwrap.posterior.contrasts import Rope, Weights
 from stanwrap.posterior.intervals import check_prob
-from stanwrap.posterior.means import column_names, means_table
-from stanwrap.posterior.probability import probability
+from stanwrap.posterior.means import At, column_names
 from stanwrap.report import defaults
 from stanwrap.report.findings import Findings
 from stanwrap.report.overview import as_json, overview
@@ -63,6 +62,15 @@ def dependent_test(data: Data, **arguments: Any) -> "Result":
     covariates : str or list of str
         Measurements or labels to adjust for. One that varies within subjects gets separate
         slopes within and between them.
+    continuous : str or list of str
+        Measurements whose slopes are effects, crossed with the factors. Subjects, items and
+        clusters get slopes of their own wherever one varies within them.
+    baseline : level, optional
+        The visit before the groups were treated. Later visits are adjusted for it.
+    period : str, optional
+        In a crossover, when each condition was given. Conditions are adjusted for it.
+    cluster : str, optional
+        Schools, labs or sites that hold the subjects, and are a sample too.
     item : str, optional
         Stimuli that are a sample too, crossed with subjects.
     against : float, optional
@@ -95,6 +103,9 @@ def dependent_test(data: Data, **arguments: Any) -> "Result":
         Times at or past it, and empty ones, are time-outs: known only to be slower than this.
     vary : str or list of str, optional
         Which of the family's parameters the design moves, such as ["mu", "tau"].
+    estimand : {"mean", "median", "link"}, optional
+        The scale of every estimate and test. "median" averages on the link's scale and transforms
+        back; it is the default for the two lognormal families, and "mean" is for all others.
     priors : mapping, optional
         Such as {"Prime": "dnorm(0, 50)"}, on the difference between two levels. They are used
         for the estimates and for the Bayes factors.
@@ -124,7 +135,7 @@ def dependent_test(data: Data, **arguments: Any) -> "Result":
     analysis = prepare(data, **arguments)
     for warning in analysis.study.warnings:
         warn(warning)
-    for problem in analysis.problems:
+    for problem in problems(analysis):
         warn(problem)
     return Result(analysis)
 
@@ -147,7 +158,7 @@ class Result:
     @property
     def problems(self) -> list[str]:
         """Reasons not to trust the answer. Empty when there are none."""
-        return list(map(named, self.analysis.problems))
+        return list(map(named, problems(self.analysis)))
 
     def means(
         self,
@@ -155,6 +166,8 @@ class Result:
         prob: float | None = None,
         *,
         parameter: str | None = None,
+        estimand: str | None = None,
+        at: At = None,
         sample: bool = False,
     ) -> pd.DataFrame:
         """The mean in every condition.
@@ -167,6 +180,10 @@ class Result:
             Of the intervals; by default the result's.
         parameter : str, optional
             One of the family's, such as "tau", in its own units.
+        estimand : {"mean", "median", "link"}, optional
+            The scale of every number; by default the result's.
+        at : mapping, optional
+            Values of measurements, as {"days": [0, 7]}. Others are at their means.
         sample : bool, default False
             Describe these very subjects, and not the population.
 
@@ -175,10 +192,10 @@ class Result:
         DataFrame
             `mean`, `sd`, `lower` and `upper` of each mean's posterior. `describes` says whose.
         """
-        study, fit = self.analysis.study, estimates.fit_for(self.analysis.fits, by, sample)
-        study.argument(parameter)
-        means = estimates.means_by(study, fit, by, parameter=parameter, sample=sample)
-        return means_table(fit, means, self._prob(prob))
+        asked = contrasts.asked_of(
+            self.analysis, prob, parameter=parameter, estimand=estimand, at=at, sample=sample
+        )
+        return contrasts.means(self.analysis, by, asked)
 
     def contrasts(
         self,
@@ -190,9 +207,13 @@ class Result:
         rope: Rope = None,
         standardize: str | None = None,
         parameter: str | None = None,
+        estimand: str | None = None,
+        at: At = None,
         sample: bool = False,
+        ratio: bool = False,
         scale: float | None = None,
         null: tuple[float, float] | None = None,
+        alternative: str | None = None,
     ) -> pd.DataFrame:
         """Differences between `means`: by default all pairs, later level minus earlier.
 
@@ -213,16 +234,22 @@ class Result:
             Divides the estimates by an sd.
         parameter : str, optional
             One of the family's, such as "tau", in its own units.
+        estimand : {"mean", "median", "link"}, optional
+            The scale of every number; by default the result's.
+        at : mapping, optional
+            Values of measurements, as {"days": [0, 7]}. Others are at their means.
         sample : bool, default False
             Describe these very subjects, and not the population. Nothing is then tested.
-        scale, null : optional
-            The prior's width, and an interval of effect sizes to test against.
+        ratio : bool, default False
+            Ratios in place of differences. With estimand="link" and a logit, odds ratios.
+        scale, null, alternative : optional
+            As in `bayes_factors`; by default the result's.
 
         Returns
         -------
         DataFrame
             Each estimate with its interval; `d`, its size in sds of subjects' own contrast, with
-            `d_lower` and `d_upper`; and the two-sided `bf10`. Pairs add JASP's corrected
+            `d_lower` and `d_upper`; and `bf10`. Pairs add JASP's corrected
             `posterior_odds` and Holm's `p_holm`.
 
         Examples
@@ -232,22 +259,90 @@ class Result:
         >>> print(result.contrasts()[["mean", "bf10"]].round(1).to_dict("index"))
         {'2 - 1': {'mean': 1.6, 'bf10': 17.3}}
         """
-        return contrasts(
+        asked = contrasts.asked_of(
             self.analysis,
-            by,
             prob,
-            within=within,
-            weights=weights,
             rope=rope,
             standardize=standardize,
             parameter=parameter,
+            estimand=estimand,
+            at=at,
             sample=sample,
+            ratio=ratio,
             scale=scale,
             null=null,
+            alternative=alternative,
         )
+        return contrasts.contrasts(self.analysis, by, asked, within, weights)
+
+    def slopes(
+        self,
+        measurement: str | None = None,
+        prob: float | None = None,
+        *,
+        within: Names = None,
+        by: Names = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """How much the outcome changes with one unit of a continuous measurement.
+
+        Parameters
+        ----------
+        measurement : str, optional
+            One of those given as `continuous`; by default the first.
+        prob : float, optional
+            Of the intervals; by default the result's.
+        within : str or list of str, optional
+            Gives a slope at each level of these factors.
+        by : str or list of str, optional
+            Gives the differences between the slopes of these factors' levels.
+        **options
+            Those of `contrasts`, such as `at`, `estimand` or `null`. Under a link the slope
+            depends on where it is taken: by default at the measurement's mean.
+
+        Returns
+        -------
+        DataFrame
+            With the columns of `contrasts`.
+        """
+        asked = contrasts.asked_of(self.analysis, prob, **options)
+        return contrasts.slopes(self.analysis, measurement, asked, within, by)
+
+    def threshold(
+        self,
+        measurement: str | None = None,
+        p: float = 0.5,
+        *,
+        within: Names = None,
+        prob: float | None = None,
+    ) -> pd.DataFrame:
+        """Where a typical subject's yes-or-no curve passes `p`.
+
+        Parameters
+        ----------
+        measurement : str, optional
+            One of those given as `continuous`; by default the first.
+        p : float, default 0.5
+            The chance of a yes.
+        within : str or list of str, optional
+            Gives a threshold at each level of these factors, and then their differences.
+        prob : float, optional
+            Of the intervals; by default the result's.
+
+        Returns
+        -------
+        DataFrame
+            In the measurement's units. Differences have an effect size and a Bayes factor.
+        """
+        return thresholds(self.analysis, measurement, p, within, self._prob(prob))
 
     def probability(
-        self, statement: str, by: Names = None, *, parameter: str | None = None
+        self,
+        statement: str,
+        by: Names = None,
+        *,
+        parameter: str | None = None,
+        estimand: str | None = None,
     ) -> float:
         """The posterior probability of a statement on the means.
 
@@ -259,13 +354,15 @@ class Result:
             The factors whose levels it names, where that is not plain.
         parameter : str, optional
             One of the family's, such as "tau".
+        estimand : {"mean", "median", "link"}, optional
+            The scale of the means; by default the result's.
 
         Returns
         -------
         float
         """
-        tables = estimates.labelled_means(self.analysis.fits, by, parameter)
-        return probability(statement, estimates.by_label(tables))
+        asked = contrasts.asked_of(self.analysis, parameter=parameter, estimand=estimand)
+        return orderings.probability(self.analysis, statement, by, asked)
 
     def bayes_factors(
         self,
@@ -276,6 +373,7 @@ class Result:
         location: float | None = None,
         df: float | None = None,
         parameter: str | None = None,
+        estimand: str | None = None,
     ) -> pd.DataFrame:
         """The evidence for each effect.
 
@@ -292,19 +390,22 @@ class Result:
             Make the prior an informed t distribution.
         parameter : str, optional
             Test the effects on one of the family's parameters, such as "tau".
+        estimand : {"mean", "median", "link"}, optional
+            The scale on which effects are tested; by default the result's.
 
         Returns
         -------
         DataFrame
             `bf10`, `log_bf10` and its relative `error`. A one-sided test adds its `alternative`.
             Where wild rows decide a verdict, `withheld` and `bf10_without_wild_rows` are added.
+            Where an interaction `depends_on_scale`, so is its other one, such as `bf10_link`.
         """
-        given = dict(scale=scale, null=null, location=location, df=df)
-        changes: dict = {name: value for name, value in given.items() if value is not None}
-        hypothesis = replace(self.analysis.hypothesis, **changes)
-        if alternative is not None:
-            hypothesis = hypothesis.towards(self.analysis.study.design, alternative)
-        return self.analysis.bayes_factors(hypothesis, parameter)
+        study = self.analysis.study
+        hypothesis = self.analysis.hypothesis.changed(
+            scale=scale, null=null, location=location, df=df
+        )
+        hypothesis = hypothesis.towards(study.design, alternative)
+        return effects.bayes_factors(self.analysis, study.estimand(parameter, estimand), hypothesis)
 
     def bayes_factor(
         self,
@@ -312,6 +413,7 @@ class Result:
         by: Names = None,
         *,
         parameter: str | None = None,
+        estimand: str | None = None,
         scale: float | None = None,
     ) -> pd.Series:
         """The evidence for an ordering of the means, or for any other constraint on them.
@@ -324,6 +426,8 @@ class Result:
             The factors whose levels it names, where that is not plain.
         parameter : str, optional
             One of the family's, such as "tau".
+        estimand : {"mean", "median", "link"}, optional
+            The scale of the means; by default the result's.
         scale : float, optional
             The width of the Cauchy prior on effect sizes; by default the result's.
 
@@ -341,7 +445,10 @@ class Result:
         >>> round(result.bayes_factor("group[2] > group[1]").bf10)
         34
         """
-        return constraint_evidence(self.analysis, statement, by, parameter, scale)
+        asked = contrasts.asked_of(
+            self.analysis, parameter=parameter, estimand=estimand, scale=scale
+        )
+        return orderings.ordering(self.analysis, statement, by, asked)
 
     def models(self) -> pd.DataFrame:
         """Each model's Bayes factor against the one named in `attrs["against"]`.
@@ -351,7 +458,7 @@ class Result:
         DataFrame
             Best first, with each model's `probability` if all were equally likely beforehand.
         """
-        return self.analysis.models()
+        return effects.models(self.analysis)
 
     def compare(self, criterion: str = "loo") -> pd.DataFrame:
         """How well the model predicts a new subject, with and without each effect.
@@ -366,7 +473,7 @@ class Result:
         DataFrame
             Best first. It takes a fit for each effect.
         """
-        return self.analysis.compare(criterion)
+        return effects.predictions(self.analysis, criterion)
 
     def descriptives(self, by: Names = None, prob: float | None = None) -> pd.DataFrame:
         """The n, mean and sd of subjects' means, with a confidence interval. No model is used.
@@ -398,14 +505,14 @@ class Result:
         return descriptives(self.analysis.study, by, self._prob(prob))
 
     def classical(self) -> pd.DataFrame:
-        """The ANOVA, and the t-test for two conditions.
+        """The ANOVA or t-test of cell means, or the Wald test where the design needs a model.
 
         Returns
         -------
         DataFrame
             A row for each effect. `attrs["note"]` says what the tests used.
         """
-        return with_rank_test(self.analysis.study.observed_design, self.analysis.confidence)
+        return classical_tests(self.analysis).as_table()
 
     def alpha(self, prob: float = 0.95) -> pd.DataFrame:
         """Cronbach's alpha of an outcome that `derive` made with `row_mean` or `row_sum`.
@@ -454,9 +561,9 @@ class Result:
         -------
         DataFrame
             A row for each effect and width. The estimate is of the effect's largest contrast, on
-            the scale on which effects add up.
+            the scale on which it is tested.
         """
-        return sensitivity(self.analysis, widths, parameter)
+        return sensitivity(self.analysis, widths, self.analysis.study.estimand(parameter))
 
     def sequential(
         self,
@@ -842,7 +949,9 @@ class Result:
         """
         from stanwrap.report.plots import estimates, style
 
-        table = contrasts(self.analysis, by, prob, tested=False, **options)
+        within, weights = options.pop("within", None), options.pop("weights", None)
+        asked = contrasts.asked_of(self.analysis, prob, tested=False, **options)
+        table = contrasts.contrasts(self.analysis, by, asked, within, weights)
         outcome = self._findings().estimand(options.get("parameter")).name
         return style.shown(
             estimates.plot_contrasts(table, self._prob(prob), outcome=outcome, ax=ax)
@@ -1009,7 +1118,8 @@ class Result:
     ) -> None:
         """Write the whole result as one NetCDF file, which `load` gives back.
 
-        It holds only the design's columns, and none of the rows that were left out.
+        Every answer that it has given is stored, and so stays as it is in later releases. It holds
+        only the design's columns, and none of the rows that were left out.
 
         Parameters
         ----------
@@ -1030,6 +1140,7 @@ class Result:
         """
         from stanwrap.dependent import storage  # slow to import
 
+        self._findings().keep_answers()
         storage.save(
             self.analysis, path, column_names(self.analysis.study.model, keep), overwrite=overwrite
         )

@@ -1,63 +1,49 @@
-"""A study, its fit, and the evidence for its effects, each worked out once and only when wanted."""
+"""A study and its fit, which answer any Question, each once and only when it is asked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from stanwrap.base.errors import DataError, ModelError, listing
-from stanwrap.dependent import classical, jasp, model_tables
-from stanwrap.dependent.design import Design, Term, label
-from stanwrap.dependent.evidence import Evidence
+from stanwrap.base.errors import DataError, ModelError
+from stanwrap.dependent import jasp
+from stanwrap.dependent.design import Term
+from stanwrap.dependent.effect_prior import prior_for, tested_estimand
+from stanwrap.dependent.estimand import Estimand, Scale
 from stanwrap.dependent.fits import Fits
-from stanwrap.dependent.hypothesis import EffectPrior, Hypothesis, Method
-from stanwrap.dependent.measure import Measure
-from stanwrap.dependent.request import Request
-from stanwrap.dependent.study import Study, study_of
-from stanwrap.dependent.terms import coefficient_names
+from stanwrap.dependent.hypothesis import Hypothesis, Method
+from stanwrap.dependent.ledger import Ledger, kept
+from stanwrap.dependent.likelihoods import Likelihoods
+from stanwrap.dependent.question import Contrast, Question
+from stanwrap.dependent.study import Study
 from stanwrap.dependent.wild_rows import find_wild_rows
-from stanwrap.evidence.verdict import Verdict, verdict_of
+from stanwrap.evidence.answer import Answer, Estimate, Evidence
+from stanwrap.evidence.likelihood import Likelihood
 from stanwrap.inference.identification import require_noise
 from stanwrap.inference.infer import check_options, checked_seed
 from stanwrap.inference.posterior import Posterior
-from stanwrap.posterior.compare import compare
+from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.intervals import check_prob
-from stanwrap.posterior.savage_dickey import Estimate, null_model
-from stanwrap.tables.exclusions import Losses
-
-DEFAULT_PROB = 0.89
-_MIN_CHANGE = 1.0  # in a log Bayes factor, for wild rows to be what a verdict rests on
-
-
-@dataclass(frozen=True)
-class EffectTest:
-    """One effect's Bayes factor, and what it rests on."""
-
-    log_bf10: float
-    error: float  # relative
-    verdict: Verdict
-    prior: EffectPrior | None  # None for the g-priors of JASP's ANOVA
-    subjects: int  # fewer than the design's where only complete ones count
-    log_bf10_without: float | None = None  # the same without the wild rows, if there are any
+from stanwrap.posterior.summary import effective_draws
 
 
 @dataclass(frozen=True, eq=False)
 class WildRows:
     where: str  # such as "line 7 of data.csv"
     values: tuple[float, ...]
+    subjects: tuple[str, ...]  # those who are wild as a whole, by their IDs
     without: "Analysis"
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """A `parameter` is one of `study.structure.varied`, or None for the headline."""
-
-    fits: Fits
+    likelihoods: Likelihoods
     hypothesis: Hypothesis  # the one that is printed and reported
     prob: float
-    _jasp: dict[float, model_tables.LogEvidence] = field(default_factory=dict)
+    ledger: Ledger = field(default_factory=Ledger)
+    is_recomputed: bool = False  # it was saved in a format that held no answers
 
     @classmethod
     def of(
@@ -67,32 +53,21 @@ class Analysis:
         check_options("auto", draws)
         check_prob(prob)
         require_noise(study.model)
-        analysis = cls(Fits(study, int(draws), checked_seed(seed)), hypothesis, prob)
-        for term in analysis.evidence.terms(study.headline):
-            analysis.evidence.prior(term, hypothesis, study.headline)
+        analysis = cls(Likelihoods(Fits(study, int(draws), checked_seed(seed))), hypothesis, prob)
+        for question in analysis.effects().values():
+            prior_for(study, question)
         if hypothesis.method is Method.JASP:
-            analysis._check_jasp(hypothesis)
+            jasp.check(study, hypothesis)
         return analysis
 
-    @classmethod
-    def restored(
-        cls,
-        posterior: Posterior,
-        request: Request,
-        losses: Losses | None,
-        hypothesis: Hypothesis,
-        prob: float,
-    ) -> Self:
-        model = posterior.model
-        study = replace(
-            study_of(model.table, request, Measure.of(model, request), losses), model=model
-        )
-        return cls(Fits(study, len(posterior.values), posterior.seed, posterior), hypothesis, prob)
-
     def of_other(self, study: Study) -> "Analysis":
-        """The same question of other rows, or under another family."""
+        """The same hypothesis of other rows, or under another family."""
         fits = self.fits
         return self.of(study, self.hypothesis, prob=self.prob, draws=fits.draws, seed=fits.seed)
+
+    @property
+    def fits(self) -> Fits:
+        return self.likelihoods.fits
 
     @property
     def study(self) -> Study:
@@ -102,188 +77,122 @@ class Analysis:
     def posterior(self) -> Posterior:
         return self.fits.main
 
-    @cached_property
-    def evidence(self) -> Evidence:
-        return Evidence(self.fits)
-
-    @cached_property
-    def problems(self) -> tuple[str, ...]:
-        """Reasons not to trust what is printed."""
-        return tuple(dict.fromkeys(p for at in self.study.estimands for p in self.problems_of(at)))
-
-    def problems_of(self, parameter: str | None) -> tuple[str, ...]:
-        """Those of the fit, and of the Bayes factors for one parameter."""
-        problems, tests = [*self.posterior.problems], self.tests(None, parameter)
-        estimates = self.estimates(None, parameter).values()
-        problems += [problem for estimate in estimates for problem in estimate.problems]
-        on = f" on {parameter}" if parameter else ""
-        if rough := [label(t) for t, test in tests.items() if test.verdict is Verdict.IMPRECISE]:
-            problems.append(
-                f"The Bayes factor for {', '.join(rough)}{on} could not be estimated well, and may "
-                "be far out. Go by the estimates and compare(), or ask for more draws."
-            )
-        withheld = {
-            label(term) + on: test
-            for term, test in tests.items()
-            if test.verdict is Verdict.WITHHELD
+    def effects(
+        self, estimand: Estimand | None = None, hypothesis: Hypothesis | None = None
+    ) -> dict[Term, Question]:
+        """The main effects and interactions, and then the covariates, on the link's scale."""
+        study, design = self.study, self.study.design
+        estimand, hypothesis = estimand or study.estimand(), hypothesis or self.hypothesis
+        is_headline = self.likelihoods.is_headline(estimand)
+        asked = {
+            term: estimand for term in design.effects if is_headline or term != design.level_term
         }
-        if withheld and (wild := self.wild_rows):
-            problems.append(_wild_rows_message(self.study.design.outcome, wild, withheld))
-        return tuple(dict.fromkeys(problems))
+        if study.argument(estimand.parameter):
+            asked |= dict.fromkeys(design.covariate_terms, Estimand(Scale.LINK, estimand.parameter))
+        return {t: Question(Contrast.of_term(design, t), e, hypothesis) for t, e in asked.items()}
+
+    def answer(self, question: Question, prob: float | None = None) -> Answer:
+        """Weights that compare nothing have no test, and several contrasts no one estimate."""
+        contrast, prob = question.contrast, prob or self.prob
+        if contrast.size > 1:
+            return Answer(evidence=self.evidence(question))
+        is_level = not contrast.by and self.study.design.against is not None
+        if not (contrast.is_comparison or is_level):
+            return Answer(self.estimate(question, prob))
+        size = kept(
+            self.ledger.estimates,
+            ("d", _estimated(question), prob),
+            lambda: Estimate.of(self.effect_sizes(question), prob),
+        )
+        return Answer(self.estimate(question, prob), size, self.evidence(question))
+
+    def estimate(self, question: Question, prob: float | None = None) -> Estimate:
+        prob = prob or self.prob
+        return kept(
+            self.ledger.estimates,
+            (_estimated(question), prob),
+            lambda: self.summary(self.draws(question), prob),
+        )
+
+    def summary(self, draws: Floats, prob: float) -> Estimate:
+        return Estimate.of(draws, prob, effective_draws(self.posterior, draws[:, None]).item())
+
+    def draws(self, question: Question) -> Floats:
+        return self.likelihoods.draws(question.contrast, question.estimand, self.posterior)[:, 0]
+
+    def effect_sizes(self, question: Question) -> Floats:
+        estimand = tested_estimand(self.study, question)
+        draws = self.likelihoods.tested_draws(question.contrast, estimand, self.posterior)
+        return self.likelihood(question).effect_sizes(draws[:, 0])
+
+    def likelihood(self, *questions: Question) -> Likelihood:
+        """Of one question, or of several effects jointly."""
+        parts = [(q.contrast, tested_estimand(self.study, q)) for q in questions]
+        return self.likelihoods.of(parts)
+
+    def evidence(self, question: Question) -> Evidence:
+        return self.joint_evidence([question])
+
+    def joint_evidence(self, questions: Sequence[Question]) -> Evidence:
+        """That any of these effects is there, against none of them, with the others in place."""
+
+        def work_out() -> Evidence:
+            found, wild = self._evidence(questions), self.wild_rows
+            if wild is None:
+                return found
+            return replace(found, log_bf10_without=wild.without._evidence(questions).log_bf10)
+
+        return kept(self.ledger.evidence, list(questions), work_out)
+
+    def is_jasp(self, question: Question) -> bool:
+        """A family's further parameters have no cell means, and so keep the default evidence."""
+        is_asked = question.hypothesis.method is Method.JASP
+        return is_asked and self.likelihoods.is_headline(question.estimand)
+
+    @cached_property
+    def anova(self) -> jasp.Anova:
+        return jasp.Anova(self.study, self.fits.seed)
 
     @cached_property
     def wild_rows(self) -> WildRows | None:
-        study, is_wild = self.study, find_wild_rows(self.study)
+        study, (is_wild, is_wild_subject) = self.study, find_wild_rows(self.study)
         if not is_wild.any():
             return None
-        table, subjects = study.model.table, study.design.subject.codes
+        table, subject = study.model.table, study.design.subject
         # A pair goes as a whole, which leaves the exact t-test, and no second fit.
-        left_out = np.isin(subjects, subjects[is_wild]) if study.design.is_paired else is_wild
+        is_theirs = np.isin(subject.codes, subject.codes[is_wild])
+        left_out = is_theirs if study.design.is_paired else is_wild
         try:
             without = self.of_other(study.on_rows(table.without(left_out, "wild")))
         except (DataError, ModelError):  # they were all that a condition had, or all the noise
             return None
+        if _levels(without.study) != _levels(study):
+            return None
         where = table.note_rows(table.frame.index[is_wild], most=5)
-        return WildRows(where, tuple(study.observed[is_wild].tolist()), without)
+        names = tuple(str(subject.levels[i]) for i in np.flatnonzero(is_wild_subject))
+        return WildRows(where, tuple(study.observed[is_wild].tolist()), names, without)
 
-    def is_jasp(self, parameter: str | None = None) -> bool:
-        """A family's further parameters have no cell means, and so keep the default evidence."""
-        is_headline = self.study.argument(parameter) == self.study.headline
-        return self.hypothesis.method is Method.JASP and is_headline
-
-    @cached_property
-    def jasp_design(self) -> Design:
-        """JASP's user would average the outcome as it is, or a lognormal's logs."""
-        study = self.study
-        return study.design if study.family.has_normal_noise else study.observed_design
-
-    def estimates(
-        self, hypothesis: Hypothesis | None = None, parameter: str | None = None
-    ) -> dict[Term, Estimate]:
-        """Each effect's log BF10. One group with complete cells needs no fit for 1 df effects."""
-        hypothesis, argument = hypothesis or self.hypothesis, self.study.argument(parameter)
-        design, evidence = self.jasp_design, self.evidence
-        if not self.is_jasp(parameter):
-            return {
-                term: evidence.of_effect(term, argument).bayes_factor(
-                    evidence.prior(term, hypothesis, argument)
-                )
-                for term in evidence.terms(argument)
-            }
-        self._check_jasp(hypothesis)
-        if test := jasp.t_test(design):
-            return {term: test.bayes_factor(hypothesis.prior(term)) for term in design.effects}
-        factors = model_tables.inclusion_factors(design, self._jasp_models(hypothesis))
-        return {term: Estimate(*factor) for term, factor in factors.items()}
-
-    def tests(
-        self, hypothesis: Hypothesis | None = None, parameter: str | None = None
-    ) -> dict[Term, EffectTest]:
-        hypothesis, wild = hypothesis or self.hypothesis, self.wild_rows
-        without = wild.without.estimates(hypothesis, parameter) if wild else {}
-        tests = {}
-        for term, estimate in self.estimates(hypothesis, parameter).items():
-            verdict, other = verdict_of(estimate.value, estimate.error), without.get(term)
-            is_changed = other and abs(other.value - estimate.value) > _MIN_CHANGE
-            if other and is_changed and verdict_of(other.value) is not verdict_of(estimate.value):
-                verdict = Verdict.WITHHELD
-            tests[term] = EffectTest(
-                estimate.value,
-                estimate.error,
-                verdict,
-                *self._basis(term, hypothesis, parameter),
-                other.value if other else None,
-            )
-        return tests
-
-    def bayes_factors(
-        self, hypothesis: Hypothesis | None = None, parameter: str | None = None
-    ) -> pd.DataFrame:
-        tests = self.tests(hypothesis, parameter)
-        rows = {label(term): (test.log_bf10, test.error) for term, test in tests.items()}
-        table = model_tables.bayes_factor_table(rows, "effect")
-        if any(withheld := [test.verdict is Verdict.WITHHELD for test in tests.values()]):
-            with np.errstate(over="ignore"):
-                without = np.exp(np.array([t.log_bf10_without for t in tests.values()], float))
-            table = table.assign(withheld=withheld, bf10_without_wild_rows=without)
-        if claim := (hypothesis or self.hypothesis).claim(self.study.design):
-            directed = (hypothesis or self.hypothesis).directed
-            table["alternative"] = [claim if term == directed else "two-sided" for term in tests]
-        return table
-
-    def models(self) -> pd.DataFrame:
-        design, hypothesis = self.jasp_design, self.hypothesis
-        if self.is_jasp() and not jasp.t_test(design):
-            return model_tables.model_table(design, self._jasp_models(hypothesis))
-        factors = {term: (e.value, e.error) for term, e in self.estimates().items()}
-        return model_tables.model_table(design, model_tables.product_evidence(design, factors))
-
-    @property
-    def confidence(self) -> float:
-        """Of classical intervals, which nobody reports at 89%."""
-        return classical.CONFIDENCE if self.prob == DEFAULT_PROB else self.prob
-
-    def classical(self) -> pd.DataFrame:
-        """Raises DataError where too few subjects are complete."""
-        return classical.anova(self.study.observed_design, self.confidence)
-
-    def compare(self, criterion: str = "loo") -> pd.DataFrame:
-        study, design = self.study, self.study.design
-        fits = [replace(self.posterior, name="full")]
-        for term in design.terms:
-            arguments = study.structure.varied
-            names = [n for a in arguments for n in coefficient_names(study.model, design, term, a)]
-            if names:
-                name = f"without {label(term)}"
-                fits.append(self.fits.refit(null_model(study.model, names), name))
-        return compare(fits, criterion, design.subject.name)
-
-    def _basis(
-        self, term: Term, hypothesis: Hypothesis, parameter: str | None
-    ) -> tuple[EffectPrior | None, int]:
-        design, argument = self.study.design, self.study.argument(parameter)
-        if self.is_jasp(parameter):
-            prior = hypothesis.prior(term) if jasp.t_test(design) else None
-            return prior, int(design.counts().all(axis=1).sum())
-        scored = self.evidence.scored_subjects(term) if argument == self.study.headline else None
-        return self.evidence.prior(term, hypothesis, argument), scored or design.subject.size
-
-    def _jasp_models(self, hypothesis: Hypothesis) -> model_tables.LogEvidence:
-        scale = hypothesis.scale or jasp.FIXED_SCALE
-        if scale not in self._jasp:
-            self._jasp[scale] = jasp.model_evidence(self.jasp_design, scale, self.fits.seed)
-        return self._jasp[scale]
-
-    def _check_jasp(self, hypothesis: Hypothesis) -> None:
-        study, design = self.study, self.study.design
-        if study.stated_priors or study.model.outcome.censored or study.request.link:
-            raise ModelError(
-                'evidence="jasp" is an ANOVA of cell means under its own priors, and takes no '
-                "priors, link or deadline. Leave those out, or use the default evidence."
-            )
-        jasp.complete_subjects(design)
-        is_plain = hypothesis.prior(()).is_cauchy_against_zero and hypothesis.directed is None
-        if not jasp.t_test(design) and not (is_plain and design.against is None):
-            raise ModelError(
-                "JASP's ANOVA has no against, alternative, null, location or df. Leave those out, "
-                "or use the default evidence."
-            )
+    def _evidence(self, questions: Sequence[Question]) -> Evidence:
+        first, *others = questions
+        if not others and self.is_jasp(first) and (found := self.anova.evidence(first)):
+            return found
+        if not others:
+            prior = prior_for(self.study, first)
+            return Evidence(*self.likelihood(first).log_bayes_factor(prior), prior)
+        # Under the usual prior jointly. An effect's own prior moves that as it moves its own test.
+        usual = Hypothesis(first.hypothesis.scale).prior()
+        value, error = self.likelihood(*questions).log_bayes_factor(usual)
+        for question in questions:
+            if (prior := prior_for(self.study, question)) != usual:
+                own = self.likelihood(question)
+                value += own.log_bayes_factor(prior)[0] - own.log_bayes_factor(usual)[0]
+        return Evidence(value, error, usual)
 
 
-def _wild_rows_message(outcome: str, wild: WildRows, withheld: dict[str, EffectTest]) -> str:
-    def shown(log_bf10: float) -> str:
-        return f"{np.exp(log_bf10):.3g}" if abs(log_bf10) < 700 else f"exp({log_bf10:.0f})"
+def _levels(study: Study) -> list[tuple]:
+    return [factor.levels for factor in study.design.factors]
 
-    one = len(wild.values) == 1
-    answers = "; ".join(
-        f"for {effect} it is {shown(test.log_bf10)} with {'it' if one else 'them'} and "
-        f"{shown(test.log_bf10_without or 0.0)} without"
-        for effect, test in withheld.items()
-    )
-    return (
-        f"No verdict is given, because it rests on {'one wild row' if one else 'a few wild rows'}: "
-        f"{outcome} is {listing(f'{value:g}' for value in wild.values)} in "
-        + wild.where
-        + f". BF10 changes: {answers}. Correct the data, leave out such values with where, or use "
-        'family="student_t".'
-    )
+
+def _estimated(question: Question) -> Question:
+    """An estimate is the same under any hypothesis."""
+    return replace(question, hypothesis=Hypothesis())

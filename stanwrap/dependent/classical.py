@@ -5,11 +5,10 @@ subject and a column for each within-subject cell, and X holds the groups and th
 within-subject term's orthonormal contrasts C turn Y into scores Y C, in which each block of X is
 tested, type III, against the scores' own residuals (Maxwell, Delaney & Kelley, 2018, ch. 12-14).
 
-Every function takes a design whose `y` is in the outcome's own units.
+Every function takes a design whose `y` and `against` are on the scale that is tested.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,10 +17,15 @@ import pandas as pd
 from scipy import special
 
 from stanwrap.base.errors import DataError, listing
-from stanwrap.dependent.design import Design, Term, crossings, label
+from stanwrap.dependent.design import Design, Term, cell_count, crossings, label
+from stanwrap.evidence.answer import ClassicalTest
 from stanwrap.numerics.arrays import Floats, Ints
 
 CONFIDENCE = 0.95
+COLUMNS = (
+    *("F", "df1", "df2", "p", "epsilon", "df1_gg", "df2_gg", "p_gg", "mauchly_w", "mauchly_p"),
+    *("partial_eta2", "partial_eta2_lower", "partial_eta2_upper", "generalized_eta2"),
+)
 _MAX_EXACT_RANKS = 49  # as in R
 _MAX_NONCENTRALITY = 5000.0  # SciPy's search for one ends at 10,000
 
@@ -38,31 +42,64 @@ class RankTest:
 
 @dataclass(frozen=True)
 class Basis:
-    """What the classical tests rest on, and what they leave out that the Bayesian model has."""
+    """What the tests of cell means rest on."""
 
     subjects: int  # who have data in every condition
     incomplete_subjects: int  # who do not, and are left out
     averages_trials: bool
     covariates: tuple[str, ...]  # adjusted for
-    ignored_covariates: tuple[str, ...]  # those that vary within a subject
-    ignored_item: str | None
     is_welch: bool  # two groups and nothing else: their variances are not pooled
-
-    @property
-    def ignored(self) -> tuple[str, ...]:
-        return (*self.ignored_covariates, *([self.ignored_item] if self.ignored_item else []))
+    is_of_logs: bool = False
 
     def __str__(self) -> str:
         total = self.subjects + self.incomplete_subjects
         who = f"the {self.subjects:,} complete subjects of {total:,}"
         clauses = [
-            f"use {'the cell means' if self.averages_trials else 'the rows'} of "
+            f"use {'the cell means' if self.averages_trials else 'the rows'}"
+            + f"{', as logs,' * self.is_of_logs} of "
             + (who if self.incomplete_subjects else f"all {total:,} subjects"),
             *([f"adjust for {listing(self.covariates)}"] if self.covariates else []),
             *(["allow unequal variances (Welch)"] if self.is_welch else []),
-            *([f"ignore {', '.join(self.ignored)}"] if self.ignored else []),
         ]
         return f"Classical tests {', and '.join(clauses)}."
+
+
+@dataclass(frozen=True, eq=False)
+class ClassicalTests:
+    table: pd.DataFrame  # a row for each effect, by its label
+    basis: Basis | None  # of the rows that are tests of cell means
+    modelled: tuple[str, ...]  # the rows that are Wald tests of the model's estimates
+    ranks: RankTest | None
+
+    def of(self, term: Term) -> pd.Series | None:
+        """None where nothing varies."""
+        row = self.table.loc[label(term)] if label(term) in self.table.index else None
+        return None if row is None or math.isnan(row["F"]) else row
+
+    @property
+    def is_corrected(self) -> bool:
+        return bool((self.table["epsilon"] < 1 - 1e-9).any())
+
+    @property
+    def note(self) -> str:
+        wald = "Wald tests of the model's estimates, with Satterthwaite's degrees of freedom."
+        if self.basis is None:
+            return f"Classical tests are {wald}"
+        return f"{self.basis}" + f" Those of {listing(self.modelled)} are {wald}" * bool(
+            self.modelled
+        )
+
+    def as_table(self) -> pd.DataFrame:
+        """With the test of ranks, where the design has one."""
+        table = self.table.copy()
+        if test := self.ranks:
+            row = table.index[len(table) - 1 - len(self.basis.covariates if self.basis else ())]
+            columns = {"rank_test": test.name, "rank_statistic": test.statistic, "rank_p": test.p}
+            table = table.assign(
+                **{name: pd.Series({row: value}) for name, value in columns.items()}
+            )
+        table.attrs["note"] = self.note
+        return table
 
 
 def basis(design: Design) -> Basis:
@@ -76,8 +113,6 @@ def basis(design: Design) -> Basis:
         incomplete_subjects=len(counts) - complete,
         averages_trials=bool(counts.max() > 1),
         covariates=covariates,
-        ignored_covariates=tuple(n for n, c in design.covariates.items() if c.is_within),
-        ignored_item=design.item.name if design.item else None,
         is_welch=is_two_groups and not covariates and bool(group_sizes.min() > 1),
     )
 
@@ -85,10 +120,10 @@ def basis(design: Design) -> Basis:
 def anova(design: Design, prob: float = CONFIDENCE) -> pd.DataFrame:
     """Type III tests. `df1`, `df2` and `p` are uncorrected; `_gg` marks Greenhouse-Geisser's.
 
-    With one or two conditions, t and its interval are added. `attrs["note"]` says what was used.
+    With one or two conditions, t and its interval are added.
     """
     means, used = _cell_means(design), basis(design)
-    offset = 0.0 if design.stated_against is None else design.y.mean() - design.stated_against
+    offset = 0.0 if design.against is None else design.y.mean() - design.against
     fit = _Regression.of(design, ~np.isnan(means).any(axis=1))
     if fit is None:
         raise DataError(
@@ -128,41 +163,17 @@ def anova(design: Design, prob: float = CONFIDENCE) -> pd.DataFrame:
             table = table.assign(F=tests["t"] ** 2, df2=df, p=p, df2_gg=df, p_gg=p)
     elif len(design.between) == 1 and not design.within and not used.covariates:
         table = table.join(_welch_anova(design))
-    table.attrs["note"] = str(used)
     return table
 
 
-def with_rank_test(design: Design, prob: float = CONFIDENCE) -> pd.DataFrame:
-    """`anova`, and the test of ranks where the design has one."""
-    table = anova(design, prob)
-    if test := rank_test(design):
-        columns = {"rank_test": test.name, "rank_statistic": test.statistic, "rank_p": test.p}
-        for name, value in columns.items():
-            table[name] = pd.Series({label(design.effects[-1]): value})
-    return table
+def t_test(design: Design, weights: Floats, pooled: bool = False) -> ClassicalTest:
+    """Of one contrast, (groups, within-subject cells), among the subjects who have its cells.
 
-
-def contrast_tests(design: Design, by: Sequence[str], weights: pd.DataFrame) -> pd.DataFrame:
-    """Each contrast's `t`, `df`, `p`, `p_holm`, and the `n` subjects who have all of its cells.
-
-    `weights` is (contrasts, cells of `by`). The factors that are not in `by` are averaged
-    over, with equal weights. Simple effects are a family for Holm's correction at each level.
+    Groups' variances are pooled, but for two groups alone. A level is tested against `against`.
     """
-    sizes = {factor.name: factor.size for factor in design.factors}
-    others = [name for name in sizes if name not in by]
-    averaged = math.prod(sizes[name] for name in others)
-    order = [*by, *others]
-    of_cells = (
-        np.repeat(weights.to_numpy().T / averaged, averaged, axis=0)
-        .reshape(*(sizes[name] for name in order), -1)
-        .transpose(*(order.index(name) for name in sizes), len(order))
-        .reshape(math.prod(sizes.values()), -1)
-    )
-    table = _t_tests(design, of_cells.T, CONFIDENCE).set_axis(weights.index)[["t", "df", "p", "n"]]
-    strata = list(range(table.index.nlevels - 1))
-    p = table["p"]
-    table.insert(3, "p_holm", p.groupby(level=strata).transform(holm) if strata else holm(p))
-    return table
+    shifted = replace(design, y=design.y - (design.against or 0.0))
+    row = _t_test(shifted, weights, CONFIDENCE, basis(design).is_welch and not pooled)
+    return ClassicalTest(row["t"] ** 2, 1, row["df"], row["t"])
 
 
 def holm(p: pd.Series) -> pd.Series:
@@ -192,7 +203,7 @@ def rank_test(design: Design) -> RankTest | None:
     complete = ~np.isnan(means).any(axis=1)
     means, n = means[complete], int(complete.sum())
     if not design.factors:
-        means = design.cell_means() - (design.stated_against or 0.0)
+        means = design.cell_means() - (design.against or 0.0)
     elif len(means.T) == 2:
         means = np.diff(means)
     # Values that differ only by the arithmetic's rounding are ties.
@@ -260,25 +271,23 @@ class _Regression:
         coefficients = self.unscaled @ (self.x.T @ scores)
         return coefficients, scores - self.x @ coefficients
 
-    def contrasts(
-        self, scores: Floats, weights: Floats, *, is_welch: bool
-    ) -> tuple[Floats, Floats, Floats | int]:
-        """Estimates, their variances and df. `weights` is (contrasts, scores, groups)."""
-        count = weights.shape[2]
-        at_means = np.zeros((count, self.x.shape[1]))  # each group's row of x
-        at_means[self.groups, :count] = self.x[:, :count]
-        loadings = weights @ at_means
+    def contrast(
+        self, scores: Floats, weights: Floats, is_welch: bool
+    ) -> tuple[float, float, float]:
+        """Its estimate, variance and df. `weights` is (groups, scores)."""
+        at_means = np.zeros((len(weights), self.x.shape[1]))  # each group's row of x
+        at_means[self.groups, : len(weights)] = self.x[:, : len(weights)]
+        loadings = weights.T @ at_means
         coefficients, residuals = self.solve(scores)
-        estimates = np.sum(loadings * coefficients.T, axis=(1, 2))
+        estimate = np.sum(loadings * coefficients.T)
         if not is_welch:
             error = residuals.T @ residuals / self.df
-            variances = np.sum((loadings @ self.unscaled) * (error @ loadings), axis=(1, 2))
-            return estimates, variances, self.df
+            return estimate, np.sum((loadings @ self.unscaled) * (error @ loadings)), self.df
         sizes = np.bincount(self.groups)
         squares = np.bincount(self.groups, residuals[:, 0] ** 2)
         parts = weights[:, 0] ** 2 * squares / (sizes - 1) / sizes
         with np.errstate(invalid="ignore"):  # no variance, and so no test
-            return estimates, parts.sum(1), parts.sum(1) ** 2 / np.sum(parts**2 / (sizes - 1), 1)
+            return estimate, parts.sum(), parts.sum() ** 2 / np.sum(parts**2 / (sizes - 1))
 
 
 def _cell_means(design: Design) -> Floats:
@@ -301,38 +310,27 @@ def _subject_covariates(design: Design) -> tuple[str, ...]:
 
 def _t_tests_of_effects(design: Design, prob: float) -> pd.DataFrame:
     """For one or two conditions: the mean less `against`, and the later minus the earlier."""
-    tests = {}
-    if design.stated_against is not None:
-        cells = 2 if design.factors else 1
-        shifted = replace(design, y=design.y - design.stated_against)
-        tests[label(design.level_term)] = _t_tests(shifted, np.full((1, cells), 1 / cells), prob)
+    tests, shape = {}, (cell_count(design.between), cell_count(design.within))
+    is_welch = basis(design).is_welch
+    if design.against is not None:
+        shifted, weights = replace(design, y=design.y - design.against), np.ones(shape)
+        tests[label(design.level_term)] = _t_test(shifted, weights / weights.size, prob, is_welch)
     for factor in design.factors:
-        tests[factor.name] = _t_tests(design, np.array([[-1.0, 1.0]]), prob)
-    return pd.concat(tests).droplevel(1)
+        tests[factor.name] = _t_test(design, np.reshape([-1.0, 1.0], shape), prob, is_welch)
+    return pd.DataFrame.from_dict(tests, "index")
 
 
-def _t_tests(design: Design, weights: Floats, prob: float) -> pd.DataFrame:
-    """`weights` is (contrasts, cells of the design). Each uses the subjects who have its cells."""
-    means = _cell_means(design)
-    weights = weights.reshape(len(weights), means.shape[1], -1)  # the last axis is the groups
-    patterns, pattern_of = np.unique(weights.any(axis=2), axis=0, return_inverse=True)
-    estimate, variance, df = np.full((3, len(weights)), np.nan)
-    n, is_welch = np.zeros(len(weights), int), basis(design).is_welch
-    for number, needed in enumerate(patterns):
-        alike, subjects = pattern_of == number, ~np.isnan(means[:, needed]).any(axis=1)
-        n[alike] = subjects.sum()
-        if fit := _Regression.of(design, subjects):
-            scores = means[np.ix_(subjects, needed)]
-            estimate[alike], variance[alike], df[alike] = fit.contrasts(
-                scores, weights[alike][:, needed], is_welch=is_welch
-            )
-    estimate += weights.sum(axis=(1, 2)) * design.y.mean()
-    se = np.sqrt(np.where(variance * n > design.rounding() ** 2, variance, np.nan))
+def _t_test(design: Design, weights: Floats, prob: float, is_welch: bool) -> dict[str, float]:
+    needed = weights.any(axis=0)
+    scores = _cell_means(design)[:, needed]
+    subjects, estimate, variance, df = ~np.isnan(scores).any(axis=1), np.nan, np.nan, np.nan
+    if fit := _Regression.of(design, subjects):
+        estimate, variance, df = fit.contrast(scores[subjects], weights[:, needed], is_welch)
+    estimate += weights.sum() * design.y.mean()
+    se = math.sqrt(variance) if variance * subjects.sum() > design.rounding() ** 2 else math.nan
     t, margin = estimate / se, special.stdtrit(df, (1 + prob) / 2) * se
-    return pd.DataFrame(
-        {"t": t, "df": df, "p": 2 * special.stdtr(df, -np.abs(t)), "n": n}
-        | {"difference": estimate, "lower": estimate - margin, "upper": estimate + margin}
-    )
+    test = {"t": t, "df": df, "p": 2 * special.stdtr(df, -abs(t)), "difference": estimate}
+    return test | {"lower": estimate - margin, "upper": estimate + margin}
 
 
 def _welch_anova(design: Design) -> pd.DataFrame:

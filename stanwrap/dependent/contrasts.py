@@ -1,113 +1,282 @@
-"""Contrasts of a design's means, each with an estimate, an effect size and a Bayes factor."""
+"""Tables of a design's means, contrasts and slopes: a Question for each row, and its Answer."""
 
 import math
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from stanwrap.base.errors import ModelError
+from stanwrap.base.errors import ModelError, listing, suggest
 from stanwrap.dependent import classical
 from stanwrap.dependent.analysis import Analysis
-from stanwrap.dependent.effect_sizes import Denominator, effect_sizes
-from stanwrap.dependent.estimates import as_weights, fit_for, means_by, tested_level
+from stanwrap.dependent.classical_line import is_of_cell_means, scores_design
+from stanwrap.dependent.effect_sizes import Denominator, standardized
+from stanwrap.dependent.estimand import Estimand, Scale
+from stanwrap.dependent.estimates import is_of_design
+from stanwrap.dependent.hypothesis import Hypothesis
+from stanwrap.dependent.ledger import kept
+from stanwrap.dependent.question import At, Contrast, Question, slope_points
 from stanwrap.dependent.request import Names
-from stanwrap.dependent.variation import effect_scale
-from stanwrap.evidence.jzs import EffectSizePrior
+from stanwrap.dependent.study import Study
+from stanwrap.dependent.terms import factor_named
+from stanwrap.evidence.answer import Answer, answers_table
 from stanwrap.numerics.arrays import Floats
-from stanwrap.posterior.contrasts import Contrasts, Rope, Weights, contrasts_of, contrasts_table
-from stanwrap.posterior.intervals import hpdi
-from stanwrap.posterior.means import column_names
+from stanwrap.posterior.contrasts import Rope, Weights, contrasts_of, contrasts_table, share_in_rope
+from stanwrap.posterior.means import Means, chosen_values, column_names, means_table
 
 MAX_TESTED = 500  # contrasts in one table; past it they get estimates alone
 
 
-def contrasts(
+@dataclass(frozen=True)
+class Asked:
+    """What all the rows of a table share. See `Result.contrasts`."""
+
+    estimand: Estimand
+    hypothesis: Hypothesis
+    prob: float
+    at: At
+    sample: bool = False
+    rope: Rope = None
+    denominator: Denominator | None = None
+    ratio: bool = False
+    tested: bool = True  # without, the estimates alone, which is quick
+
+
+def asked_of(
     analysis: Analysis,
-    by: Names = None,
     prob: float | None = None,
     *,
-    within: Names = None,
-    weights: Weights = None,
-    rope: Rope = None,
-    standardize: str | None = None,
     parameter: str | None = None,
-    sample: bool = False,
+    estimand: str | None = None,
+    at: Mapping[str, Any] | None = None,
     scale: float | None = None,
     null: tuple[float, float] | None = None,
-    tested: bool = True,
-) -> pd.DataFrame:
-    """See `Result.contrasts`. Without `tested`, the estimates alone, which is quick."""
-    study, design = analysis.study, analysis.study.design
-    prob = analysis.prob if prob is None else prob
+    alternative: str | None = None,
+    standardize: str | None = None,
+    **options: Any,
+) -> Asked:
+    """From the user's arguments, with the result's own for those that are None."""
+    study = analysis.study
+    hypothesis = analysis.hypothesis.changed(scale=scale, null=null)
+    values = {n: tuple(v.tolist()) for n, v in chosen_values(study.model, at).items()}
     denominator = None if standardize is None else Denominator.named(standardize)
-    is_headline = study.argument(parameter) == study.headline
-    strata = column_names(study.model, within)
-    compared = column_names(study.model, [f.name for f in design.factors] if by is None else by)
-    columns = (*strata, *compared)
-    fit = fit_for(analysis.fits, columns, sample)
-    means = means_by(study, fit, columns, parameter=parameter, sample=sample)
-    of_conditions = as_weights(design, means)
-    if means.by or design.stated_against is None or not is_headline:
-        estimates = contrasts_of(means, strata, weights)
-        of_cells = contrasts_of(of_conditions, strata, weights).values if of_conditions else None
-    else:
-        means = tested_level(study, fit, sample)
-        level = means.values - design.stated_against
-        name = pd.Index([f"{design.outcome} - {design.stated_against:g}"], name="contrast")
-        estimates = Contrasts(name, level, means.scope, sparse.eye_array(1).tocsr(), False, ())
-        of_cells = of_conditions.values if of_conditions else None
+    chosen = study.estimand(parameter, estimand)
+    if denominator not in (None, Denominator.DIFFERENCES) and study.link(parameter):
+        chosen = replace(chosen, scale=Scale.LINK)  # where the model's sds are
+    if options.get("ratio"):
+        is_link = chosen.scale is Scale.LINK
+        if denominator or (is_link and study.link(parameter) not in ("log", "logit")):
+            raise ModelError(
+                'A ratio takes no standardize, and with estimand="link" needs a log or a logit.'
+            )
+        chosen = replace(chosen, is_logged=not is_link)
+    hypothesis, prob = (
+        hypothesis.towards(study.design, alternative),
+        analysis.prob if prob is None else prob,
+    )
+    return Asked(chosen, hypothesis, prob, values, denominator=denominator, **options)
 
-    if denominator is None:
-        table = contrasts_table(fit, estimates, prob, rope)
-    elif of_cells is None:
-        raise ModelError("standardize is for contrasts between the design's own conditions.")
-    else:
-        sizes = effect_sizes(analysis, of_cells, denominator, parameter)
-        table = contrasts_table(fit, replace(estimates, values=sizes), prob, rope)
-        link = effect_scale(study, parameter)
-        table["denominator"] = denominator.in_words + (f", on the {link} scale" if link else "")
-    if not tested or sample or of_cells is None or of_cells.shape[1] > MAX_TESTED:
-        return table
-    if denominator is None:
-        sizes = effect_sizes(analysis, of_cells, Denominator.DIFFERENCES, parameter)
-        lower, upper = np.transpose([hpdi(column, prob) for column in sizes.T])
-        table = table.assign(d=sizes.mean(axis=0), d_lower=lower, d_upper=upper)
-    hypothesis = analysis.hypothesis
-    prior = replace(hypothesis, scale=scale or hypothesis.scale, null=null or hypothesis.null)
-    log_bf10 = _log_bayes_factors(
-        analysis, of_cells if columns else None, prior.prior(()), parameter
-    )
-    with np.errstate(over="ignore"):
-        table = table.assign(bf10=np.exp(log_bf10), log_bf10=log_bf10)
-    if not estimates.is_pairwise:
-        return table
-    levels = math.prod(
-        f.size for f in design.factors if f.name in compared and f.name not in strata
-    )
-    table["posterior_odds"] = classical.pairwise_prior_odds(levels) * table["bf10"]
-    if parameter is None:
-        pairs = contrasts_of(replace(means, values=np.eye(len(means.cells))), strata)
-        weights = pd.DataFrame(pairs.values.T, pairs.index)
-        tests = classical.contrast_tests(study.observed_design, means.by, weights)
-        table["p_holm"] = tests["p_holm"]
+
+def means(analysis: Analysis, by: Names, asked: Asked) -> pd.DataFrame:
+    """Without `by`: of every condition, at each of the values in `at`."""
+    columns = _columns(analysis, by, [name for name in asked.at if len(asked.at[name]) > 1])
+    found = analysis.likelihoods.means(columns, asked.estimand, asked.at, asked.sample)
+    fit = analysis.likelihoods.fit_for(columns, asked.sample)
+    if not _is_answered(analysis, found, asked, len(found.cells)):
+        return means_table(fit, found, asked.prob)
+    rows = []
+    for draws, weights in zip(found.values.T, np.eye(len(found.cells)), strict=True):
+        question = Question(_contrast(found, weights, asked), asked.estimand, Hypothesis())
+        summary = partial(analysis.summary, draws, asked.prob)
+        rows.append(
+            Answer(kept(analysis.ledger.estimates, ("mean", question, asked.prob), summary))
+        )
+    table = answers_table(rows, found.index).drop(columns="p_above_0")
+    return table.assign(describes=found.describes)
+
+
+def contrasts(
+    analysis: Analysis, by: Names, asked: Asked, within: Names = None, weights: Weights = None
+) -> pd.DataFrame:
+    study, design = analysis.study, analysis.study.design
+    strata = column_names(study.model, within)
+    columns = tuple(dict.fromkeys((*strata, *_columns(analysis, by))))
+    if not columns and design.continuous and (by is None or design.against is None):
+        return slopes(analysis, None, asked)
+    found = analysis.likelihoods.means(columns, asked.estimand, asked.at, asked.sample)
+    if (
+        not columns
+        and design.against is not None
+        and analysis.likelihoods.is_headline(asked.estimand)
+    ):
+        index = pd.Index([f"{design.outcome} - {design.stated_against:g}"], name="contrast")
+        return _table(analysis, found, np.ones((1, 1)), index, asked)
+    rows = contrasts_of(found, strata, weights)
+    if not _is_answered(analysis, found, asked, len(rows.index)):
+        if asked.denominator or asked.ratio:
+            raise ModelError(
+                f"standardize and ratio are for up to {MAX_TESTED} contrasts between the design's "
+                "own conditions, in the population."
+            )
+        fit = analysis.likelihoods.fit_for(columns, asked.sample)
+        return contrasts_table(fit, rows, asked.prob, asked.rope)
+    table = _table(analysis, found, rows.weights.toarray(), rows.index, asked, rows.codings)
+    if rows.is_pairwise and asked.tested:
+        levels = len({cell[len(strata) :] for cell in found.cells})
+        table["posterior_odds"] = classical.pairwise_prior_odds(levels) * table["bf10"]
+        table["p_holm"] = _holm(analysis, found, rows.weights.toarray(), rows.index, asked)
+    if asked.ratio and rows.is_pairwise:
+        names = (
+            " / ".join(
+                found.labels[k].split(":", len(strata))[-1] for k in (w.argmax(), w.argmin())
+            )
+            for w in rows.weights.toarray()
+        )
+        table = table.rename(
+            index=dict(zip(rows.index.get_level_values(-1), names, strict=True)), level=-1
+        )
     return table
 
 
-def _log_bayes_factors(
-    analysis: Analysis, weights: Floats | None, prior: EffectSizePrior, parameter: str | None
-) -> Floats:
-    """None tests `against`. Weights that do not add up to zero have no Bayes factor."""
-    evidence, design = analysis.evidence, analysis.study.design
-    argument = analysis.study.argument(parameter)
-    if weights is None:
-        return np.array([evidence.of_effect(design.level_term, argument).bayes_factor(prior).value])
-    return np.array(
-        [
-            evidence.of_contrast(column[:, None], argument).bayes_factor(prior).value
-            if abs(column.sum()) < 1e-9 * np.abs(column).sum()
-            else np.nan
-            for column in weights.T
-        ]
+def slopes(
+    analysis: Analysis,
+    measurement: str | None,
+    asked: Asked,
+    within: Names = None,
+    by: Names = None,
+) -> pd.DataFrame:
+    """For one unit of the measurement: at each level `within`, or each pair's difference `by`."""
+    study, design = analysis.study, analysis.study.design
+    name = measurement_named(study, measurement)
+    strata, compared = column_names(study.model, within), column_names(study.model, by)
+    if (
+        name in (*strata, *compared)
+        or not is_of_design(design, (*strata, *compared))
+        or asked.sample
+    ):
+        raise ModelError(
+            f"A slope of {name} can be given within {listing(design.variables)} alone."
+        )
+    if len(points := asked.at.get(name, ())) > 1:
+        each = (replace(asked, at={**asked.at, name: (point,)}) for point in points)
+        tables = [slopes(analysis, name, one, within, by) for one in each]
+        return pd.concat(tables, keys=points, names=[name])
+    low, high = slope_points(design, name, asked.at)
+    asked = replace(asked, at={**asked.at, name: (low, high)})
+    outer = analysis.likelihoods.means((*strata, *compared), asked.estimand, asked.at)
+    found = analysis.likelihoods.means((*strata, *compared, name), asked.estimand, asked.at)
+    index, weights = (
+        outer.index if strata else pd.Index([name], name="slope"),
+        np.eye(len(outer.cells)),
     )
+    if compared:
+        rows = contrasts_of(outer, strata, "interaction" if len(compared) > 1 else None)
+        index, weights = rows.index, rows.weights.toarray()
+    return _table(analysis, found, np.kron(weights, [-1, 1]) / (high - low), index, asked)
+
+
+def measurement_named(study: Study, name: str | None) -> str:
+    """One of those given as `continuous`; by default the first."""
+    known = list(study.design.continuous)
+    if not known:
+        raise ModelError('This design has no slope. Give a measurement, as in continuous="days".')
+    [found] = column_names(study.model, name or known[0])
+    if found not in known:
+        raise ModelError(f"'{found}' was not given as continuous. {suggest(found, known)}")
+    return found
+
+
+def _columns(analysis: Analysis, by: Names, more: Sequence[str] = ()) -> tuple[str, ...]:
+    study = analysis.study
+    return column_names(
+        study.model, [*(f.name for f in study.design.factors), *more] if by is None else by
+    )
+
+
+def _is_answered(analysis: Analysis, found: Means, asked: Asked, rows: int) -> bool:
+    """Whether the rows are Questions. Others are summaries of the fit's draws, with no test."""
+    design = analysis.study.design
+    is_set = all(n in asked.at or factor_named(design, n) for n in found.by if n in design.measured)
+    return is_of_design(design, found.by) and is_set and not asked.sample and rows <= MAX_TESTED
+
+
+def _contrast(found: Means, weights: Floats, asked: Asked) -> Contrast:
+    return Contrast(found.by, found.cells, weights[:, None], asked.at)
+
+
+def _table(
+    analysis: Analysis,
+    found: Means,
+    weights: Floats,
+    index: pd.Index,
+    asked: Asked,
+    codings: Sequence[str] = (),
+) -> pd.DataFrame:
+    """`weights` is (rows, the cells of `found`)."""
+    questions = [
+        Question(_contrast(found, w, asked), asked.estimand, asked.hypothesis) for w in weights
+    ]
+    if asked.ratio and found.by and not all(q.contrast.is_comparison for q in questions):
+        raise ModelError("A ratio needs weights that add up to zero.")
+
+    def draws(question: Question) -> Floats:
+        if asked.denominator:
+            return standardized(analysis, question, asked.denominator)
+        return np.exp(analysis.draws(question)) if asked.ratio else analysis.draws(question)
+
+    def answer(question: Question) -> Answer:
+        if asked.tested:
+            whole = analysis.answer(question, asked.prob)
+        else:
+            whole = Answer(analysis.estimate(question, asked.prob))
+        if not (asked.denominator or asked.ratio):
+            return whole
+        assert whole.estimate
+        key = asked.denominator, asked.ratio, question, asked.prob
+        shown = kept(
+            analysis.ledger.estimates, key, lambda: analysis.summary(draws(question), asked.prob)
+        )
+        size = None if asked.denominator else whole.effect_size
+        return Answer(replace(shown, p_above_0=whole.estimate.p_above_0), size, whole.evidence)
+
+    answers = list(map(answer, questions))
+    table = answers_table(answers, index)
+    if asked.tested and "bf10" not in table:
+        table = table.assign(bf10=math.nan, log_bf10=math.nan)
+    if asked.rope is not None:
+        table["p_in_rope"] = share_in_rope(np.column_stack(list(map(draws, questions))), asked.rope)
+    if any(codings):
+        table["coding"] = codings
+    if claim := asked.hypothesis.claim(analysis.study.design):
+        sides = (getattr(a.evidence and a.evidence.prior, "side", 0) for a in answers)
+        table["alternative"] = [claim if side else "two-sided" for side in sides]
+    if asked.denominator:
+        link = analysis.study.link(asked.estimand.parameter) * (asked.estimand.scale is Scale.LINK)
+        table["denominator"] = asked.denominator.in_words + f", on the {link} scale" * bool(link)
+    table = table.assign(describes=found.describes)
+    return table.rename(columns={"p_above_0": "p_above_1"}) if asked.ratio else table
+
+
+def _holm(
+    analysis: Analysis, found: Means, weights: Floats, index: pd.Index, asked: Asked
+) -> pd.Series:
+    """Simple effects are a family for Holm's correction at each level."""
+    design = analysis.study.design
+    questions = [
+        Question(_contrast(found, w, asked), asked.estimand, asked.hypothesis) for w in weights
+    ]
+
+    def p_value(question: Question) -> float:
+        if not is_of_cell_means(analysis.study, question):
+            return analysis.likelihood(question).classical.p
+        scores = scores_design(analysis.study, question.estimand)
+        return classical.t_test(scores, question.contrast.on_conditions(design)[..., 0]).p
+
+    p = pd.Series(
+        [kept(analysis.ledger.numbers, ("p", q), partial(p_value, q)) for q in questions], index
+    )
+    strata = list(range(index.nlevels - 1))
+    return p.groupby(level=strata).transform(classical.holm) if strata else classical.holm(p)

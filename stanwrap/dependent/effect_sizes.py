@@ -1,18 +1,16 @@
-"""Contrasts in units of an sd."""
+"""Contrasts in units of an sd that the user chooses."""
 
+import math
 from enum import StrEnum
 
 import numpy as np
 
 from stanwrap.base.errors import ModelError, suggest
 from stanwrap.dependent.analysis import Analysis
-from stanwrap.dependent.design import Design
-from stanwrap.dependent.estimates import means_by
-from stanwrap.dependent.evidence import effective_subjects, score_loadings
-from stanwrap.dependent.variation import Variation, effect_scale
+from stanwrap.dependent.question import Question
+from stanwrap.dependent.sample_size import unadjusted
+from stanwrap.dependent.variation import Variation
 from stanwrap.numerics.arrays import Floats
-
-_MIN_DF = 3
 
 
 class Denominator(StrEnum):
@@ -37,48 +35,25 @@ class Denominator(StrEnum):
         }[self]
 
 
-def effect_sizes(
-    analysis: Analysis, weights: Floats, denominator: Denominator, parameter: str | None
-) -> Floats:
-    """(draws, contrasts), from weights that are (conditions, contrasts)."""
-    study, fit, design = analysis.study, analysis.posterior, analysis.study.design
-    by = [factor.name for factor in design.between + design.within]
-    argument = study.argument(parameter)
-    means = means_by(study, fit, by, parameter=parameter, link_scale=argument is not None)
-    is_headline = argument == study.headline
-    draws = (means.values - (design.against or 0.0) * is_headline) @ weights
-    if denominator is not Denominator.DIFFERENCES:
-        variation = Variation.of(study, fit, argument) if argument else Variation.observed(study)
-        sd = variation.total_sd if denominator is Denominator.TOTAL else variation.residual_sd
-        return draws / np.column_stack([sd(column) for column in weights.T])
-
-    # Off the scale of the rows a subject has no observed score, but n have the contrast's error.
-    n = np.array([effective_subjects(design, column[:, None]) for column in weights.T])
-    df = np.full(len(n), max(design.error_df, _MIN_DF), float)
-    sds = draws.std(axis=0) * np.sqrt(n * (df - 2) / df)
-    is_plain = is_headline and not effect_scale(study) and not study.family.is_discrete
-    if is_plain or study.structure.has_linear_normal_errors:
-        observed, observed_df = _score_sds(design, weights)
-        is_known = (observed_df >= _MIN_DF) & (observed > design.rounding())
-        sds, df = np.where(is_known, observed, sds), np.where(is_known, observed_df, df)
-    # The posterior of mean / sd, in which a larger sd shrinks the estimate and not its error.
-    precision = np.sqrt(np.random.default_rng(fit.seed).chisquare(df, draws.shape) / df)
-    centre = draws.mean(axis=0)
-    return (centre * precision + (draws - centre) * np.sqrt((df - 2) / df)) / sds
-
-
-def _score_sds(design: Design, weights: Floats) -> tuple[Floats, Floats]:
-    """Each contrast's sd within groups, among the subjects who have its cells, and its df."""
-    means, groups = design.cell_means(), design.subject_groups()
-    sds, dfs = [], []
-    for column in weights.T:
-        variance, df = 0.0, 0
-        for group, row in enumerate(column.reshape(-1, means.shape[1])):
-            if (used := np.abs(row) > 1e-12).any():
-                scores = means[np.ix_(groups == group, used)] @ row[used]
-                scores = scores[~np.isnan(scores)]
-                variance += scores.var(ddof=1) if len(scores) > 1 else np.nan
-                df += len(scores) - 1
-        sds.append(np.sqrt(variance / np.sum(score_loadings(design, column) ** 2)))
-        dfs.append(df)
-    return np.array(sds), np.array(dfs, float)
+def standardized(analysis: Analysis, question: Question, denominator: Denominator) -> Floats:
+    """Draws of one contrast over the sd, which no covariate has made smaller."""
+    study, design, contrast = analysis.study, analysis.study.design, question.contrast
+    weights, argument = contrast.on_conditions(design), study.argument(question.estimand.parameter)
+    if (
+        not design.measured.keys().isdisjoint(contrast.by)
+        and denominator is not Denominator.DIFFERENCES
+    ):
+        raise ModelError(
+            'A slope has no conditions whose sd to take. Use standardize="differences".'
+        )
+    is_one_row_each = len(design.y) == design.subject.size and study.model.covariance
+    if denominator is Denominator.DIFFERENCES or (is_one_row_each and contrast.equates_its_cells):
+        return analysis.effect_sizes(question)
+    variation = (
+        Variation.of(study, analysis.posterior, argument) if argument else Variation.observed(study)
+    )
+    if denominator is Denominator.RESIDUAL:
+        return analysis.draws(question) / variation.residual_sd(weights)
+    each_cell = weights * np.eye(weights.shape[1])
+    sd = variation.total_sd(weights) * math.sqrt(unadjusted(design, each_cell))
+    return analysis.draws(question) / sd

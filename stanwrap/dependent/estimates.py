@@ -1,87 +1,98 @@
-"""A design's condition means, as draws and as weights on its conditions."""
+"""Draws of a design's condition means, on the scale of an estimand."""
 
-import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from stanwrap.base.errors import ModelError
 from stanwrap.dependent.design import Design
-from stanwrap.dependent.fits import Fits
-from stanwrap.dependent.request import Names
+from stanwrap.dependent.estimand import Estimand, Scale
+from stanwrap.dependent.question import At
 from stanwrap.dependent.study import Study
-from stanwrap.dependent.variation import effect_scale
+from stanwrap.families.family import Given
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.expression import Column, Number
-from stanwrap.model.links import LINKS
+from stanwrap.model.links import Linked
+from stanwrap.model.predictors import THRESHOLDS
 from stanwrap.numerics.arrays import Floats
-from stanwrap.posterior.means import Means, column_names, condition_means
+from stanwrap.posterior.means import Means, condition_means
 
 
 def means_by(
     study: Study,
     posterior: Posterior,
-    by: Names,
-    *,
-    parameter: str | None = None,
-    link_scale: bool = False,
+    by: Sequence[str],
+    estimand: Estimand,
+    at: At | None = None,
     sample: bool = False,
 ) -> Means:
-    """Without `by`, every cell of the design. A binomial's means are shares of its trials."""
-    by = [factor.name for factor in study.design.factors] if by is None else by
-    parameter = parameter or study.shown_parameter
-    trials = None if parameter or link_scale else study.structure.measure.trials
-    at = {trials.name: 1} if isinstance(trials, Column) else None
-    means = condition_means(
-        posterior, by, at=at, link_scale=link_scale, sample=sample, parameter=parameter
-    )
-    return (
-        replace(means, values=means.values / trials.value) if isinstance(trials, Number) else means
-    )
+    """With `sample`, of these very subjects. A binomial's means are shares of its trials."""
+    design, trials = study.design, study.structure.measure.trials
+    held: dict = dict(at or {})
+    if is_of_design(design, by):  # a subject's own mean keeps their own covariates
+        held = {n: c.mean for n, c in design.measured.items() if not c.factor} | held
+
+    def of(parameter: str | None, by: Sequence[str], link_scale: bool) -> Means:
+        return condition_means(
+            posterior, by, at=held, link_scale=link_scale, sample=sample, parameter=parameter
+        )
+
+    parameter = estimand.parameter
+    if estimand.scale is Scale.LINK or study.is_linear(estimand):
+        means = of(parameter, by, link_scale=True)
+    elif estimand.scale is Scale.MEDIAN:
+        varied = study.structure.varied
+        names = [parameter] if parameter else [a.name for a in study.family.estimated]
+        names = [n for n in names if not (study.family.is_log_scale and n in study.family.noise)]
+        links = {
+            n: of(n, by if n in varied else (), link_scale=True) for n in names or [parameter] if n
+        }
+        means = links[parameter or varied[0]]
+        values = _typical(study, posterior, {n: m.values for n, m in links.items()}, parameter)
+        scope = replace(means.scope, is_median=True)
+        means = replace(means, outcome=parameter or design.outcome, values=values, scope=scope)
+    else:
+        if isinstance(trials, Column) and not parameter:
+            held[trials.name] = 1
+        means = of(parameter, by, link_scale=False)
+        if isinstance(trials, Number) and not parameter:
+            means = replace(means, values=means.values / trials.value)
+    if estimand.is_logged and (means.values <= 0).any():
+        raise ModelError(
+            f"A ratio needs means that are surely above zero, and those of {means.outcome} are "
+            'not. Use differences, or a family for positive outcomes, such as "lognormal".'
+        )
+    return replace(means, values=np.log(means.values)) if estimand.is_logged else means
 
 
-def tested_level(study: Study, posterior: Posterior, sample: bool = False) -> Means:
-    """What `against` is compared with: the overall mean on the link's scale, taken back."""
-    if not (link := effect_scale(study)):
-        return means_by(study, posterior, [], sample=sample)
-    means = means_by(study, posterior, [], link_scale=True, sample=sample)
-    scope = replace(means.scope, typical=(study.design.subject.name,))
-    return replace(means, values=LINKS[link].invert(means.values), scope=scope)
+def is_of_design(design: Design, by: Sequence[str]) -> bool:
+    return set(by) <= {*design.variables, *design.covariates}
 
 
-def fit_for(fits: Fits, by: Names, sample: bool = False) -> Posterior:
-    """The main fit, unless the means are of the very subjects, or by a column that picks them."""
-    design = fits.study.design
-    known = {factor.name for factor in design.factors} | set(design.covariates)
-    is_of_design = set(column_names(fits.study.model, by)) <= known
-    return fits.main if is_of_design and not sample else fits.multilevel
-
-
-def as_weights(design: Design, means: Means) -> Means | None:
-    """The same cells with, in place of draws, their weights on the conditions, groups first."""
-    factors = design.between + design.within
-    names = [factor.name for factor in factors]
-    if not set(means.by) <= set(names):
-        return None
-    places = [names.index(name) for name in means.by]
-    conditions = itertools.product(*(factor.levels for factor in factors))
-    number = {cell: place for place, cell in enumerate(means.cells)}
-    cell = [number[tuple(condition[place] for place in places)] for condition in conditions]
-    is_in = np.equal.outer(cell, np.arange(len(means.cells)))
-    return replace(means, values=is_in / is_in.sum(axis=0))
-
-
-def labelled_means(fits: Fits, by: Names, parameter: str | None = None) -> list[Means]:
-    """Without `by`: of the cells, and of the levels of each factor."""
-    names = [factor.name for factor in fits.study.design.factors]
-    choices = [names, *(names if len(names) > 1 else ())] if by is None else [by]
-    return [means_by(fits.study, fit_for(fits, c), c, parameter=parameter) for c in choices]
-
-
-def by_label(tables: list[Means]) -> dict[str, Floats]:
-    """Each cell's values, by any name that is its alone."""
-    values: dict[str, Floats] = {}
+def by_label(tables: list[Means]) -> dict[str, tuple[Means, int]]:
+    """Each cell's table and place in it, by any name that is its alone."""
+    places: dict[str, tuple[Means, int]] = {}
     shared = set()
-    for table in map(Means.by_label, tables):
-        shared |= table.keys() & values.keys()
-        values |= table
-    return {name: column for name, column in values.items() if name not in shared}
+    for means in tables:
+        numbered = replace(means, values=np.arange(len(means.cells))[None]).by_label()
+        shared |= numbered.keys() & places.keys()
+        places |= {name: (means, int(place[0])) for name, place in numbered.items()}
+    return {name: place for name, place in places.items() if name not in shared}
+
+
+def _typical(
+    study: Study, posterior: Posterior, links: dict[str, Floats], parameter: str | None
+) -> Floats:
+    """The value at these linear predictors. A lognormal's median is its mean without the noise."""
+    model, family = posterior.model, study.family
+    arguments = {name: Linked(model.predictors[name].link, eta) for name, eta in links.items()}
+    if parameter:
+        return arguments[parameter].value
+    if family.is_log_scale:
+        arguments |= dict.fromkeys(family.noise, Linked("identity", np.zeros((1, 1))))
+    if trials := family.argument_for(Given.TRIALS):
+        arguments[trials.name] = Linked("identity", np.ones((1, 1)))
+    if cuts := model.thresholds:
+        arguments[THRESHOLDS] = Linked(cuts.link, posterior.values[:, model.slices[cuts.name]])
+    return family.mean(arguments, model.outcome)

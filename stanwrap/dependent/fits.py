@@ -1,7 +1,6 @@
 """A study's fit, and the variants of it that some questions need, each made once and when asked."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from stanwrap.base.errors import warn
@@ -9,7 +8,6 @@ from stanwrap.dependent.study import Study
 from stanwrap.inference.infer import infer
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.model import Kind, Model
-from stanwrap.model.priors import Prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,20 +16,32 @@ class Fits:
     draws: int
     seed: int
     loaded: Posterior | None = None  # the main fit of a saved result
-    _by_priors: dict[tuple[Prior, ...], Posterior] = field(default_factory=dict)
 
     @cached_property
     def main(self) -> Posterior:
         return self.loaded or infer(self.study.model, draws=self.draws, seed=self.seed)
 
     @property
-    def wide(self) -> Posterior:
+    def has_run(self) -> bool:
+        return "main" in vars(self)
+
+    @cached_property
+    def wide_model(self) -> Model:
         """With the default priors on the effects, which leave their likelihood as it is."""
-        effects = (p for p in self.study.model.parameters if p.name in self.study.stated_priors)
-        kinds = (Kind.COEFFICIENT, Kind.INTERCEPT)
-        defaults = self.study.default_priors
-        names = [p.name for p in effects if p.kind in kinds and p.name in defaults]
-        return self.with_priors({name: defaults[name] for name in names})
+        study, kinds = self.study, (Kind.COEFFICIENT, Kind.INTERCEPT)
+        defaults = {n: p for n, p in study.default_priors.items() if n in study.stated_priors}
+        parameters = tuple(
+            replace(p, prior=defaults.get(p.name, p.prior)) if p.kind in kinds else p
+            for p in study.model.parameters
+        )
+        is_same = parameters == study.model.parameters
+        return study.model if is_same else replace(study.model, parameters=parameters)
+
+    @cached_property
+    def wide(self) -> Posterior:
+        if self.wide_model is self.study.model:
+            return self.main
+        return self.refit(self.wide_model, "The model with wide priors")
 
     @cached_property
     def multilevel(self) -> Posterior:
@@ -40,17 +50,6 @@ class Fits:
         if study.model.covariance is None:
             return self.main
         return self.refit(study.structure.simple_model(study.request.priors), "Subjects' own means")
-
-    def with_priors(self, priors: Mapping[str, Prior]) -> Posterior:
-        model = self.study.model
-        parameters = tuple(replace(p, prior=priors.get(p.name, p.prior)) for p in model.parameters)
-        if parameters == model.parameters:
-            return self.main
-        key = tuple(parameter.prior for parameter in parameters)
-        if key not in self._by_priors:
-            changed = replace(model, parameters=parameters)
-            self._by_priors[key] = self.refit(changed, "The model with other priors")
-        return self._by_priors[key]
 
     def refit(self, model: Model, name: str) -> Posterior:
         posterior = infer(model, draws=self.draws, seed=self.seed, name=name)

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from stanwrap.base.errors import ModelError, suggest
 from stanwrap.dependent.design import Design, Term
 from stanwrap.evidence import jzs
-from stanwrap.model.priors import Prior
 
 _QUOTES = str.maketrans("", "", "`'\"")
 
@@ -28,17 +27,6 @@ class Method(StrEnum):
 
 
 @dataclass(frozen=True)
-class StatedPrior:
-    """The user's priors on an effect's coefficients, in the model's units."""
-
-    priors: tuple[Prior, ...]
-    side: int = 0
-
-
-type EffectPrior = jzs.EffectSizePrior | StatedPrior
-
-
-@dataclass(frozen=True)
 class Hypothesis:
     """See `jzs_bayes_factor`. No `scale` means the method's default."""
 
@@ -54,15 +42,22 @@ class Hypothesis:
         if isinstance(self.null, list | np.ndarray):  # a hypothesis is used as a key
             object.__setattr__(self, "null", tuple(self.null))
 
-    def side(self, term: Term) -> int:
-        return jzs.sign_of(self.alternative) if term == self.directed else 0
+    @property
+    def side(self) -> int:
+        return jzs.sign_of(self.alternative)
 
-    def prior(self, term: Term) -> jzs.EffectSizePrior:
+    def prior(self, side: int = 0) -> jzs.EffectSizePrior:
         scale = jzs.DEFAULT_SCALE if self.scale is None else self.scale
-        return jzs.EffectSizePrior(scale, self.side(term), self.null, self.location, self.df)
+        return jzs.EffectSizePrior(scale, side, self.null, self.location, self.df)
 
-    def towards(self, design: Design, alternative: str) -> Self:
+    def changed(self, **given: Any) -> Self:
+        """With those of the user's arguments that are not None."""
+        return replace(self, **{name: value for name, value in given.items() if value is not None})
+
+    def towards(self, design: Design, alternative: str | None) -> Self:
         """With an `alternative` as the user gives it: "greater", "less", or such as "b > a"."""
+        if alternative is None:
+            return self
         if alternative == "two-sided":
             return replace(self, alternative="two-sided", directed=None)
         sides = _sides(design)
@@ -92,7 +87,7 @@ class Hypothesis:
         if self.directed is None:
             return None
         later, earlier = _sides(design)[self.directed]
-        return f"{later} {'>' if self.side(self.directed) > 0 else '<'} {earlier}"
+        return f"{later} {'>' if self.side > 0 else '<'} {earlier}"
 
 
 _ORDERING = 'test an ordering with result.bayes_factor("b > a", by=...).'
@@ -106,7 +101,7 @@ def _sides(design: Design) -> dict[Term, tuple[str, str]]:
     for factor in design.factors:
         if factor.size == 2:
             sides[(factor.name,)] = str(factor.levels[1]), str(factor.levels[0])
-    return sides
+    return sides | {(name,): (name, "0") for name in design.continuous}
 
 
 def _match(statement: str, term: Term, later: str, earlier: str) -> tuple[Term, int] | None:

@@ -12,17 +12,24 @@ and one Cholesky factor integrates the coefficients and sigma. The g's are impor
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from stanwrap.base.errors import DataError
+from stanwrap.base.errors import DataError, ModelError
+from stanwrap.dependent import classical, sample_size
 from stanwrap.dependent.design import Design, Term, cell_count, crossings
-from stanwrap.dependent.error_term import StudentLikelihood
-from stanwrap.dependent.model_tables import LogEvidence, Terms, candidate_models
+from stanwrap.dependent.effect_prior import prior_for
+from stanwrap.dependent.hypothesis import Hypothesis
+from stanwrap.dependent.model_tables import LogEvidence, Terms, candidate_models, inclusion_factors
+from stanwrap.dependent.question import Contrast, Question
+from stanwrap.dependent.study import Study
 from stanwrap.evidence import jzs
+from stanwrap.evidence.answer import Evidence
+from stanwrap.evidence.likelihood import Likelihood
+from stanwrap.evidence.priors import AnovaPrior
 from stanwrap.numerics.arrays import Floats, Ints, chunks
 
 FIXED_SCALE = 0.5
@@ -42,20 +49,74 @@ class CrossProducts:
     covariates: tuple[Term, ...]
 
 
-def t_test(design: Design) -> StudentLikelihood | None:
-    """Where JASP's user would run a t-test: against a value, of pairs, or of two groups."""
-    if design.covariates or len(design.effects) > 1 or cell_count(design.factors) > 2:
-        return None
-    is_complete = complete_subjects(design)
-    means = design.cell_means()[is_complete]
-    if not design.between:
-        scores = np.diff(means) if design.within else means - design.against
-        return StudentLikelihood.of_scores(scores[:, 0])
-    first, second = (means[design.subject_groups() == group, 0] for group in (0, 1))
-    n, df = 1 / (1 / len(first) + 1 / len(second)), len(means) - 2
-    variance = (len(first) * first.var() + len(second) * second.var()) / df
-    difference = np.array([second.mean() - first.mean()])
-    return StudentLikelihood(difference, np.array([[variance / n]]), df, n)
+@dataclass(frozen=True, eq=False)
+class Anova:
+    """JASP's Bayes factors for one study."""
+
+    study: Study
+    seed: int
+    _models: dict[float, LogEvidence] = field(default_factory=dict)
+
+    @property
+    def design(self) -> Design:
+        """JASP's user would average the outcome as it is, or a lognormal's logs."""
+        study = self.study
+        return study.design if study.family.has_normal_noise else study.observed_design
+
+    def evidence(self, question: Question) -> Evidence | None:
+        """An effect's inclusion, or a contrast's post hoc test. None where JASP has neither."""
+        design, contrast, hypothesis = self.design, question.contrast, question.hypothesis
+        prior, [(term, loadings), *others] = (
+            prior_for(self.study, question),
+            contrast.loadings(design).items(),
+        )
+        if not (others or is_t_test(design)) and loadings.shape[1] == contrast.size:
+            check(self.study, hypothesis)
+            scale = hypothesis.scale or FIXED_SCALE
+            return Evidence(*inclusion_factors(design, self.models(scale))[term], AnovaPrior(scale))
+        likelihood = self.t_test(contrast)
+        return likelihood and Evidence(*likelihood.log_bayes_factor(prior), prior)
+
+    def t_test(self, contrast: Contrast) -> Likelihood | None:
+        """Of the subjects who have the contrast's cells, with one variance for all groups."""
+        design, weights = self.design, contrast.on_conditions(self.design)
+        if contrast.size > 1 or not design.measured.keys().isdisjoint(contrast.by):
+            return None
+        test = classical.t_test(design, weights[..., 0], pooled=True)
+        has_cells = design.counts()[:, weights.any(axis=(0, 2))].all(axis=1)
+        sizes = np.bincount(design.subject_groups(), has_cells)
+        if not (math.isfinite(test.t) and sizes.all()):
+            return None
+        n = sample_size.of_units(design, contrast, design.subject, sizes).n
+        return Likelihood(np.array([test.t]), np.eye(1), test.df2, n)
+
+    def models(self, scale: float) -> LogEvidence:
+        if scale not in self._models:
+            self._models[scale] = model_evidence(self.design, scale, self.seed)
+        return self._models[scale]
+
+
+def is_t_test(design: Design) -> bool:
+    """Whether JASP's user would run one: against a value, of pairs, or of two groups."""
+    return not design.covariates and len(design.effects) == 1 and cell_count(design.factors) <= 2
+
+
+def check(study: Study, hypothesis: Hypothesis) -> None:
+    design, request = study.design, study.request
+    has_more = request.link or request.continuous or request.cluster or request.estimand
+    if study.stated_priors or study.model.outcome.censored or has_more:
+        raise ModelError(
+            'evidence="jasp" is an ANOVA of cell means under its own priors, and takes no priors, '
+            "link, estimand, deadline, continuous or cluster. Leave those out, or use the default "
+            "evidence."
+        )
+    complete_subjects(design)
+    is_plain = hypothesis.prior().is_cauchy_against_zero and hypothesis.directed is None
+    if not is_t_test(design) and not (is_plain and design.against is None):
+        raise ModelError(
+            "JASP's ANOVA has no against, alternative, null, location or df. Leave those out, "
+            "or use the default evidence."
+        )
 
 
 def model_evidence(design: Design, scale: float, seed: int) -> LogEvidence:

@@ -1,4 +1,4 @@
-"""Which models are compared, and the tables of Bayes factors for models and for effects."""
+"""Which models of a design are compared, and an effect's evidence across them."""
 
 import itertools
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ MAX_FACTORS_FOR_ALL_MODELS = 3  # 19 models; four factors would make 167, and fi
 def candidate_models(design: Design) -> list[Terms]:
     """The full model first. Covariates are in every model but the one that tests them."""
     full, covariates = design.terms, design.covariate_terms
-    if len(design.factors) > MAX_FACTORS_FOR_ALL_MODELS:
+    if len(design.variables) > MAX_FACTORS_FOR_ALL_MODELS:
         return [full, *(_without(full, term) for term in full)]
     marginal = [
         (*covariates, *chosen)
@@ -41,46 +41,18 @@ def inclusion_factors(design: Design, evidence: LogEvidence) -> dict[Term, tuple
     return factors
 
 
-def product_evidence(design: Design, factors: Mapping[Term, tuple[float, float]]) -> LogEvidence:
-    """Effects that each have their own error term multiply their Bayes factors."""
-    reference, evidence = set(reference_model(design)), {}
-    for terms in (t for t in candidate_models(design) if reference ^ set(t) <= set(factors)):
-        signs = np.array([(term in terms) - (term in reference) for term in factors])
-        values, errors = np.array(list(factors.values())).T
-        evidence[terms] = float(signs @ values), float(np.linalg.norm(errors[signs != 0]))
-    return evidence
-
-
 def reference_model(design: Design) -> Terms:
     """The null, or the full model where there are too many to weigh them all."""
-    many = len(design.factors) > MAX_FACTORS_FOR_ALL_MODELS
+    many = len(design.variables) > MAX_FACTORS_FOR_ALL_MODELS
     return design.terms if many else design.covariate_terms
-
-
-def model_table(design: Design, evidence: LogEvidence) -> pd.DataFrame:
-    reference = reference_model(design)
-    base, base_error = evidence[reference]
-    rows = {
-        model_name(terms): (
-            value - base,
-            0.0 if terms == reference else float(np.hypot(error, base_error)),
-        )
-        for terms, (value, error) in evidence.items()
-    }
-    table = bayes_factor_table(rows, "model")
-    table["probability"] = special.softmax(table["log_bf10"].to_numpy())
-    table.attrs["against"] = model_name(reference)
-    return table.sort_values("log_bf10", ascending=False)
 
 
 def model_name(terms: Terms) -> str:
     return " + ".join(map(label, terms)) or "null"
 
 
-def bayes_factor_table[Key](rows: Mapping[Key, tuple[float, float]], index: str) -> pd.DataFrame:
-    table = pd.DataFrame(
-        list(rows.values()), pd.Index(list(rows), name=index), ["log_bf10", "error"]
-    )
+def bayes_factor_table(rows: Mapping[str, tuple[float, float]], index: str) -> pd.DataFrame:
+    table = pd.DataFrame(list(rows.values()), pd.Index(rows, name=index), ["log_bf10", "error"])
     with np.errstate(over="ignore"):
         table.insert(0, "bf10", np.exp(table["log_bf10"]))
     return table

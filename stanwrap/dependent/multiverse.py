@@ -7,7 +7,7 @@ has several *options*, and a *path* takes one option of each decision.
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
@@ -18,15 +18,16 @@ from stanwrap.base import limits
 from stanwrap.base.errors import ModelError, StanwrapError, warn
 from stanwrap.base.executors import check_choice
 from stanwrap.dependent.analysis import Analysis
-from stanwrap.dependent.contrasts import contrasts
 from stanwrap.dependent.design import Design, Term, label
 from stanwrap.dependent.noted import noted
+from stanwrap.dependent.problems import problems_of
 from stanwrap.dependent.reanalysis import Parallel, reanalyse
 from stanwrap.dependent.request import Names, Request, listed
 from stanwrap.dependent.study import Study, read_study
-from stanwrap.dependent.terms import find_effect
+from stanwrap.dependent.terms import coding, find_effect
 from stanwrap.evidence.verdict import CONCLUSIONS, Verdict
 from stanwrap.language.outcome import find_family
+from stanwrap.numerics.arrays import Floats
 from stanwrap.syntax.tree import Rule
 from stanwrap.tables.exclusions import names_people
 from stanwrap.tables.rules import SUMMARIES, Evaluator, column_named, read_rule, row_columns
@@ -184,25 +185,28 @@ def _rules_on(path: Mapping[Any, str], steps: list[str | _Decision]) -> list[str
 # One path
 
 
-def _contrast(design: Design, term: Term) -> tuple[str, list[float]]:
-    """The label and weights of the last level minus the first, for each of the term's factors."""
+def _contrast(design: Design, term: Term) -> tuple[str, Floats]:
+    """The last level minus the first for each factor: its label, and weights on the effect's df."""
+    if term == design.level_term:
+        return f"mean - {design.stated_against:g}", np.ones(1)
     factors = design.factors_in(term)
-    if not factors:
-        return f"mean - {design.stated_against:g}", [1.0]
     names = [f"{factor.levels[-1]} - {factor.levels[0]}" for factor in factors]
-    weights = reduce(np.kron, (np.eye(f.size)[-1] - np.eye(f.size)[0] for f in factors))
-    return names[0] if len(names) == 1 else f"({') x ('.join(names)})", weights.tolist()
+    names += [f"slope of {name}" for name in term if name in design.continuous]
+    weights = reduce(np.kron, (coding(f)[-1] - coding(f)[0] for f in factors), np.ones(1))
+    return names[0] if len(names) == 1 else f"({') x ('.join(names)})", weights
 
 
 def _path(analysis: Analysis, term: Term) -> _Path:
-    design, test = analysis.study.design, analysis.tests()[term]
-    by = [factor.name for factor in design.factors_in(term)]
-    estimate = contrasts(analysis, by, weights=_contrast(design, term)[1], tested=False).iloc[0]
-    with np.errstate(over="ignore"):
-        evidence = {"bf10": np.exp(test.log_bf10), "log_bf10": test.log_bf10, "error": test.error}
+    design, question = analysis.study.design, analysis.effects()[term]
+    test, whole = analysis.evidence(question), question.contrast
+    weights = whole.weights @ _contrast(design, term)[1][:, None]
+    estimate = asdict(
+        analysis.estimate(replace(question, contrast=replace(whole, weights=weights)))
+    )
+    evidence = {"bf10": test.bf10, "log_bf10": test.log_bf10, "error": test.error}
     numbers = {"subjects": design.subject.size, "rows": len(design.y), **evidence}
     numbers |= {name: estimate[name] for name in ("mean", "sd", "lower", "upper")}
-    return _Path(numbers, test.verdict, analysis.problems_of(None))
+    return _Path(numbers, test.verdict, problems_of(analysis, None))
 
 
 def _row(path: _Path | StanwrapError) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from stanwrap.base.arguments import check_names, read_arguments
 from stanwrap.dependent.analysis import Analysis
-from stanwrap.dependent.design import check_factor_counts
+from stanwrap.dependent.find_design import check_factor_counts
 from stanwrap.dependent.hypothesis import Hypothesis, Method
 from stanwrap.dependent.request import OPTIONS, Request, RowArguments, TestArguments
 from stanwrap.dependent.rows import long_table
@@ -19,7 +19,7 @@ def prepare(data: Data, **arguments: Any) -> Analysis:
     request = read_arguments(Request, arguments)
     rows = read_arguments(RowArguments, arguments)
     test = read_arguments(TestArguments, arguments)
-    check_factor_counts(request.within, request.between)
+    check_factor_counts(request)
 
     study = replace(read_study(*long_table(data, request, rows), rows.where), derive=rows.derive)
     hypothesis = Hypothesis(test.scale, null=test.null, method=Method.named(test.evidence))

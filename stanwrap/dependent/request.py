@@ -34,6 +34,14 @@ class DesignArguments:
     covariates: tuple[str, ...] = argument(
         Form.COLUMNS, "COLUMN", "measurements or labels to adjust for", ()
     )
+    continuous: tuple[str, ...] = argument(
+        Form.COLUMNS, "COLUMN", "measurements whose slopes are to be tested", ()
+    )
+    baseline: bool | int | float | str | None = argument(
+        Form.TEXT, "LEVEL", "the visit before treatment, for which later ones are adjusted"
+    )
+    period: str | None = argument(Form.COLUMN, "COLUMN", "in a crossover, when each was given")
+    cluster: str | None = argument(Form.COLUMN, "COLUMN", "such as schools, that hold the subjects")
     item: str | None = argument(Form.COLUMN, "COLUMN", "the stimuli, if they are a sample too")
     against: int | float | None = argument(
         Form.NUMBER, "VALUE", "test the mean against this, such as chance"
@@ -61,6 +69,9 @@ class ModelArguments:
     vary: tuple[str, ...] | None = argument(
         Form.TEXTS, "PARAMETER", "those that the design moves, such as mu tau"
     )
+    estimand: str | None = argument(
+        Form.TEXT, "SCALE", "mean, median or link (default: median if lognormal, or else mean)"
+    )
     priors: Mapping[str, str] | None = argument(
         Form.NAMED_TEXTS, "NAME=PRIOR", 'such as "Prime=dnorm(0, 50)"'
     )
@@ -71,10 +82,11 @@ class Request(ModelArguments, DesignArguments):
     """The design and its model: the arguments that are saved as they were given."""
 
     def __post_init__(self) -> None:
-        if not (self.within or self.between or self.against is not None):
+        if not (self.within or self.between or self.continuous or self.against is not None):
             raise ModelError(
                 "There is nothing to test. Name the column that holds the conditions as within or "
-                "between, or give a value to test the mean against, as in against=0.5."
+                "between, a measurement as continuous, or a value to test the mean against, as in "
+                "against=0.5."
             )
 
     @property

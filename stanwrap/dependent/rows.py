@@ -71,12 +71,18 @@ def chosen_rows(table: Table, request: Request, where: Names) -> tuple[Table, Me
     ids = id_columns(table, request.subject, request.item)
     late = None if request.deadline is None else TimeOuts(request.outcome, request.deadline)
     table = with_levels(keep(table, where, ids=ids, time_outs=late), request.levels)
-    own = [*request.within, *listed(request.item), request.outcome]  # may vary within a person
+    own = [
+        *request.within,
+        *request.continuous,
+        *listed(request.item),
+        request.outcome,
+    ]  # may vary within a person
     refuse_shared_ids(table, request.subject, within=own, between=request.between)
     # A time-out has no time or response, and is no missing row.
     kept_empty = () if request.deadline is None else (request.outcome, request.response)
     table = drop_missing(table, [name for name in request.columns if name not in kept_empty])
     numeric = [name for name in request.covariates if is_numeric(table, name)]
+    numeric += request.continuous
     table = settle_missing(table, [request.outcome, *numeric])
     for name in numeric:
         table = with_numbers(table, name)
@@ -84,8 +90,11 @@ def chosen_rows(table: Table, request: Request, where: Names) -> tuple[Table, Me
         table = with_numbers(table, request.trials)
         table = table.without(table.frame[request.trials].to_numpy() == 0, f"{request.trials} is 0")
     table, measure = read_measure(table, request)
-    table = with_labels(table, [request.subject, *listed(request.item)], ids=True)
+    table = with_labels(
+        table, [request.subject, *listed(request.item), *listed(request.cluster)], ids=True
+    )
     labelled = [name for name in request.covariates if name not in numeric]
+    labelled += filter(None, [request.period])
     table = with_labels(table, [*request.within, *request.between, *labelled])
     table = with_people(
         table, request.subject, outcome=request.outcome, within=request.within, ids=ids

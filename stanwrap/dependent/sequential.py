@@ -15,14 +15,16 @@ from stanwrap.base.errors import ModelError, StanwrapError, listing
 from stanwrap.base.executors import check_choice
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Term, cell_count, label
-from stanwrap.dependent.error_term import StudentLikelihood
-from stanwrap.dependent.hypothesis import Method
-from stanwrap.dependent.model_tables import bayes_factor_table
+from stanwrap.dependent.effect_prior import prior_for, tested_estimand
 from stanwrap.dependent.noted import noted
 from stanwrap.dependent.planning.options import SPARE_SUBJECTS, Counts, checked_counts
+from stanwrap.dependent.question import Question
 from stanwrap.dependent.reanalysis import Parallel, reanalyse
 from stanwrap.dependent.study import Study
-from stanwrap.dependent.terms import cell_coding, find_effect
+from stanwrap.dependent.terms import find_effect
+from stanwrap.evidence.answer import Answer, Evidence, answers_table
+from stanwrap.evidence.likelihood import Likelihood
+from stanwrap.families.correlated import cell_means
 from stanwrap.numerics.arrays import Ints
 
 # How many looks are taken unless the user chooses them, by what one costs.
@@ -33,8 +35,7 @@ _LOOKS_OF_OTHER_FITS = 10
 
 @dataclass(frozen=True)
 class _Look:
-    log_bf10: float
-    error: float
+    evidence: Evidence
     has_problems: bool = False
 
 
@@ -45,14 +46,21 @@ def sequential(
     check_choice(parallel.workers, parallel.executor)
     study, design = analysis.study, analysis.study.design
     term, order = find_effect(design, effect), pd.unique(design.subject.codes)
-    is_default = analysis.hypothesis.method is Method.DEFAULT
-    is_exact = is_default and analysis.evidence.scored_subjects(term) is not None
+    question = analysis.effects()[term]
+    is_one_sample = study.model.covariance and not (design.between or design.measured)
+    is_exact = bool(is_one_sample and question.contrast.size == 1) and (
+        study.is_linear(tested_estimand(study, question))
+        and not (
+            analysis.wild_rows or analysis.is_jasp(question) or cell_means(study.model).has_gaps
+        )
+    )
     sizes = _sizes(study, subjects, needs_fit=not is_exact)
     if is_exact:
-        looks = _exact_looks(analysis, term, order, sizes)
+        looks = _exact_looks(study, question, order, sizes)
     else:
         looks = _fitted_looks(analysis, term, order, sizes, parallel)
-    table = bayes_factor_table({n: (x.log_bf10, x.error) for n, x in looks.items()}, "subjects")
+    answers = [Answer(evidence=look.evidence) for look in looks.values()]
+    table = answers_table(answers, pd.Index(looks, name="subjects"))
     notes = [
         f"The evidence for an effect of {label(term)}, from the first so many subjects in the "
         "order of the table's rows."
@@ -83,16 +91,20 @@ def _sizes(study: Study, subjects: Counts | None, needs_fit: bool) -> list[int]:
     return np.unique(np.linspace(first, total, count).round().astype(int)).tolist()
 
 
-def _exact_looks(analysis: Analysis, term: Term, order: Ints, sizes: list[int]) -> dict[int, _Look]:
-    design, looks = analysis.study.design, {}
-    prior = analysis.evidence.prior(term, analysis.hypothesis, analysis.study.headline)
-    [coding], rounding = cell_coding(design, term).T, design.rounding()
-    scores = (design.cell_means()[order] - (design.against or 0)) @ coding / (coding @ coding)
+def _exact_looks(
+    study: Study, question: Question, order: Ints, sizes: list[int]
+) -> dict[int, _Look]:
+    """In one complete group, the likelihood is that of the subjects' own scores."""
+    design, prior, looks = study.design, prior_for(study, question), {}
+    weights = question.contrast.on_conditions(design)[0, :, 0]
+    scores, rounding = (
+        (design.cell_means()[order] - (design.against or 0)) @ weights,
+        design.rounding(),
+    )
     for size in sizes:
-        so_far = scores[:size][~np.isnan(scores[:size])]
-        if len(so_far) > 1 and so_far.std() > rounding:
-            estimate = StudentLikelihood.of_scores(so_far).bayes_factor(prior)
-            looks[size] = _Look(estimate.value, estimate.error)
+        if scores[:size].std() > rounding:
+            likelihood = Likelihood.of_scores(scores[:size])
+            looks[size] = _Look(Evidence(*likelihood.log_bayes_factor(prior), prior))
     return looks
 
 
@@ -112,7 +124,5 @@ def _of_first(size: int, study: Study, arrivals: Ints) -> Study:
 
 
 def _look(analysis: Analysis, term: Term) -> _Look:
-    estimate = analysis.estimates()[term]
-    is_fitted = analysis.hypothesis.method is Method.DEFAULT
-    problems = estimate.problems or (is_fitted and analysis.posterior.problems)
-    return _Look(estimate.value, estimate.error, bool(problems))
+    evidence = analysis.evidence(analysis.effects()[term])
+    return _Look(evidence, analysis.fits.has_run and bool(analysis.posterior.problems))

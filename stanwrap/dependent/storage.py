@@ -1,6 +1,7 @@
 """A whole result in a saved fit's file: the fit, and under the key `design` what was asked of it.
 
-Everything else is worked out again from these. The keys follow the rules of posterior/schema.py.
+With it go the answers that the result has given, so that no later release changes them. Format 2
+held none, and its answers are worked out again. The keys follow posterior/schema.py.
 """
 
 import json
@@ -12,10 +13,15 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 from pydantic import AfterValidator, Field, create_model
 
-from stanwrap.dependent import hypothesis, request
+from stanwrap.dependent import classical, hypothesis, ledger, request
 from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.fits import Fits
+from stanwrap.dependent.likelihoods import Likelihoods
+from stanwrap.dependent.measure import Measure
+from stanwrap.dependent.study import study_of
+from stanwrap.evidence import answer, jzs, priors
 from stanwrap.posterior import storage
-from stanwrap.posterior.schema import Schema, plain
+from stanwrap.posterior.schema import Prior, Schema, plain
 from stanwrap.tables import exclusions
 from stanwrap.tables.levels import Level, levels_of
 
@@ -78,11 +84,79 @@ class Losses(Schema, of=exclusions.Losses):
     dropout: Dropout | None
 
 
+class Estimate(Schema, of=answer.Estimate):
+    mean: float
+    sd: float
+    lower: float
+    upper: float
+    p_above_0: float
+    ess: float
+
+
+class EffectSizePrior(Schema, of=jzs.EffectSizePrior):
+    scale: float
+    side: int
+    null: tuple[float, float] | None
+    location: float
+    df: float
+
+
+class StatedPrior(Schema, of=priors.StatedPrior):
+    priors: tuple[Prior, ...]
+    loadings: tuple[tuple[float, ...], ...]
+    side: int
+
+
+class AnovaPrior(Schema, of=priors.AnovaPrior):
+    scale: float
+
+
+class Evidence(Schema, of=answer.Evidence):
+    log_bf10: float
+    error: float
+    prior: EffectSizePrior | StatedPrior | AnovaPrior
+    log_bf10_without: float | None
+
+
+class Basis(Schema, of=classical.Basis):
+    subjects: int
+    incomplete_subjects: int
+    averages_trials: bool
+    covariates: tuple[str, ...]
+    is_welch: bool
+    is_of_logs: bool
+
+
+class RankTest(Schema, of=classical.RankTest):
+    name: str
+    symbol: str
+    statistic: float
+    df: int | None
+    p: float
+    n: int
+
+
+class ClassicalTests(Schema, of=classical.ClassicalTests):
+    table: Counts
+    basis: Basis | None
+    modelled: tuple[str, ...]
+    ranks: RankTest | None
+
+
+class Ledger(Schema, of=ledger.Ledger):
+    estimates: dict[str, Estimate]
+    evidence: dict[str, Evidence]
+    numbers: dict[str, float]
+    classical: dict[str, ClassicalTests]
+
+
 class Design(Schema):
     request: Request
     hypothesis: Hypothesis
     losses: Losses | None
     prob: Annotated[float, Field(gt=0, lt=1)]
+    ledger: Ledger | None = None  # format 2 has none
+    is_recomputed: bool = True
 
 
 def save(
@@ -97,6 +171,8 @@ def save(
         "hypothesis": analysis.hypothesis,
         "losses": study.losses,
         "prob": analysis.prob,
+        "ledger": analysis.ledger,
+        "is_recomputed": analysis.is_recomputed,
     }
     design = json.loads(json.dumps(record, default=_plain))
     Design.model_validate(design)  # never write what cannot be read
@@ -108,7 +184,11 @@ def restored(saved: storage.Saved) -> Analysis:
     design = Design.model_validate(saved.design)
     losses = design.losses.built() if design.losses else None
     asked, tested = design.request.built(), design.hypothesis.built()
-    return Analysis.restored(saved.posterior, asked, losses, tested, design.prob)
+    fit, model = saved.posterior, saved.posterior.model
+    study = replace(study_of(model.table, asked, Measure.of(model, asked), losses), model=model)
+    likelihoods = Likelihoods(Fits(study, len(fit.values), fit.seed, fit))
+    answers = design.ledger.built() if design.ledger else ledger.Ledger()
+    return Analysis(likelihoods, tested, design.prob, answers, design.is_recomputed)
 
 
 def _plain(value: Any) -> Any:

@@ -1,20 +1,19 @@
 """A Design as a Model: what varies between people, and how freely.
 
 With normal errors, a subject's rows enter through their cell means, whose covariance is learnt in
-each group and shrunk towards the one that an ANOVA assumes (model/covariance.py). That leaves no
-room for items, for covariates that change from trial to trial, or for other likelihoods. Those get
+each group (covariance.py). That leaves no room for items, for clusters, for slopes within subjects,
+for covariates that change from trial to trial, or for other likelihoods. Those get
 a multilevel model that is as free as its size allows: slopes are correlated, each level of a factor
 has an sd of its own, and so has each group and each condition's noise.
 """
 
 import itertools
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stanwrap.base.errors import DataError
+from stanwrap.dependent.covariance import covariance_of
 from stanwrap.dependent.design import Design, Factor, Grouping, Term, cell_count, crossings, label
 from stanwrap.dependent.measure import Measure
 from stanwrap.dependent.terms import regression_term
@@ -23,20 +22,15 @@ from stanwrap.language.assemble import assemble
 from stanwrap.language.checks import checked
 from stanwrap.language.regression import GroupTerms, Regression
 from stanwrap.model import factor as indexes
-from stanwrap.model.covariance import Covariance
 from stanwrap.model.expression import Coding, Expression, Number, multiply
-from stanwrap.model.model import Kind, Model, Parameter
+from stanwrap.model.model import Kind, Model
 from stanwrap.model.priors import Prior
-from stanwrap.numerics.arrays import Floats
 from stanwrap.tables.table import Table
 
 _MAX_CORRELATED = 8  # effects of one subject
 _MAX_EFFECTS_BY_GROUP = 16  # groups times effects, since every subject has a place for each
 _MAX_NOISE_CONDITIONS = 16
 _LOG_NOISE_RATIO = Prior("dnorm", (0.0, 1.0))  # between two conditions
-# Small samples seldom refute sphericity, and a flat prior would narrow their noisiest contrasts.
-_LOG_DF = Prior("dexp", (0.7,), lower=0.0, upper=6.0)
-_LOG_SCALE_SD = 2.0  # so wide that five subjects outweigh it thirty times
 
 type Priors = Mapping[str, str] | None
 
@@ -73,8 +67,7 @@ class Structure:
             simple := self.simple_model(priors), self.simple_model()
         ):
             return simple
-        design = self.design
-        if self.has_linear_normal_errors and not design.item and not design.has_trial_covariates:
+        if self.has_linear_normal_errors and self.design.has_cell_means:
             return self._cell_means_model(priors)
         return self._free_model(priors)
 
@@ -85,41 +78,21 @@ class Structure:
 
     def _cell_means_model(self, priors: Priors) -> Model:
         design, model = self.design, self._assemble((), priors)
-        terms = crossings([factor.name for factor in design.within])
-        contrasts = [design.within_contrasts(term).T for term in terms]
-        sds = _term_sds(design, contrasts)
-        scales = [
-            Parameter(
-                f"scale({label(term) or 'Intercept'}|{design.subject.name})",
-                Prior("dlnorm", (math.log(sd), _LOG_SCALE_SD), lower=sd / 100),
-            )
-            for term, sd in zip(terms, sds, strict=True)
-        ]
-        log_df = Parameter(f"log_df({design.subject.name})", _LOG_DF)
-        covariance = Covariance(
-            subject=indexes.Factor.of(self.table.frame, design.subject.name),
-            between=_index(design.between),
-            within=_index(design.within),
-            contrasts=tuple(map(tuple, np.vstack(contrasts).tolist())),
-            scales=tuple(s.name for s, rows in zip(scales, contrasts, strict=True) for _ in rows),
-            log_df=log_df.name,
-            trials=_typical_counts(design),
-            noise_scale=_noise_sd(design),
-        )
+        covariance = covariance_of(design, self.table.frame)
         coefficients = (p for p in model.parameters if p.kind is not Kind.ARGUMENT)
         conditions = ":".join(factor.name for factor in design.within) or "1"
         return checked(
             replace(
                 model,
                 text=f"{model.text} + covariance({conditions} | {design.subject.name})",
-                parameters=(*coefficients, *scales, log_df),
+                parameters=tuple(coefficients),
                 covariance=covariance,
             )
         )
 
     def _free_model(self, priors: Priors) -> Model:
         design = self.design
-        groups = (*self._free_slopes(), *([self._spherical(design.item)] if design.item else []))
+        groups = (*self._free_slopes(), *map(self._spherical, design.groupings[1:]))
         # Between two conditions of the same subjects, only the sum of the noise variances matters.
         factors = design.between if cell_count(design.within) <= 2 else design.factors
         if cell_count(factors) > _MAX_NOISE_CONDITIONS:
@@ -162,7 +135,7 @@ class Structure:
         return GroupTerms(index, self._terms(units.terms), correlated=False, shared_sd=True)
 
     def _terms(self, terms: tuple[Term, ...]) -> tuple[regression.Term, ...]:
-        return tuple(regression_term(self.design, term, self.table.frame) for term in terms)
+        return tuple(regression_term(self.design, term) for term in terms)
 
     def _assemble(
         self,
@@ -171,13 +144,16 @@ class Structure:
         others: Mapping[str, Regression] | None = None,
     ) -> Model:
         design = self.design
-        terms = tuple(term for term in design.terms if term != design.level_term)
+        terms = tuple(term for term in design.model_terms if term != design.level_term)
         of_subjects = tuple(g for g in groups if g.factor.columns == (design.subject.name,))
         # Rows say too little of a spread or a tail for many correlations, which then mix slowly.
         plainer = tuple(replace(g, correlated=g.correlated and _width(g) <= 2) for g in of_subjects)
+        cluster = design.cluster and (design.cluster.name,)
+        of_clusters = tuple(g for g in groups if g.factor.columns == cluster)
         regressions = {
             name: Regression(
-                self._terms(((), *terms)), of_subjects if name == self.first else plainer
+                self._terms(((), *terms)),
+                (of_subjects if name == self.first else plainer) + of_clusters,
             )
             for name in self.varied
         }
@@ -191,7 +167,10 @@ class Structure:
             if self.measure.signal
             else self.first
         )
-        with_items = (*regressions[of_items].groups, *(g for g in groups if g not in of_subjects))
+        with_items = (
+            *regressions[of_items].groups,
+            *(g for g in groups if g not in of_subjects + of_clusters),
+        )
         regressions[of_items] = replace(regressions[of_items], groups=with_items)
         main = regressions.pop(self.first)
         if design.against is not None and not self.tests_mean:
@@ -217,9 +196,10 @@ class Structure:
             f"{'|' if group.correlated else '||'} {group.factor.name})"
             for group in groups
         )
-        fixed = " * ".join(factor.name for factor in design.factors) or "1"
+        fixed = " * ".join(design.variables) or "1"
+        adjusted = (label(term) for term in design.model_terms if term not in design.effects)
         left = design.outcome if self.varied == (self.first,) else " + ".join(self.varied)
-        return f"{left} ~ {' + '.join([fixed, *design.covariates, *varying])}"
+        return f"{left} ~ {' + '.join([fixed, *adjusted, *varying])}"
 
 
 def _has_variance_priors(model: Model, default: Model) -> bool:
@@ -229,11 +209,6 @@ def _has_variance_priors(model: Model, default: Model) -> bool:
 
 def _width(group: GroupTerms) -> int:
     return sum(len(term.columns) for term in group.terms)
-
-
-def _index(factors: tuple[Factor, ...]) -> indexes.Factor:
-    cells = itertools.product(*(factor.levels for factor in factors))
-    return indexes.Factor(tuple(factor.name for factor in factors), tuple(cells))
 
 
 def _indicators(factors: tuple[Factor, ...]) -> dict[str, Expression]:
@@ -254,34 +229,3 @@ def _indicators(factors: tuple[Factor, ...]) -> dict[str, Expression]:
 def _within_group(term: regression.Term, group: str, indicator: Expression) -> regression.Term:
     columns = {f"{name}:{group}": multiply(x, indicator) for name, x in term.columns.items()}
     return regression.Term(f"{term.name}:{group}", columns)
-
-
-def _term_sds(design: Design, contrasts: list[Floats]) -> Floats:
-    """The sd of subjects' scores on each term's contrasts: roughly, where cells are empty."""
-    means, groups = design.cell_means(), design.subject_groups()
-    for group in range(groups.max() + 1):
-        means[groups == group] -= np.nanmean(means[groups == group], axis=0)
-    residuals = np.where(np.isnan(means), np.nanmean(means, axis=1, keepdims=True), means)
-    sds = np.array([np.sqrt(np.mean((residuals @ rows.T) ** 2)) for rows in contrasts])
-    if max(sds[1:], default=sds[0]) <= design.rounding():
-        raise DataError(
-            f"'{design.outcome}' follows exactly from the design, as when every subject has the "
-            "same difference between conditions, so there is no noise to test an effect against. "
-            "Check that no column is a copy of the outcome or computed from it."
-        )
-    return np.maximum(sds, sds.max() / 1000)
-
-
-def _typical_counts(design: Design) -> tuple[float, ...]:
-    counts, groups = design.counts(), design.subject_groups()
-    filled = np.where(counts, counts, np.nan)
-    medians = [np.nanmedian(filled[groups == group], axis=0) for group in range(groups.max() + 1)]
-    return tuple(np.ravel(medians).tolist())
-
-
-def _noise_sd(design: Design) -> float | None:
-    """Of rows around their cell's mean. Rows that are entered twice leave it at a floor."""
-    if not (df := len(design.y) - np.count_nonzero(design.counts())):
-        return None
-    scatter = design.scatter()
-    return max(math.sqrt(scatter @ scatter / df), float(design.y.std()) / 1000)

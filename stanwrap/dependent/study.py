@@ -7,7 +7,10 @@ import numpy as np
 
 from stanwrap.base.errors import ModelError, listing, suggest
 from stanwrap.base.private import Private
-from stanwrap.dependent.design import Design, find_design, label, subject_means
+from stanwrap.dependent import baseline
+from stanwrap.dependent.design import Design, label
+from stanwrap.dependent.estimand import Estimand, Scale
+from stanwrap.dependent.find_design import find_design, subject_means
 from stanwrap.dependent.measure import Measure
 from stanwrap.dependent.request import Names, Request, listed
 from stanwrap.dependent.rows import Derive, chosen_rows
@@ -85,17 +88,44 @@ class Study:
         return None if self.structure.tests_mean else self.structure.first
 
     @property
-    def estimands(self) -> list[str | None]:
-        """The parameters whose effects are printed, the headline first."""
+    def parameters(self) -> list[str | None]:
+        """Those whose effects are printed, the headline first. None stands for the outcome."""
         structure = self.structure
         if not (structure.tests_mean or self.family.also_varied):
             return [None]
         return [None] * structure.tests_mean + list(structure.varied)
 
-    @property
-    def shown_parameter(self) -> str | None:
-        """What means are of unless a parameter is named: d', where a rate of yes says little."""
-        return self.structure.first if self.structure.measure.signal else None
+    def estimand(self, parameter: str | None = None, scale: str | None = None) -> Estimand:
+        """From the user's `parameter=` and `estimand=`, checked."""
+        argument, family = self.argument(parameter), self.family
+        named = scale or self.request.estimand
+        usual = Scale.MEDIAN if family.is_log_scale and parameter is None else Scale.MEAN
+        chosen = usual if named is None else Scale.named(named)
+        if argument is None and (chosen is Scale.LINK or chosen not in (Scale.MEAN, usual)):
+            raise ModelError(
+                f"Here {listing(self.structure.varied)} all follow the design, so "
+                f'{self.design.outcome} has no one {chosen}. Use estimand="mean", and give '
+                f'estimand="{chosen}" to means or contrasts together with a parameter.'
+            )
+        # A rate of yes says little where there is a d'.
+        return Estimand(chosen, argument if self.structure.measure.signal else parameter)
+
+    def link(self, parameter: str | None = None) -> str:
+        """The scale on which effects add up and priors are stated; empty for their own units."""
+        model, argument = self.model, self.argument(parameter)
+        if argument is None:
+            return ""
+        link = model.predictors[argument].link
+        if argument == self.structure.first and parameter is None:
+            link = "log" if self.family.is_log_scale else link
+            link = model.thresholds.link if model.thresholds else link
+        return "" if link == "identity" else link
+
+    def is_linear(self, estimand: Estimand) -> bool:
+        """Whether its contrasts are weighted sums of the model's coefficients."""
+        if self.argument(estimand.parameter) is None:
+            return False
+        return estimand.scale is Scale.LINK or not self.link(estimand.parameter)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -121,6 +151,7 @@ class Study:
 def read_study(source: Table, request: Request, where: Names = None) -> Study:
     """From what `rows.long_table` gives."""
     table, measure = chosen_rows(source, request, where)
+    table = baseline.with_both(table, request)
     assert request.subject is not None
     losses = count_losses(
         table,
@@ -129,6 +160,7 @@ def read_study(source: Table, request: Request, where: Names = None) -> Study:
         within=request.within,
         between=request.between,
     )
+    table = baseline.as_covariate(table, request, measure)
     return replace(study_of(table, request, measure, losses), source=source, where=listed(where))
 
 
@@ -138,19 +170,13 @@ def study_of(table: Table, request: Request, measure: Measure, losses: Losses | 
     assert request.subject is not None
     design = find_design(
         frame.assign(**{outcome.name: measure.values(frame)}),
-        outcome=outcome.name,
-        subject=request.subject,
-        within=request.within,
-        between=request.between,
-        covariates=request.covariates,
-        item=request.item,
-        against=request.against,
+        baseline.adjusted(replace(request, outcome=outcome.name), frame),
         rows_are_counts=family.rows_add_up or bool(measure.chances(frame).max() > 1),
     )
     observed = measure.sensitivities(frame, design.row_cells()) if measure.signal else design.y
     if family.has_normal_noise:
         design = replace(design, y=family.for_stan(observed, outcome)[0])
-    for name, covariate in design.covariates.items():
+    for name, covariate in design.measured.items():
         if covariate.subject_means:
             means = subject_means(frame[name].to_numpy(float), design.subject)
             table = table.with_column(covariate.subject_means, means)
@@ -224,7 +250,12 @@ def _uneven_subjects(design: Design, losses: Losses | None) -> list[str]:
         )
     usual = int(np.bincount(counts[counts > 0]).argmax())
     extra = (counts > usual).any(axis=1)
-    if extra.any() and extra.mean() < 1 / 3 and np.mean(counts[~extra] == usual) > 2 / 3:
+    if (
+        extra.any()
+        and not design.continuous
+        and extra.mean() < 1 / 3
+        and np.mean(counts[~extra] == usual) > 2 / 3
+    ):
         notes.append(
             who(extra) + f" more than the {usual:,} "
             f"row{'s' * (usual > 1)} in a condition that the others have. They count as repeated "

@@ -28,7 +28,7 @@ class Variation:
 
     design: Design
     subjects: Floats  # (q, q): the covariance of a subject's true cell means
-    items: Floats  # (q,)
+    items: Floats  # (q,): of items and clusters together
     noise: Floats | None  # (q,): of one row; None where the family has no such sd
 
     @classmethod
@@ -40,11 +40,11 @@ class Variation:
             of_means = noise / np.reshape(covariance.trials, shape[1:])
             true = covariance.matrices(values, model.slices) - _diagonal(of_means)
             return cls(design, true, np.zeros(shape), noise)
-        rows = _condition_rows(design, model)
+        rows = condition_rows(design, model)
         subjects = _covariance(posterior, design.subject, argument, rows, shape)
         items = np.zeros(shape)
-        if design.item:
-            items = _covariance(posterior, design.item, argument, rows, shape).diagonal(0, 2, 3)
+        for units in design.groupings[1:]:
+            items += _covariance(posterior, units, argument, rows, shape).diagonal(0, 2, 3)
         is_first = argument == study.structure.first
         return cls(
             design, subjects, items, _noise(study, posterior, rows, shape) if is_first else None
@@ -83,30 +83,18 @@ class Variation:
         return np.sqrt(np.sum((self.noise + beyond_noise) * shares, axis=(1, 2)))
 
 
-def effect_scale(study: Study, parameter: str | None = None) -> str:
-    """The scale on which effects add up and priors are stated; empty for the outcome's own."""
-    model, argument = study.model, study.argument(parameter)
-    if argument is None:
-        return ""
-    link = model.predictors[argument].link
-    if argument == study.structure.first:
-        link = "log" if study.family.is_log_scale else link
-        link = model.thresholds.link if model.thresholds else link
-    return "" if link == "identity" else link
-
-
 def _diagonal(variances: Floats) -> Floats:
     return variances[..., None] * np.eye(variances.shape[-1])
 
 
-def _condition_rows(design: Design, model: Model) -> pd.DataFrame:
+def condition_rows(design: Design, model: Model) -> pd.DataFrame:
     """A row for each condition, groups first, with the covariates at their means."""
     factors = design.between + design.within
     cells = list(itertools.product(*(factor.levels for factor in factors)))
     rows = model.data.iloc[np.zeros(len(cells), np.intp)].reset_index(drop=True)
-    for name, covariate in design.covariates.items():
+    for name, covariate in design.measured.items():
         if not covariate.factor:
-            rows[name] = model.data[name].mean()
+            rows[name] = covariate.mean
     for place, factor in enumerate(factors):
         rows[factor.name] = pd.Series([cell[place] for cell in cells], dtype=object)
     return rows
@@ -133,7 +121,7 @@ def _noise(
     """For a typical subject."""
     model = posterior.model
     if not study.family.noise:
-        sd = None if model.outcome.bounds else _LATENT_SDS.get(effect_scale(study))
+        sd = None if model.outcome.bounds else _LATENT_SDS.get(study.link())
         return None if sd is None else np.full(shape, sd**2)
     typical = posterior.values.copy()
     typical[:, model.columns(e.name for group in model.groups for e in group.effects)] = 0

@@ -1,10 +1,13 @@
-"""Single rows so far from the others that they could decide a test, such as a typing error.
+"""Rows so far from the others that they could decide a test: a typing error, or another unit.
 
-A row is wild if it lies 7 robust sds from what its condition and its subject lead one to expect.
-Times and counts have long tails of their own. So it must also be 4 times as far out as all but a
-few rows and, unless it is 30 sds out or some value is negative, as wild on the log scale. Trials
-are averaged, so such rows count only if they move the cell means.
+A row is wild if it lies 7 robust sds from what its condition and its subject lead one to expect,
+and a subject is if their rows do from their conditions. Times and counts have long tails of their
+own. So the wild ones must also be few, 4 times as far out as all the rest and, unless they are 30
+sds out or some value is negative, as wild on the log scale. Trials are averaged, so rows count only
+if they move the cell means.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -17,31 +20,54 @@ from stanwrap.tables.frames import Mask
 
 _WILD, _ABSURD = 7.0, 30.0  # robust sds
 _GAP = 4.0
-_FEW, _FEW_SHARE = 3, 0.01  # rows; more are the outcome's own tail
+_FEW, _FEW_SHARE = 3, 0.15  # more are the outcome's own tail
 _MIN_INFLUENCE = 0.1  # their squares over those of the error term
 _UPPER_QUARTILE = 1.15  # of a standard normal's absolute value
 _MIN_ROWS_FOR_SCALE = 8
 
 
-def find_wild_rows(study: Study) -> Mask:
+def find_wild_rows(study: Study) -> tuple[Mask, Mask]:
+    """Which rows are wild, and which subjects are so as a whole."""
     design, y = study.design, study.design.y
+    is_wild, nobody = np.zeros(len(y), bool), np.zeros(design.subject.size, bool)
     if study.family.support not in (Support.REAL, Support.POSITIVE, Support.COUNT):
-        return np.zeros(len(y), bool)
-    residuals, scales = _robust_residuals(design, y)
-    distances, few = np.abs(residuals) / scales, max(_FEW, int(_FEW_SHARE * len(y)))
-    is_wild = distances > max(_WILD, _GAP * np.sort(distances)[:-few].max(initial=0))
+        return is_wild, nobody
     is_logged = study.family.has_normal_noise and study.family.is_log_scale
-    if is_wild.any() and y.min() >= 0 and not is_logged:
-        logs = np.log(y + (y[y > 0].min() if y.min() == 0 else 0))
-        log_residuals, log_scales = _robust_residuals(design, logs)
-        is_wild &= (np.abs(log_residuals) > _WILD * log_scales) | (distances > _ABSURD)
-    return is_wild & (is_wild.any() and _is_influential(design, residuals * is_wild))
+    has_logs = y.min() >= 0 and not is_logged
+
+    def apart(distances_of: Callable[[Design, Floats], Floats]) -> Mask:
+        distances = distances_of(design, y)
+        few = min(max(_FEW, int(_FEW_SHARE * len(distances))), (len(distances) - 1) // 2)
+        largest = np.sort(distances)[::-1][: few + 1]
+        before_gap = largest[:-1][largest[:-1] > np.maximum(_WILD, _GAP * largest[1:])]
+        is_far = distances >= before_gap.min(initial=np.inf)
+        if is_far.any() and has_logs:
+            logs = np.log(y + (y[y > 0].min() if y.min() == 0 else 0))
+            is_far &= (distances_of(design, logs) > _WILD) | (distances > _ABSURD)
+        return is_far
+
+    subjects = apart(_subject_distances) if design.subject.size < len(y) else nobody
+    is_wild = apart(lambda *given: np.abs(np.divide(*_robust_residuals(*given))))
+    is_wild &= is_wild.any() and _is_influential(design, _robust_residuals(design, y)[0] * is_wild)
+    return is_wild | subjects[design.subject.codes], subjects
+
+
+def _deviations(design: Design, y: Floats) -> Floats:
+    condition = cells_of(design.factors, len(y))
+    return y - pd.Series(y).groupby(condition).transform("median").to_numpy()
+
+
+def _subject_distances(design: Design, y: Floats) -> Floats:
+    """How far most of each subject's rows are from their conditions' medians, in robust sds."""
+    sizes = pd.Series(np.abs(_deviations(design, y)))
+    own = sizes.groupby(design.subject.codes).quantile(0.5, interpolation="lower").to_numpy()
+    scale = sizes[sizes > design.rounding()].quantile(0.75, interpolation="lower")
+    return own / scale * _UPPER_QUARTILE
 
 
 def _robust_residuals(design: Design, y: Floats) -> tuple[Floats, Floats]:
     """From the median of the condition and of the subject, and the sd of each row's like."""
-    condition = cells_of(design.factors, len(y))
-    deviations = y - pd.Series(y).groupby(condition).transform("median").to_numpy()
+    condition, deviations = cells_of(design.factors, len(y)), _deviations(design, y)
     # A zero joins each subject's rows, so that of two rows the wild one is blamed.
     subjects = np.append(design.subject.codes, np.arange(design.subject.size))
     padded = pd.Series(np.append(deviations, np.zeros(design.subject.size)))

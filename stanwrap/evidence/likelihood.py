@@ -45,6 +45,9 @@ class Likelihood:
     covariance: Floats  # the t's scale matrix; a squared standard error, with one contrast
     df: float
     n: float
+    # With items or clusters, the sd of one subject with one of each, over that of the error term.
+    # An effect size is in the former, and the default prior in the latter.
+    widening: float = 1.0
     replicates: tuple["Likelihood", ...] = ()  # each without one batch of the draws behind it
 
     @classmethod
@@ -54,12 +57,13 @@ class Likelihood:
         return cls(scores.mean(keepdims=True), np.array([[scores.var(ddof=1) / n]]), n - 1, n)
 
     @classmethod
-    def of_draws(cls, draws: Floats, df: float, n: float) -> Self:
+    def of_draws(cls, draws: Floats, df: float, n: float, widening: float = 1.0) -> Self:
         """The t with the mean and covariance of (draws, contrasts) under wide priors."""
         df = max(df, _MIN_DF)
 
         def matched(some: Floats) -> Self:
-            return cls(some.mean(axis=0), np.atleast_2d(np.cov(some.T)) * (df - 2) / df, df, n)
+            covariance = np.atleast_2d(np.cov(some.T)) * (df - 2) / df
+            return cls(some.mean(axis=0), covariance, df, n, widening)
 
         batch = np.arange(len(draws)) * _BATCHES // len(draws)
         replicates = tuple(matched(draws[batch != k]) for k in range(_BATCHES))
@@ -93,7 +97,7 @@ class Likelihood:
         precision = np.sqrt(rng.chisquare(self.df, len(draws)) / self.df)
         error = math.sqrt(self.covariance.item())
         standard = (draws - centre) / max(spread, error)
-        return (centre / error * precision + standard) / math.sqrt(self.n)
+        return (centre / error * precision + standard) / math.sqrt(self.n) / self.widening
 
     def prior_sample(self, prior: EffectPrior, count: int) -> Floats:
         """Draws of the two-sided prior, around zero, the same each time."""
@@ -102,12 +106,12 @@ class Likelihood:
             return prior.quantiles(_stratified(count, len(prior.priors), rng))
         return _student_draws(prior.scale**2 * self.n * self.covariance, 1, count, rng)
 
-    def posterior(self, prior: EffectPrior) -> WeightedPoints:
+    def posterior(self, prior: EffectPrior, count: int = _POINTS) -> WeightedPoints:
         """Under the stated priors, or under the two-sided Cauchy of this scale."""
         if isinstance(prior, StatedPrior):
             points = self._prior_points(two_sided(prior))
             return replace(points, log_weights=points.log_weights + self._log_ratio(points.values))
-        values, log_proposal = self._proposal()
+        values, log_proposal = self._proposal(count)
         log_density = np.full(len(values), -np.inf)
         g, log_weights = jzs.g_grid(self.f / self.n, prior.scale)
         log_weights += jzs.log_bayes_factor_given_g(self.f, self.size, self.df, self.n * g)
@@ -133,6 +137,10 @@ class Likelihood:
             error = float(np.linalg.norm(special.softmax(log_terms))) * is_sampled
             return float(special.logsumexp(log_terms)), error
         sign = -1 if self.estimate[0] < 0 else 1
+        if prior.null:
+            prior = replace(
+                prior, null=(prior.null[0] * self.widening, prior.null[1] * self.widening)
+            )
         if not prior.is_cauchy_against_zero:
             return jzs.log_bayes_factor_of_t(sign * math.sqrt(self.f), self.df, self.n, prior)
         value = jzs.log_bayes_factors_of_f(
@@ -168,13 +176,13 @@ class Likelihood:
             values, log_weights = values[kept], special.log_softmax(log_weights[kept])
         return WeightedPoints(values, log_weights)
 
-    def _proposal(self) -> tuple[Floats, Floats]:
+    def _proposal(self, count: int) -> tuple[Floats, Floats]:
         """Points and their log density. Ever wider t's reach what the data refute."""
         rng = np.random.default_rng(0)
         widths = 4.0 ** np.arange(min(math.log(1 + self.f * self.size, 4), 8) + 1)
         parts = [(self.estimate, width * self.covariance) for width in widths]
         parts.append((0 * self.estimate, self.covariance))  # for a prior that is narrow
-        values = np.vstack([m + _student_draws(c, self.df, _POINTS, rng) for m, c in parts])
+        values = np.vstack([m + _student_draws(c, self.df, count, rng) for m, c in parts])
         densities = [_student_log_density(values - m, c, self.df) for m, c in parts]
         return values, special.logsumexp(densities, axis=0)
 
@@ -201,7 +209,12 @@ def regularized(covariance: Floats, df: float) -> tuple[Floats, float]:
         log_ridge, step = log_ridge + np.where(is_low, step, -step), step / 2
     left = df - learnt + learnt / p
     ridged = covariance + np.exp(log_ridge)[..., None] * np.eye(p)
-    return ridged * df * learnt / (p * left), left * math.sqrt(p - learnt + learnt / p)
+    return ridged * df * learnt / (p * left), regularized_df(p, df)
+
+
+def regularized_df[T: (float, Floats)](p: int, df: T) -> T:
+    learnt = p * df / (p + df)
+    return (df - learnt + learnt / p) * (p - learnt + learnt / p) ** 0.5
 
 
 def pooled_df(parts: Sequence[Floats] | Floats, dfs: Sequence[float] | Floats) -> float:

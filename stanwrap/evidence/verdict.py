@@ -46,7 +46,7 @@ def verdict_of(log_bf10: float, error: float = 0.0) -> Verdict:
     return Verdict.FOR if log_bf10 > 0 else Verdict.AGAINST
 
 
-def in_words(verdict: Verdict, log_bf10: float) -> str:
+def in_words(verdict: Verdict, log_bf10: float, error: float = 0.0) -> str:
     """Such as "strong evidence for"."""
     match verdict:
         case Verdict.IMPRECISE:
@@ -55,5 +55,6 @@ def in_words(verdict: Verdict, log_bf10: float) -> str:
             return "no verdict"
         case Verdict.INCONCLUSIVE:
             return "inconclusive"
-    strength = next(name for bound, name in _STRENGTHS.items() if abs(log_bf10) >= math.log(bound))
+    size = surely_past(log_bf10, error) if is_only_bounded(log_bf10, error) else abs(log_bf10)
+    strength = next(name for bound, name in _STRENGTHS.items() if size >= math.log(bound))
     return f"{strength} evidence {'for' if verdict is Verdict.FOR else 'against'}"

@@ -57,6 +57,10 @@ class CellMeans:
     row_deviation: Floats
     row_log_jacobian: Floats
 
+    @property
+    def has_gaps(self) -> bool:
+        return any(pattern.extra.any() for pattern in self.patterns)
+
     def residuals(self, values: Floats, subjects: Ints, cells: Ints) -> Floats:
         """Shaped (draws, subjects, cells)."""
         chosen = np.ix_(subjects, cells)

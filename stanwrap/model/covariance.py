@@ -3,11 +3,10 @@
 The means of subject i's rows in the q within-subject conditions are multivariate normal, and each
 between-subject group g has a covariance of its own:
 
-    means_i ~ multi_normal(mu_i, T_g)        T_g ~ inverse_wishart(nu, nu D)
+    means_i ~ multi_normal(mu_i, T_g)        T_g ~ inverse_wishart(q - 1 + k_g, k_g D_g)
 
-D is the covariance that an ANOVA assumes: one variance for each term, shared by all of its
-orthonormal contrasts and by all groups. A large nu holds T_g to that, a small one frees it, and nu
-is estimated. The prior is unchanged by any rotation within a term, so it treats all levels alike.
+The prior is worth k_g subjects whose covariance is D_g. So in one complete group of n, any contrast
+has a t posterior with n - 1 + k df, whose scale comes from that contrast alone.
 
 Within a cell, rows scatter around their mean with a noise sd for each condition. T_g includes the
 noise in the mean of a typical number of rows. The mean of a *thin* cell, with far fewer, has more.
@@ -32,9 +31,8 @@ class Covariance:
     subject: Factor
     between: Factor
     within: Factor
-    contrasts: tuple[tuple[float, ...], ...]  # q orthonormal rows, over the levels of `within`
-    scales: tuple[str, ...]  # for each contrast, the Parameter that is its sd in D
-    log_df: str  # the Parameter log(nu - q + 1)
+    prior_subjects: tuple[float, ...]  # k, for each group
+    prior_covariances: tuple[tuple[float, ...], ...]  # D, flattened, for each group
     trials: tuple[float, ...]  # the typical number of rows in each of `conditions`
     noise_scale: float | None  # of the noise's prior; None where no cell has two rows
 
@@ -64,10 +62,12 @@ class Covariance:
             unknowns[self.correlation] = Factor(("pair of conditions",), pairs)
         return unknowns
 
-    def prior(self, values: Floats, slices: dict[str, slice]) -> tuple[Floats, Floats]:
-        """For each draw, nu and the diagonal of nu D in the basis of the contrasts."""
-        nu = self.within.size - 1 + np.exp(values[:, slices[self.log_df].start])
-        return nu, nu[:, None] * values[:, [slices[name].start for name in self.scales]] ** 2
+    @property
+    def prior(self) -> tuple[Floats, Floats]:
+        """The inverse Wishart's df (groups,) and scale matrices (groups, q, q)."""
+        q, subjects = self.within.size, np.array(self.prior_subjects)
+        scales = subjects[:, None, None] * np.reshape(self.prior_covariances, (-1, q, q))
+        return q - 1 + subjects, scales
 
     def noise_variances(self, values: Floats, slices: dict[str, slice]) -> Floats:
         """Shaped (draws, groups, q)."""
@@ -104,21 +104,18 @@ class Covariance:
             values[:, slices[self.correlation]] = correlations.reshape(len(values), -1)
 
     def draw(self, df: Floats, scale: Floats, rng: np.random.Generator) -> Floats:
-        """Inverse-Wishart draws of T_g, from scale matrices in the basis of the contrasts."""
+        """Inverse-Wishart draws of T_g, one for each df."""
         factor = np.linalg.solve(
             bartlett_factor(df, self.within.size, rng), np.linalg.cholesky(scale).mT
         )
-        factor = factor @ np.array(self.contrasts)
         return factor.mT @ factor
 
     def draw_prior(
         self, values: Floats, slices: dict[str, slice], rng: np.random.Generator
     ) -> None:
-        """Fill in T_g and the noise, given the draws of nu and D in `values`."""
-        shape = len(values), self.between.size, self.within.size
-        nu, diagonal = self.prior(values, slices)
-        scale = diagonal[:, None, :, None] * np.eye(shape[2])
-        matrices = self.draw(np.broadcast_to(nu[:, None], shape[:2]), scale, rng)
+        """Fill in T_g and the noise."""
+        shape, (df, scale) = (len(values), self.between.size, self.within.size), self.prior
+        matrices = self.draw(np.broadcast_to(df, shape[:2]), scale, rng)
         squares = NOISE_PRIOR_DF * (self.noise_scale or 0.0) ** 2
         self.store(values, slices, matrices, squares / rng.chisquare(NOISE_PRIOR_DF, shape))
 

@@ -8,7 +8,7 @@ Whatever was learnt from the data, such as a mean to centre on or a factor's con
 into the tree as numbers, so new data is coded exactly like the old.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Literal
@@ -78,6 +78,12 @@ def add(*terms: Expression) -> Expression:
 
 def multiply(*factors: Expression) -> Expression:
     return _combine("multiply", factors, neutral=Number(1.0))
+
+
+def substitute(expression: Expression, swaps: Mapping[Expression, Expression]) -> Expression:
+    if isinstance(expression, Call):
+        return Call(expression.function, tuple(substitute(a, swaps) for a in expression.arguments))
+    return swaps.get(expression, expression)
 
 
 def _combine(function: str, operands: tuple[Expression, ...], neutral: Number) -> Expression:

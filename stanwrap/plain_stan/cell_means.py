@@ -33,14 +33,16 @@ class CellMeanVariables(Variables):
         self.first = self.declare(rows, "first_row", starts.copy, "of each subject")
         self.last = self.declare(rows, "last_row", ends.tolist)
 
-        self.contrasts = self.thin = self.noise = None
-        if self.conditions:
-            size = self.conditions.size
-            matrix = np.array(covariance.contrasts)
-            remark = "orthonormal, one in each row"
-            self.contrasts = self.declare(
-                f"matrix[{size}, {size}]", "contrasts", matrix.tolist, remark
-            )
+        self.thin = self.noise = None
+        size = self.conditions.size if self.conditions else 1
+        each = f"array[{self.groups.size}] " if self.groups else ""
+        df, scale = (part if self.groups else part[0] for part in covariance.prior)
+        self.prior = (
+            self.declare(
+                f"{each}real<lower=0>", "nu", df.tolist, "the df of the covariance's prior"
+            ),
+            self.declare(f"{each}matrix[{size}, {size}]", "Psi", scale.tolist, "and its scale"),
+        )
         extra = np.zeros(cells.y.shape)
         for pattern in cells.patterns:
             extra[pattern.subjects] = pattern.extra

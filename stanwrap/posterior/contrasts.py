@@ -106,8 +106,7 @@ def contrasts_table(
     table = summarise(posterior, values, contrasts.index, prob)
     table["p_above_0"] = (values > 0).mean(axis=0)
     if rope is not None:
-        low, high = _rope_ends(rope)
-        table["p_in_rope"] = ((low <= values) & (values <= high)).mean(axis=0)
+        table["p_in_rope"] = share_in_rope(values, rope)
     if any(contrasts.codings):
         table["coding"] = contrasts.codings
     return table.assign(describes=contrasts.describes)
@@ -250,7 +249,7 @@ def _by_cell(weights: Any, cells: list[_Cell]) -> dict[_Cell, float]:
     return {cell: float(weight) for cell, weight in zip(weighed, numbers, strict=True) if weight}
 
 
-def _rope_ends(rope: Any) -> tuple[float, float]:
+def share_in_rope(values: Floats, rope: Any) -> Floats:
     ends = pd.to_numeric(np.ravel(rope), errors="coerce").astype(float)
     if len(ends) == 1:
         ends = np.array([-ends[0], ends[0]])
@@ -259,4 +258,4 @@ def _rope_ends(rope: Any) -> tuple[float, float]:
             "rope is the range of differences too small to matter, in the outcome's units: "
             f"(low, high), or one positive number for plus or minus that. It got {rope!r}."
         )
-    return ends[0], ends[1]
+    return ((ends[0] <= values) & (values <= ends[1])).mean(axis=0)

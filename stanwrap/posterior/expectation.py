@@ -21,13 +21,13 @@ from stanwrap.families import FAMILIES
 from stanwrap.families.family import Arguments
 from stanwrap.model.covariance import NOISE, SIGMA
 from stanwrap.model.expression import (
-    Call,
     Column,
     Expression,
     Number,
     Reference,
     linear_form,
     references,
+    substitute,
 )
 from stanwrap.model.links import Linked
 from stanwrap.model.model import Group, Model, Predictor
@@ -87,7 +87,7 @@ class Expectation:
         centres: dict[Expression, Expression] = {
             Reference(effect.name): effect.mean for group in averaged for effect in group.effects
         }
-        self._centred = {name: _substitute(needed[name], centres) for name in needed}
+        self._centred = {name: substitute(needed[name], centres) for name in needed}
         self.linear_form = linear_form(self._centred[itself]) if itself else None
         varying = {
             n: _multipliers(needed[n], averaged) for n in needed if needed[n] != self._centred[n]
@@ -252,14 +252,8 @@ def _multipliers(expression: Expression, groups: Sequence[Group]) -> dict[str, E
     """What multiplies each of the groups' effects, or None if they do not enter linearly."""
     others = references(expression) - {e.name for group in groups for e in group.effects}
     as_data: dict[Expression, Expression] = {Reference(n): Column(f"\0{n}") for n in others}
-    form = linear_form(_substitute(expression, as_data))
+    form = linear_form(substitute(expression, as_data))
     back = {column: reference for reference, column in as_data.items()}
     if form is None:
         return None
-    return {name: _substitute(multiplier, back) for name, multiplier in form.multipliers.items()}
-
-
-def _substitute(expression: Expression, swaps: Mapping[Expression, Expression]) -> Expression:
-    if isinstance(expression, Call):
-        return Call(expression.function, tuple(_substitute(a, swaps) for a in expression.arguments))
-    return swaps.get(expression, expression)
+    return {name: substitute(multiplier, back) for name, multiplier in form.multipliers.items()}

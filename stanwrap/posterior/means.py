@@ -52,6 +52,7 @@ class Scope:
 
     is_sample: bool = False  # some subjects or items count with their fitted effects
     typical: tuple[str, ...] = ()  # the groups whose average is not estimable
+    is_median: bool = False  # by choice: averaged on the link's scale, and taken back
 
     @property
     def is_population(self) -> bool:
@@ -63,7 +64,7 @@ class Scope:
         return self._phrase(f"in {SAMPLE}", f"for a {TYPICAL}") or f"in the {POPULATION}"
 
     def __str__(self) -> str:
-        return self._phrase(SAMPLE, TYPICAL) or POPULATION
+        return (self._phrase(SAMPLE, TYPICAL) or POPULATION) + " median" * self.is_median
 
     def _phrase(self, sample: str, typical: str) -> str:
         typical += " and ".join(self.typical)
@@ -140,7 +141,7 @@ def condition_means(
     names, units = column_names(model, by), model.sampled
     parameter = None if parameter is None else find_parameter(model, parameter)
     relations = ColumnRelations(_data_with(model, names))
-    chosen = _mean_trials(model, names) | _chosen_values(model, at)
+    chosen = _mean_trials(model, names) | chosen_values(model, at)
     free = [name for name in names if name not in chosen]
 
     pooled = [] if sample else _groups_to_average(model, relations, free, units)
@@ -227,7 +228,7 @@ def _mean_trials(model: Model, by: Sequence[str]) -> dict[str, Floats]:
     return {name: _mean_of(model, name) for name in columns if name not in factors}
 
 
-def _chosen_values(model: Model, at: At) -> dict[str, Floats]:
+def chosen_values(model: Model, at: At) -> dict[str, Floats]:
     if not isinstance(at, Mapping | None):
         raise StanwrapError(
             f'`at` gives columns their values, as in {{"Days": [0, 9]}}, not {at!r}.'

@@ -162,9 +162,8 @@ class Covariance(Schema, of=covariance.Covariance):
     subject: Factor
     between: Factor
     within: Factor
-    contrasts: tuple[tuple[float, ...], ...]
-    scales: tuple[str, ...]
-    log_df: str
+    prior_subjects: tuple[float, ...]
+    prior_covariances: tuple[tuple[float, ...], ...]
     trials: tuple[float, ...]
     noise_scale: float | None
 
@@ -270,7 +269,20 @@ def upgraded(record: Any, version: int) -> Fit:
         predictors.setdefault("hasty_window", predictors["lapse_window"])  # all lapses had that one
     if version <= 2:
         _add(record["model"], serial=None)
+    if version <= 2 and record["model"]["covariance"]:
+        _fix_covariance_prior(record["model"])
     return Fit.model_validate(record)
+
+
+def _fix_covariance_prior(saved: dict[str, Any]) -> None:
+    """Format 2 learnt this prior. Its parameters keep their draws, and it is put at its median."""
+    learnt = saved["covariance"]
+    log_sds = {p["name"]: p["prior"]["arguments"] for p in saved["parameters"]}
+    sds = np.exp([log_sds[name][0] for name in learnt.pop("scales")])
+    contrasts, groups = np.array(learnt.pop("contrasts")), len(learnt["between"]["combinations"])
+    del learnt["log_df"]
+    matrix = (contrasts.T * sds**2 @ contrasts).ravel().tolist()
+    _add(learnt, prior_subjects=[2.7] * groups, prior_covariances=[matrix] * groups)
 
 
 def upgraded_table(record: Any, version: int) -> Table:

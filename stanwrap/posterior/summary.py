@@ -21,13 +21,16 @@ def estimates(values: Floats, prob: float) -> Floats:
 def summarise(posterior: Posterior, values: Floats, index: pd.Index, prob: float) -> pd.DataFrame:
     """The table for any (draws, quantities) computed draw by draw from this posterior."""
     parts = [
-        np.column_stack([estimates(values[:, part], prob), _ess(posterior, values[:, part])])
+        np.column_stack(
+            [estimates(values[:, part], prob), effective_draws(posterior, values[:, part])]
+        )
         for part in chunks(values.shape[1], len(values))
     ]
     return pd.DataFrame(np.vstack(parts), index, [*ESTIMATES, "ess"])
 
 
-def _ess(posterior: Posterior, values: Floats) -> Floats:
+def effective_draws(posterior: Posterior, values: Floats) -> Floats:
+    """The ESS of each column."""
     if posterior.method == "nuts":
         from stanwrap.numerics.convergence import bulk_ess
 

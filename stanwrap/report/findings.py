@@ -2,34 +2,39 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
 
 import pandas as pd
 
 from stanwrap.base.errors import DataError, StanwrapError
-from stanwrap.dependent import classical
-from stanwrap.dependent.analysis import Analysis, EffectTest, WildRows
-from stanwrap.dependent.contrasts import contrasts
-from stanwrap.dependent.design import Design, Factor, Term, cell_count, label
-from stanwrap.dependent.estimates import means_by, tested_level
+from stanwrap.dependent import contrasts, effects
+from stanwrap.dependent.analysis import Analysis, WildRows
+from stanwrap.dependent.classical import ClassicalTests
+from stanwrap.dependent.classical_line import classical_tests
+from stanwrap.dependent.contrasts import Asked
+from stanwrap.dependent.design import Design, Factor, Grouping, Term, cell_count, label
+from stanwrap.dependent.estimand import Estimand, Scale
+from stanwrap.dependent.hypothesis import Method
+from stanwrap.dependent.problems import problems
+from stanwrap.dependent.question import Question
 from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
 from stanwrap.dependent.study import Study
 from stanwrap.dependent.terms import coefficient_names
-from stanwrap.dependent.variation import effect_scale
+from stanwrap.evidence.answer import Evidence, answers_table
 from stanwrap.evidence.verdict import Verdict, in_words, is_only_bounded, verdict_of
 from stanwrap.model.model import Kind
 from stanwrap.model.priors import Prior
 from stanwrap.numerics.arrays import Floats
-from stanwrap.posterior.contrasts import contrasts_of
-from stanwrap.posterior.means import Means, Names, Scope, means_table
+from stanwrap.posterior.contrasts import Weights, contrasts_of
+from stanwrap.posterior.means import Means, Names, Scope, column_names
 from stanwrap.report.defaults import outcome_label
 from stanwrap.report.glossary import argument_in_words
 from stanwrap.tables.exclusions import Dropout, Imbalance
 
 _NEAR = (0.5, 1.0, 2.0)  # the prior widths across which a conclusion should hold
+_MAX_INTERACTIONS = 9  # differences of differences that are given for one effect
 _MAX_CROSSED = 3  # factors whose simple effects are given
 
 
@@ -43,27 +48,44 @@ class Robustness:
 
 
 @dataclass(frozen=True, eq=False)
-class Estimand:
-    """What effects are on: the outcome's mean, or one of the family's parameters."""
+class Effects:
+    """A design's effects on the outcome, or on one of the family's parameters."""
 
     analysis: Analysis
     parameter: str | None = None
 
+    @cached_property
+    def estimand(self) -> Estimand:
+        return self.analysis.study.estimand(self.parameter)
+
     @property
     def name(self) -> str:
         study = self.analysis.study
-        if self.parameter:
-            return argument_in_words(self.parameter)
-        return outcome_label(study.model) + " per trial" * bool(study.structure.measure.trials)
+        name = outcome_label(study.model) + " per trial" * bool(study.structure.measure.trials)
+        name = argument_in_words(self.parameter) if self.parameter else name
+        return f"{self.link} {name}" if self.link and self.estimand.scale is Scale.LINK else name
 
     @property
-    def scale(self) -> str:
-        """On which effects add up, such as "logit"; empty for the estimand's own."""
-        return effect_scale(self.analysis.study, self.parameter)
+    def average(self) -> str:
+        """What its "means" are called."""
+        return "median" if self.link and self.estimand.scale is Scale.MEDIAN else "mean"
+
+    @property
+    def link(self) -> str:
+        """On which effects add up, such as "logit"; empty for the estimand's own units."""
+        return self.analysis.study.link(self.parameter)
 
     @cached_property
-    def tests(self) -> dict[Term, EffectTest]:
-        return self.analysis.tests(parameter=self.parameter)
+    def questions(self) -> dict[Term, Question]:
+        return self.analysis.effects(self.estimand)
+
+    @cached_property
+    def tests(self) -> dict[Term, Evidence]:
+        return {term: self.analysis.evidence(q) for term, q in self.questions.items()}
+
+    @cached_property
+    def on_other_scale(self) -> dict[Term, tuple[Scale, Evidence]]:
+        return effects.on_other_scale(self.analysis, self.questions)
 
     def claim(self, term: Term) -> str | None:
         """The direction of a one-sided test, such as "post > pre"."""
@@ -73,7 +95,7 @@ class Estimand:
     def reading(self, term: Term) -> str:
         """Such as "strong evidence for an effect"."""
         test = self.tests[term]
-        words, claim = in_words(test.verdict, test.log_bf10), self.claim(term)
+        words, claim = in_words(test.verdict, test.log_bf10, test.error), self.claim(term)
         if test.verdict not in (Verdict.FOR, Verdict.AGAINST):
             return f"{words} on {claim}" if claim else words
         is_effect = term in self.analysis.study.design.effects
@@ -82,41 +104,31 @@ class Estimand:
 
     def evidence_table(self) -> pd.DataFrame:
         """The Bayes factors, with a column that says each in words."""
-        table = self.analysis.bayes_factors(parameter=self.parameter)
+        table = effects.bayes_factors(self.analysis, self.estimand)
         return table.assign(evidence=list(map(self.reading, self.tests)))
 
-    def means(self, by: Names = None) -> Means:
-        return means_by(self.analysis.study, self.analysis.posterior, by, parameter=self.parameter)
+    def means(self, by: Sequence[str] | None = None) -> Means:
+        names = [factor.name for factor in self.analysis.study.design.factors]
+        return self.analysis.likelihoods.means(names if by is None else by, self.estimand)
 
     @property
     def is_compared(self) -> bool:
         """Without factors, only the headline has a difference: that from its value."""
         study = self.analysis.study
-        return bool(study.design.factors) or study.argument(self.parameter) == study.headline
-
-    def level(self) -> Means:
-        """What is tested against a value."""
-        return tested_level(self.analysis.study, self.analysis.posterior)
-
-    @property
-    def level_name(self) -> str:
-        """Under a link, that is not the arithmetic mean."""
-        if not self.scale:
-            return "mean"
-        return "geometric mean" if self.analysis.study.family.is_log_scale else "typical mean"
+        return bool(study.design.variables) or study.argument(self.parameter) == study.headline
 
     def means_table(self, by: Sequence[str] | None = None) -> pd.DataFrame:
-        return means_table(self.analysis.posterior, self.means(by), self.analysis.prob)
+        return contrasts.means(self.analysis, by, self._asked())
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        """By factor and pair of levels, averaged over the other factors. Estimates alone."""
-        return self._by_factor(partial(self.contrasts, tested=False))
+        """Each effect's size, as a difference, a slope, or differences of those. No tests."""
+        return self._by_effect(tested=False)
 
     @cached_property
     def tested_differences(self) -> pd.DataFrame:
-        """The same, with effect sizes, and Bayes factors where a factor has several pairs."""
-        return self._by_factor(self._sized)
+        """The same, with effect sizes and Bayes factors."""
+        return self._by_effect(tested=True)
 
     @cached_property
     def simple_effects(self) -> dict[Term, pd.DataFrame]:
@@ -136,7 +148,7 @@ class Estimand:
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
-        return sensitivity(self.analysis, _NEAR if self.parameter else WIDTHS, self.parameter)
+        return sensitivity(self.analysis, _NEAR if self.parameter else WIDTHS, self.estimand)
 
     def robustness(self, term: Term) -> Robustness | None:
         """None for a covariate, for a prior that has no width, and where no number is quoted."""
@@ -158,45 +170,46 @@ class Estimand:
         """By label; without `by`, of every factor in turn, or else of the mean from its value."""
         design, draws = self.analysis.study.design, dict[str, Floats]()
         if by is None and not design.factors:
-            difference = self.level().values[:, 0] - (design.stated_against or 0)
-            return {self.differences.index[0][1]: difference}
+            return {label(t): self.analysis.draws(self.questions[t]) for t in design.effects}
         compared: list[Names] = [by] if by else [factor.name for factor in design.factors]
         for columns in compared:
-            pairs, prefix = contrasts_of(self.means(columns)), f"{columns}: " * (len(compared) > 1)
+            means = self.means(column_names(self.analysis.study.model, columns))
+            pairs, prefix = contrasts_of(means), f"{columns}: " * (len(compared) > 1)
             draws |= dict(zip(prefix + pairs.index, pairs.values.T, strict=True))
         return draws
 
-    def contrasts(self, by: Names, **options: Any) -> pd.DataFrame:
-        return contrasts(self.analysis, by, parameter=self.parameter, **options)
+    def contrasts(
+        self, by: Names, within: Names = None, weights: Weights = None, tested: bool = True
+    ) -> pd.DataFrame:
+        return contrasts.contrasts(self.analysis, by, self._asked(tested), within, weights)
 
-    def _sized(self, factor: str | None) -> pd.DataFrame:
-        """With two levels the effect's own test serves, and a second one could cost a refit."""
-        table = self.contrasts(factor, tested=False)
-        if len(table) > 1:
-            return self.contrasts(factor)
-        sizes = self.contrasts(factor, standardize="differences", tested=False)
-        return table.assign(d=sizes["mean"], d_lower=sizes["lower"], d_upper=sizes["upper"])
+    def _asked(self, tested: bool = True) -> Asked:
+        return Asked(self.estimand, self.analysis.hypothesis, self.analysis.prob, {}, tested=tested)
 
-    def _by_factor(self, table_of: Callable[[str | None], pd.DataFrame]) -> pd.DataFrame:
-        design = self.analysis.study.design
-        tables = {factor.name: table_of(factor.name) for factor in design.factors}
-        return pd.concat(tables or {design.outcome: table_of(None)}, names=["factor"])
-
-
-@dataclass(frozen=True, eq=False)
-class ClassicalTests:
-    design: Design  # in the outcome's own units
-    table: pd.DataFrame
-    basis: classical.Basis
-
-    def of(self, term: Term) -> pd.Series | None:
-        """None for a covariate that the tests ignore, and where nothing varies."""
-        row = self.table.loc[label(term)] if label(term) in self.table.index else None
-        return None if row is None or math.isnan(row["F"]) else row
-
-    @property
-    def is_corrected(self) -> bool:
-        return bool((self.table["epsilon"] < 1 - 1e-9).any())
+    def _by_effect(self, tested: bool) -> pd.DataFrame:
+        """An interaction with many differences of differences is left to `simple_effects`."""
+        design, tables = self.analysis.study.design, {}
+        for term in (term for term in design.effects if term in self.questions):
+            factors, slopes = design.factors_in(term), [n for n in term if n in design.continuous]
+            names = [factor.name for factor in factors]
+            if (
+                len(term) > 1
+                and math.prod(math.comb(f.size, 2) for f in factors) > _MAX_INTERACTIONS
+            ):
+                continue
+            if len(slopes) == 1:
+                table = contrasts.slopes(self.analysis, slopes[0], self._asked(tested), by=names)
+            elif slopes and self.questions[term].contrast.size == 1:
+                answer = self.analysis.answer(self.questions[term])
+                table = answers_table([answer], pd.Index([label(term)]))
+            elif not slopes:
+                table = self.contrasts(
+                    names, None, "interaction" if len(names) > 1 else None, tested
+                )
+            else:
+                continue
+            tables[label(term)] = table.rename_axis("contrast")
+        return pd.concat(tables, names=["factor"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,27 +225,50 @@ class Findings:
         return self.analysis.study.design
 
     @cached_property
-    def estimands(self) -> list[Estimand]:
+    def estimands(self) -> list[Effects]:
         """The headline first. In signal detection, that is d' and not the share of yeses."""
-        return [Estimand(self.analysis, parameter) for parameter in self.study.estimands]
+        return [Effects(self.analysis, parameter) for parameter in self.study.parameters]
 
     @property
-    def headline(self) -> Estimand:
+    def headline(self) -> Effects:
         return self.estimands[0]
 
-    def estimand(self, parameter: str | None) -> Estimand:
+    def estimand(self, parameter: str | None) -> Effects:
         """For the user's `parameter=`."""
         self.study.argument(parameter)
-        return Estimand(self.analysis, parameter) if parameter else self.headline
+        return Effects(self.analysis, parameter) if parameter else self.headline
 
     @cached_property
     def classical(self) -> ClassicalTests | str:
         """Or why there are none."""
-        design = self.study.observed_design
         try:
-            return ClassicalTests(design, self.analysis.classical(), classical.basis(design))
+            return classical_tests(self.analysis)
         except DataError as error:
             return str(error)
+
+    @cached_property
+    def problems(self) -> tuple[str, ...]:
+        return problems(self.analysis)
+
+    @cached_property
+    def bayes_factor_subjects(self) -> int:
+        """How many the Bayes factors rest on: JASP's leave out those who lack a condition."""
+        is_jasp = self.analysis.hypothesis.method is Method.JASP
+        return int(self.design.counts().all(axis=1).sum()) if is_jasp else self.design.subject.size
+
+    def keep_answers(self) -> None:
+        """Ask all that is printed or reported, so that it is saved."""
+        for each in self.estimands:
+            _ = each.evidence_table(), each.means_table(), each.simple_effects, each.trends
+            for factor in self.design.factors:
+                each.means_table([factor.name])
+            if each.is_compared:
+                _ = (
+                    each.tested_differences,
+                    each.contrasts(None),
+                    list(map(each.robustness, each.tests)),
+                )
+        _ = effects.models(self.analysis), self.classical
 
     @property
     def dropout(self) -> Dropout | None:
@@ -280,10 +316,14 @@ class Findings:
 
     def whom(self, scope: Scope) -> str:
         """Such as "for a typical subject", where the scope itself has the column's name."""
-        nouns = {
-            g.name: n for g, n in zip(self.design.groupings, ("subject", "item"), strict=False)
-        }
+        nouns = {units.name: noun for units, noun in self.units("subject")}
         return replace(scope, typical=tuple(nouns.get(n, n) for n in scope.typical)).in_words
+
+    def units(self, person: str) -> list[tuple[Grouping, str]]:
+        """Each sample with what one of its members is called."""
+        design = self.design
+        named = (design.subject, person), (design.item, "item"), (design.cluster, "cluster")
+        return [(units, noun) for units, noun in named if units]
 
     def cells(self, most: int) -> list[list[str]]:
         """The factors of each table of means: all at once, or one by one where cells are many."""

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from stanwrap.dependent.design import crossings
 from stanwrap.families import FAMILIES
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.covariance import NOISE, NOISE_PRIOR_DF, SIGMA
@@ -113,14 +112,7 @@ class Glossary:
         return titles
 
     def _parameter(self, parameter: Parameter) -> str:
-        covariance, family = self.model.covariance, FAMILIES[self.model.family]
-        if covariance and parameter.name in covariance.scales:
-            terms = crossings(covariance.within.columns)
-            term = terms[list(dict.fromkeys(covariance.scales)).index(parameter.name)]
-            score = f"contrasts of {TIMES.join(term)}" if term else "overall levels"
-            return f"Typical SD of the {score} across {self._units(covariance.subject.name)}"
-        if covariance and parameter.name == covariance.log_df:
-            return "How closely the covariance keeps to the simple one (log of its spare df)"
+        family = FAMILIES[self.model.family]
         if (serial := self.model.serial) and parameter.name == PHI:
             return f"Correlation of the noise in rows {serial.step} apart in {serial.time}"
         match parameter.kind:

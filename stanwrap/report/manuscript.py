@@ -8,25 +8,26 @@ decides what is claimed: an interval that leaves out zero does not.
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
-from stanwrap.dependent import classical
-from stanwrap.dependent.design import Design, Factor, Grouping, Term
-from stanwrap.dependent.hypothesis import Method, StatedPrior
+from stanwrap.dependent.classical import ClassicalTests
+from stanwrap.dependent.classical_line import confidence
+from stanwrap.dependent.design import Design, Factor, Grouping, Term, label
+from stanwrap.dependent.estimand import Scale
+from stanwrap.dependent.hypothesis import Method
 from stanwrap.dependent.jasp import COVARIATE_SCALE, FIXED_SCALE
 from stanwrap.dependent.model_tables import MAX_FACTORS_FOR_ALL_MODELS
-from stanwrap.dependent.terms import coefficient_names
 from stanwrap.document.blocks import Block, Phrase, Text, bold, italic, joined
-from stanwrap.evidence.jzs import DEFAULT_SCALE, EffectSizePrior
+from stanwrap.evidence.jzs import EffectSizePrior
+from stanwrap.evidence.priors import AnovaPrior, StatedPrior
 from stanwrap.evidence.verdict import Verdict, in_words, verdict_of
 from stanwrap.model.expression import Coding
-from stanwrap.posterior.means import means_table
-from stanwrap.posterior.summary import summarise
 from stanwrap.report import apa, prose, sources
 from stanwrap.report.apa import BF01, BF10, counted, equals, listed, series
-from stanwrap.report.findings import ClassicalTests, Estimand, Findings, simple_effect_roles
+from stanwrap.report.findings import Effects, Findings, simple_effect_roles
 from stanwrap.report.glossary import Glossary, prior_in_words
 
 _MAX_LISTED = 4  # estimates in one sentence
@@ -42,23 +43,21 @@ def results(findings: Findings, misfits: Sequence[str]) -> list[Block]:
     for estimand in findings.estimands:
         effects = [_effect(findings, estimand, term) for term in estimand.tests]
         paragraphs += effects if estimand is findings.headline else [[*itertools.chain(*effects)]]
-    estimates = (
-        e for m in findings.estimands for e in analysis.estimates(None, m.parameter).values()
-    )
-    has_problems = bool(analysis.posterior.problems) or any(e.problems for e in estimates)
+    has_problems = bool(analysis.posterior.problems)
     tests = findings.classical
     closing = [
         *([] if isinstance(tests, str) else _classical(findings, tests)),
         *prose.cautions(findings.study.model, has_problems, misfits),
     ]
+    closing += [prose.RECOMPUTED] * analysis.is_recomputed
     return prose.to_paste(*paragraphs, closing)
 
 
-def answer(findings: Findings, estimand: Estimand, term: Term) -> Phrase:
+def answer(findings: Findings, estimand: Effects, term: Term) -> Phrase:
     """The verdict, the size where one number gives it, and any reason for doubt."""
     robustness, test = estimand.robustness(term), estimand.tests[term]
     parts = [_verdict(findings, estimand, term, emphasis=True)]
-    if [factor.size for factor in findings.design.factors_in(term)] == [2]:
+    if len(term) == 1 and [factor.size for factor in findings.design.factors_in(term)] == [2]:
         row = estimand.differences.loc[term[0]].iloc[0]
         [name] = _pair_names(findings.design.factors_in(term)[0])
         parts.append(f"The difference ({name}) was {apa.estimate(row, findings.analysis.prob)}.")
@@ -90,9 +89,8 @@ def term_name(design: Design, term: Term) -> str:
 
 
 def glossary_of(findings: Findings) -> Glossary:
-    design = findings.design
-    nouns = zip(design.groupings, ("participants", "items"), strict=False)
-    return Glossary(findings.study.model, {units.name: noun for units, noun in nouns})
+    nouns = {units.name: f"{noun}s" for units, noun in findings.units("participant")}
+    return Glossary(findings.study.model, nouns)
 
 
 # The method
@@ -133,8 +131,8 @@ def _data(findings: Findings) -> Iterator[Text]:
             noun = "factors were" if len(factors) > 1 else "factor was"
             yield f"The {role}-participants {noun} " + series(factors) + "."
     if design.stated_against is not None:
-        level, scale = findings.headline.level_name, findings.headline.scale
-        meaning = f" (the mean on the {scale} scale, transformed back)" * bool(scale)
+        level, link = findings.headline.average, findings.headline.link
+        meaning = f" (the mean on the {link} scale, transformed back)" * (level == "median")
         yield f"We tested the overall {level}{meaning} against {design.stated_against:g}."
     if incomplete := int((cells == 0).any(axis=1).sum()):
         yield (
@@ -166,8 +164,8 @@ def _model(findings: Findings) -> Iterator[Text]:
     yield prose.censoring(model)
     if parameters := [m.name for m in findings.estimands if m.parameter]:
         yield f"Effects were estimated on {listed(parameters)}."
-    elif headline.scale:
-        yield f"Effects were additive on the {headline.scale} scale."
+    elif headline.link:
+        yield f"Effects were additive on the {headline.link} scale."
     if design.covariates:
         yield _adjustment(design)
     yield from _variation(findings)
@@ -196,17 +194,16 @@ def _variation(findings: Findings) -> Iterator[str]:
         return f"intercepts{f' and slopes of {slopes}' * bool(slopes)} that varied across {noun}"
 
     if not findings.study.model.covariance:
-        nouns = zip(design.groupings, ("participants", "items"), strict=False)
-        if parts := [varying(units, noun) for units, noun in nouns if units.terms]:
+        nouns = findings.units("participant")
+        if parts := [varying(units, f"{noun}s") for units, noun in nouns if units.terms]:
             yield f"It had {', and '.join(parts)}."
     elif design.within:
         yield (
             "It estimated the variances and correlations of the conditions"
-            f"{' in each group' * bool(design.between)}, shrunk toward the simpler structure that "
-            "an ANOVA assumes."
+            f"{' in each group' * bool(design.between)}."
         )
     elif design.between:
-        yield "It estimated a variance for each group, shrunk toward a common one."
+        yield "It estimated a variance for each group."
 
 
 def _estimation_priors(findings: Findings) -> Iterator[str]:
@@ -224,7 +221,7 @@ def _estimation_priors(findings: Findings) -> Iterator[str]:
     example = ""
     if len(usual) == 1 and len(findings.estimands) == 1:
         example = f"; that on a difference between two levels was {usual.pop()}"
-        example += f", on the {findings.headline.scale} scale" * bool(findings.headline.scale)
+        example += f", on the {findings.headline.link} scale" * bool(findings.headline.link)
     yield f"For estimation, {'other ' * bool(stated)}priors were wide defaults{example}."
 
 
@@ -232,9 +229,9 @@ def effect_sizes(findings: Findings) -> Phrase:
     design, headline = findings.design, findings.headline
     spread = "own contrast scores" if design.within else "scores within groups"
     spread = spread if design.factors else "scores"
-    scale = f", on the {headline.scale} scale" * bool(headline.scale)
-    if any(estimand.scale for estimand in findings.estimands[1:]):
-        scale = ", on the scale on which the model is additive"
+    spread += "".join(f", plus that of {noun}s" for _, noun in findings.units("")[1:])
+    spread += ", unadjusted" * bool(design.covariates)
+    scale = f", on the {headline.link} scale" * (headline.average == "median")
     return "Effect sizes (" + italic("d") + f") are in SDs of participants' {spread}{scale}."
 
 
@@ -250,7 +247,7 @@ def _tests(findings: Findings) -> Iterator[Text]:
         + ", for its presence over its absence."
     )
     priors = {term: test.prior for term, test in tests.items()}
-    if None in priors.values():
+    if any(isinstance(prior, AnovaPrior) for prior in priors.values()):
         yield _jasp_anova(findings)
     elif default := [p for t in design.effects if isinstance(p := priors[t], EffectSizePrior)]:
         subject = "the other effects" if len(default) < len(design.effects) else "an effect"
@@ -262,11 +259,6 @@ def _tests(findings: Findings) -> Iterator[Text]:
         )
         if any(factor.size > 2 for factor in design.factors):
             yield "An effect with several degrees of freedom shared that scale among them."
-    for term in design.covariate_terms:
-        if isinstance(prior := priors.get(term), EffectSizePrior) and prior.scale != (
-            hypothesis.scale or DEFAULT_SCALE
-        ):
-            yield f"For the covariate {term[0]}, its scale was {prior.scale:.3g}."
     if stated := [term_name(design, t) for t, p in priors.items() if isinstance(p, StatedPrior)]:
         yield f"The test of {listed(stated)} used the prior that we chose for estimation."
     if claim := hypothesis.claim(design):
@@ -277,7 +269,7 @@ def _tests(findings: Findings) -> Iterator[Text]:
         )
     if null := hypothesis.null:
         yield f"Absence meant an effect size between {null[0]:g} and {null[1]:g}."
-    if (used := min(test.subjects for test in tests.values())) < design.subject.size:
+    if (used := findings.bayes_factor_subjects) < design.subject.size:
         yield f"Bayes factors used only the {counted(used, 'participant')} with complete data."
     yield (
         "We call a Bayes factor between 1/3 and 3 inconclusive, and label others by convention ("
@@ -303,7 +295,7 @@ def _jasp_anova(findings: Findings) -> Phrase:
 # The results
 
 
-def _effect(findings: Findings, estimand: Estimand, term: Term) -> list[Text]:
+def _effect(findings: Findings, estimand: Effects, term: Term) -> list[Text]:
     sentences = [_verdict(findings, estimand, term)]
     if robustness := estimand.robustness(term):
         low, high = map(apa.bayes_factor, (robustness.lowest, robustness.highest))
@@ -311,6 +303,19 @@ def _effect(findings: Findings, estimand: Estimand, term: Term) -> list[Text]:
         if caveat or estimand is findings.headline:
             opening = "With priors from half to twice as wide, " + BF10
             sentences.append(opening + " ran from " + low + " to " + high + f"{caveat}.")
+    if term in estimand.on_other_scale:
+        scale, there = estimand.on_other_scale[term]
+        where = f"on the {estimand.link} scale" if scale is Scale.LINK else f"in {scale}s"
+        reading = in_words(there.verdict, there.log_bf10, there.error)
+        reading += (
+            " its reverse"
+            if there.verdict is estimand.tests[term].verdict
+            else " it" * reading.endswith(("for", "against"))
+        )
+        number = apa.evidence(there.log_bf10, there.error)
+        sentences.append(
+            f"This interaction depends on the scale: {where}, " + number + f" ({reading})."
+        )
     sentences += _sizes(findings, estimand, term)
     wild = findings.wild_rows
     if wild and estimand.tests[term].verdict is Verdict.WITHHELD:
@@ -323,10 +328,10 @@ def _effect(findings: Findings, estimand: Estimand, term: Term) -> list[Text]:
     return sentences
 
 
-def _verdict(findings: Findings, estimand: Estimand, term: Term, emphasis: bool = False) -> Text:
+def _verdict(findings: Findings, estimand: Effects, term: Term, emphasis: bool = False) -> Text:
     test, claim = estimand.tests[term], _claim(findings, estimand, term)
     number = apa.evidence(test.log_bf10, test.error)
-    words = in_words(test.verdict, test.log_bf10)
+    words = in_words(test.verdict, test.log_bf10, test.error)
     stressed = bold(words) if emphasis else words
     match test.verdict:
         case Verdict.IMPRECISE:
@@ -358,15 +363,15 @@ def _values(values: Sequence[float]) -> str:
     return "value" + "s" * (len(values) > 1)
 
 
-def _claim(findings: Findings, estimand: Estimand, term: Term) -> str:
+def _claim(findings: Findings, estimand: Effects, term: Term) -> str:
     design, is_named = findings.design, len(findings.estimands) > 1
-    name = "mean " * (not estimand.parameter) + estimand.name
+    name = f"{estimand.average} " * (not estimand.parameter) + estimand.name
     if direction := estimand.claim(term):
         where = f" in {name}" * is_named
         subject = f"on {term[0]} " * (term != design.level_term)
         claim = f"the one-sided hypothesis {subject}({direction}){where}"
     elif term == design.level_term:
-        name = name if estimand.parameter else f"{estimand.level_name} {estimand.name}"
+        name = name if estimand.parameter else f"{estimand.average} {estimand.name}"
         claim = f"a difference of {name} from {design.stated_against:g}"
     elif len(term) > 1:
         claim = f"an interaction of {listed(term)}" + f" in {name}" * is_named
@@ -376,18 +381,23 @@ def _claim(findings: Findings, estimand: Estimand, term: Term) -> str:
     return claim + " beyond the null interval" * bool(has_interval)
 
 
-def _sizes(findings: Findings, estimand: Estimand, term: Term) -> Iterator[Text]:
+def _sizes(findings: Findings, estimand: Effects, term: Term) -> Iterator[Text]:
     design, prob = findings.design, findings.analysis.prob
     factors = design.factors_in(term)
     if term in design.covariate_terms:
         yield from _slope(findings, estimand, term)
     elif term == design.level_term:
-        row = means_table(findings.analysis.posterior, estimand.level(), prob).iloc[0]
-        size = "" if design.factors else _d(estimand.tested_differences.iloc[0])
-        yield f"The estimated {estimand.level_name} was {apa.estimate(row, prob)}" + size + "."
-    elif len(factors) == 1:
+        row = estimand.means_table([]).iloc[0]
+        size = _d(estimand.tested_differences.loc[label(term)].iloc[0])
+        yield f"The estimated {estimand.average} was {apa.estimate(row, prob)}" + size + "."
+    elif len(term) == len(factors) == 1:
         yield from _main_effect(findings, estimand, factors[0])
-    elif term in estimand.simple_effects and estimand is findings.headline:
+    elif estimand.questions[term].contrast.size == 1:
+        row = estimand.tested_differences.loc[label(term)].iloc[0]
+        kind = "difference of differences" if len(factors) == len(term) else "difference of slopes"
+        what = f"slope per unit of {term[0]}" if len(term) == 1 else f"{kind}, {row.name},"
+        yield f"The {what} was {apa.estimate(row, prob)}" + _d(row) + "."
+    if term in estimand.simple_effects and estimand is findings.headline:
         compared, other = simple_effect_roles(factors)
         if compared.size == 2 and other.size <= _MAX_LISTED:
             rows = estimand.simple_effects[term].iterrows()
@@ -399,7 +409,7 @@ def _sizes(findings: Findings, estimand: Estimand, term: Term) -> Iterator[Text]
             yield f"The difference ({name}) was, " + series(sizes, ";") + "."
 
 
-def _main_effect(findings: Findings, estimand: Estimand, factor: Factor) -> Iterator[Text]:
+def _main_effect(findings: Findings, estimand: Effects, factor: Factor) -> Iterator[Text]:
     prob = findings.analysis.prob
     others = [f.name for f in findings.design.factors if f is not factor]
     opening = f"Averaged over {listed(others)}, the" if others else "The"
@@ -407,7 +417,7 @@ def _main_effect(findings: Findings, estimand: Estimand, factor: Factor) -> Iter
         means = estimand.means_table([factor.name])
         write = apa.rounder(means["sd"].min())
         cells = (f"{write(m)} for {_level(factor.name, at)}" for at, m in means["mean"].items())
-        yield f"{opening} estimated mean of {estimand.name} was {series(cells)}."
+        yield f"{opening} estimated {estimand.average} of {estimand.name} was {series(cells)}."
         opening = "The"
     if math.comb(factor.size, 2) <= _MAX_LISTED:
         rows = zip(
@@ -425,13 +435,11 @@ def _main_effect(findings: Findings, estimand: Estimand, factor: Factor) -> Iter
         yield f"{opening} {what} was {apa.estimate(row, prob)}" + _d(row) + evidence + "."
 
 
-def _slope(findings: Findings, estimand: Estimand, term: Term) -> Iterator[str]:
-    study, posterior = findings.study, findings.analysis.posterior
+def _slope(findings: Findings, estimand: Effects, term: Term) -> Iterator[str]:
     if not findings.design.covariates[term[0]].factor:
-        names = coefficient_names(study.model, findings.design, term, estimand.parameter)
-        draws, prob = posterior.values[:, study.model.columns(names)], findings.analysis.prob
-        row = summarise(posterior, draws, pd.Index(names), prob).iloc[0]
-        scale = f" on the {estimand.scale} scale" * bool(estimand.scale)
+        row = pd.Series(asdict(findings.analysis.estimate(estimand.questions[term])))
+        prob = findings.analysis.prob
+        scale = f" on the {estimand.link} scale" * bool(estimand.link)
         yield f"Its slope{scale} was {apa.estimate(row, prob)}."
 
 
@@ -455,6 +463,8 @@ def _pair_names(factor: Factor) -> list[str]:
 def classical_basis(findings: Findings, tests: ClassicalTests) -> str:
     """Completes "The test ...", with all that it leaves out of what the model has."""
     basis, study = tests.basis, findings.study
+    if basis is None:
+        return "used the model's estimates, with Satterthwaite's degrees of freedom"
     whose = f"all {counted(basis.subjects, 'participant')}"
     if basis.incomplete_subjects:
         whose = (
@@ -462,46 +472,49 @@ def classical_basis(findings: Findings, tests: ClassicalTests) -> str:
             f"{basis.incomplete_subjects:,})"
         )
     ignored = [
-        *basis.ignored_covariates,
-        *["variation across items"] * bool(basis.ignored_item),
         *["the choices"] * bool(study.model.outcome.response),
         *["the censoring"] * (study.model.outcome.censored is not None),
     ]
-    is_normal = study.structure.has_linear_normal_errors and not study.family.is_log_scale
-    scores = "the cell means of " * basis.averages_trials
-    if study.shown_parameter:
+    is_normal = study.structure.has_linear_normal_errors
+    is_normal &= study.family.is_log_scale == basis.is_of_logs
+    scores = "the cell means of " * basis.averages_trials + "the logs of " * basis.is_of_logs
+    if study.structure.measure.signal:
         scores = "d' (from counts with half a yes and half a no added) of "
     clauses = [
         f"used {scores}{whose}",
         *[f"adjusted for {listed(basis.covariates)}"] * bool(basis.covariates),
         *[f"ignored {listed(ignored)}"] * bool(ignored),
-        *["assumed normal errors on the raw scale"] * (not is_normal and not study.shown_parameter),
+        *["assumed normal errors on the raw scale"]
+        * (not is_normal and not study.structure.measure.signal),
+        *[f"for {listed(tests.modelled)} used the model's estimates"] * bool(tests.modelled),
         *["included the extreme values"] * bool(findings.wild_rows),
     ]
     return str(series(clauses))
 
 
 def _classical(findings: Findings, tests: ClassicalTests) -> Iterator[Text]:
-    design, confidence = findings.design, apa.percent(findings.analysis.confidence)
+    design, level = findings.design, apa.percent(confidence(findings.analysis))
     rows = {term: row for term in design.effects if (row := tests.of(term)) is not None}
     if not 0 < len(rows) <= _MAX_TESTS:
         return
     first = next(iter(rows.values()))
     if len(rows) == 1 and not math.isnan(first.get("t", math.nan)):
-        kind = "Welch's " if tests.basis.is_welch else "paired " if design.within else ""
+        kind = "paired " * bool(design.within) if tests.basis else ""
+        kind = "Welch's " if tests.basis and tests.basis.is_welch else kind
         name = f"A classical two-sided {kind}" + italic("t") + " test"
         write = apa.rounder((first["upper"] - first["lower"]) / 4)
         ends = apa.interval(first["lower"], first["upper"], write)
-        gave = " " + classical_statistic(first) + f", {confidence} CI of the difference {ends}"
+        gave = " " + classical_statistic(first) + f", {level} CI of the difference {ends}"
     else:
         corrected = " with the Greenhouse-Geisser correction" * tests.is_corrected
-        name = joined([f"A classical {'ANCOVA' if tests.basis.covariates else 'ANOVA'}{corrected}"])
+        kind = "Wald test" if not tests.basis else "ANCOVA" if tests.basis.covariates else "ANOVA"
+        name = joined([f"A classical {kind}{corrected}"])
         gave = ", " + series((_f_test(design, term, row) for term, row in rows.items()), ";")
     yield name + f", which {classical_basis(findings, tests)}, gave" + gave + "."
-    if ranks := classical.rank_test(tests.design):
+    if ranks := tests.ranks:
         df = "" if ranks.df is None else f"({ranks.df})"
         statistic = equals(italic(ranks.symbol) + df, f"{round(ranks.statistic, 2):.10g}")
-        ignored = [*design.covariates, *["items"] * bool(design.item)]
+        ignored = list(design.covariates)
         whom = f"On the same {counted(ranks.n, 'participant')}"
         whom += f", and ignoring {listed(ignored)}" * bool(ignored)
         yield f"{whom}, {ranks.name} gave " + statistic + ", " + apa.p_value(ranks.p) + "."
@@ -509,4 +522,5 @@ def _classical(findings: Findings, tests: ClassicalTests) -> Iterator[Text]:
 
 def _f_test(design: Design, term: Term, row: pd.Series) -> Phrase:
     size = equals(apa.PARTIAL_ETA2, apa.two_places(row["partial_eta2"]))
-    return f"for {term_name(design, term)}, " + classical_statistic(row) + ", " + size
+    sized = "" if math.isnan(row["partial_eta2"]) else ", " + size
+    return f"for {term_name(design, term)}, " + classical_statistic(row) + sized

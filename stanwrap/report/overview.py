@@ -9,21 +9,24 @@ from typing import Any
 import pandas as pd
 
 from stanwrap.base.errors import listing
+from stanwrap.dependent.classical import ClassicalTests
+from stanwrap.dependent.classical_line import confidence
 from stanwrap.dependent.design import Factor, Grouping, Term, label
-from stanwrap.dependent.hypothesis import StatedPrior
-from stanwrap.dependent.jasp import FIXED_SCALE
+from stanwrap.dependent.effects import models
+from stanwrap.dependent.estimand import Scale
 from stanwrap.document.blocks import Block, Paragraph, Table, Text
-from stanwrap.evidence.verdict import Verdict
+from stanwrap.evidence.priors import AnovaPrior, StatedPrior
+from stanwrap.evidence.verdict import Verdict, in_words
 from stanwrap.language.describe import priors_in_words
 from stanwrap.model.priors import Prior
 from stanwrap.posterior.means import cell_label
 from stanwrap.report import apa, exhibits, prose
 from stanwrap.report.exhibits import Columns
-from stanwrap.report.findings import ClassicalTests, Estimand, Findings
+from stanwrap.report.findings import Effects, Findings
 from stanwrap.report.manuscript import classical_statistic
 from stanwrap.tables.wide import ROW_SUBJECT
 
-_MAX_ROWS = 8
+_MAX_ROWS = 10
 _DISTRIBUTIONS = {"dnorm": "Normal", "dcauchy": "Cauchy", "dstudent": "Student t"}
 
 
@@ -37,7 +40,7 @@ def overview(findings: Findings) -> list[list[Block]]:
     ]
     closing = [
         *("Note: " + note for note in _notes(findings)),
-        *("Problem: " + problem for problem in analysis.problems),
+        *("Problem: " + problem for problem in findings.problems),
         f"Intervals hold the {apa.percent(analysis.prob)} most probable values. BF10 is the "
         "evidence for an effect over none, and depends on the prior's width: see sensitivity(). "
         f"Seed {analysis.posterior.seed}.",
@@ -65,6 +68,8 @@ def as_json(findings: Findings) -> str:
             "within": {factor.name: factor.levels for factor in design.within},
             "between": {factor.name: factor.levels for factor in design.between},
             "covariates": list(design.covariates),
+            "continuous": list(design.continuous),
+            "cluster": design.cluster.name if design.cluster else None,
             "item": design.item.name if design.item else None,
             "against": design.stated_against,
             "slopes": {g.name: list(map(label, g.terms[1:])) for g in design.groupings},
@@ -76,17 +81,18 @@ def as_json(findings: Findings) -> str:
         ],
         "dropout": findings.dropout and asdict(findings.dropout),
         "priors": [*_priors(findings), *priors_in_words(model)],
+        "estimand": findings.headline.estimand.scale,
         "prob": analysis.prob,
         **_estimand_record(findings.headline),
         "parameters": {m.parameter: _estimand_record(m) for m in findings.estimands if m.parameter},
-        "models": _records(analysis.models().reset_index()),
+        "models": _records(models(analysis).reset_index()),
         "classical": [] if isinstance(tests, str) else _records(tests.table.reset_index()),
         "notes": [
             *_notes(findings),
-            *filter(None, [_tested_subjects(findings, findings.headline)]),
-            tests if isinstance(tests, str) else str(tests.basis),
+            *filter(None, [_tested_subjects(findings)]),
+            tests if isinstance(tests, str) else tests.note,
         ],
-        "problems": analysis.problems,
+        "problems": findings.problems,
         "method": analysis.posterior.method,
         "seed": analysis.posterior.seed,
         "versions": analysis.posterior.versions,
@@ -94,7 +100,7 @@ def as_json(findings: Findings) -> str:
     return json.dumps(record, indent=2, allow_nan=False)
 
 
-def _estimand_record(estimand: Estimand) -> dict[str, Any]:
+def _estimand_record(estimand: Effects) -> dict[str, Any]:
     means = estimand.means()
     cells = zip(means.cells, _records(estimand.means_table()), strict=True)
     return {
@@ -121,15 +127,17 @@ def design_in_words(findings: Findings) -> list[str]:
     counts = design.counts()
     least, most = counts[counts > 0].min(), counts.max()
     rows = f"{most:,}" if least == most else f"{least:,} to {most:,}"
-    items = f", {design.item.size:,} items ({design.item.name})" if design.item else ""
+    others = findings.units("subject")[1:]
+    items = "".join(f", {units.size:,} {noun}s ({units.name})" for units, noun in others)
     column = f" ({design.subject.name})" * (design.subject.name != ROW_SUBJECT)
     clauses = [
         f"{design.subject.size:,} subjects{column}{items}",
         *named(design.within, "within"),
         *named(design.between, "between"),
+        *[f"{listing(design.continuous)} continuous"] * bool(design.continuous),
     ]
     if design.stated_against is not None:
-        clauses.append(f"{findings.headline.level_name} tested against {design.stated_against:g}")
+        clauses.append(f"{findings.headline.average} tested against {design.stated_against:g}")
     sentences = [
         f"{'; '.join(clauses)}.",
         f"{len(design.y):,} rows: {rows} per subject{' and condition' * bool(design.within)}.",
@@ -145,27 +153,30 @@ def design_in_words(findings: Findings) -> list[str]:
 def _model(findings: Findings) -> str:
     study, design, headline = findings.study, findings.design, findings.headline
 
-    def varying(units: Grouping | None, noun: str) -> str:
-        if units is None or not units.terms:
+    def varying(units: Grouping, noun: str) -> str:
+        if not units.terms:
             return ""
         slopes = listing(map(label, units.terms[1:]), most=3)
         return f" Each {noun} has its own mean{f' and its own effect of {slopes}' * bool(slopes)}."
 
     chosen = f" (chosen because {findings.family_reason})" if findings.family_reason else ""
-    adjusted = f", adjusted for {listing(design.covariates)}" * bool(design.covariates)
+    covariates = (n + " (as a measurement)" * (not c.factor) for n, c in design.covariates.items())
+    adjusted = f", adjusted for {listing(covariates)}" * bool(design.covariates)
     scale = (
-        f"on the {headline.scale} scale" if headline.scale else f"in the units of {design.outcome}"
+        f"on the {headline.link} scale" if headline.link else f"in the units of {design.outcome}"
     )
     if parameters := [m.parameter for m in findings.estimands if m.parameter]:
         scale = f"on {apa.listed(parameters)}"
     if not study.model.covariance:
-        structure = varying(design.subject, "subject") + varying(design.item, "item")
+        structure = "".join(varying(*named) for named in findings.units("subject"))
     elif design.within:
         groups = " in each group" * bool(design.between)
         structure = f" The conditions' variances and correlations are estimated{groups}."
     else:
         structure = " Each group has its own variance." * bool(design.between)
-    return f"{study.model.family}{chosen}, with effects {scale}{adjusted}.{structure}"
+    shown = f" Estimates and tests are of {headline.average}s." * bool(headline.link)
+    shown *= headline.estimand.scale is not Scale.LINK
+    return f"{study.model.family}{chosen}, with effects {scale}{adjusted}.{structure}{shown}"
 
 
 def _priors(findings: Findings) -> list[str]:
@@ -183,8 +194,8 @@ def _priors(findings: Findings) -> list[str]:
         estimates = f"{estimates} ({origin})" if estimates else origin
     priors = [findings.headline.tests[term].prior for term in findings.design.effects]
     texts = [
-        f"JASP's g-priors with scale {hypothesis.scale or FIXED_SCALE:.3g}"
-        if prior is None
+        f"JASP's g-priors with scale {prior.scale:.3g}"
+        if isinstance(prior, AnovaPrior)
         else "yours"
         if isinstance(prior, StatedPrior)
         else f"Cauchy({prior.scale:.3g}) on the effect size (JZS)"
@@ -205,10 +216,11 @@ def short_prior(prior: Prior) -> str:
 def _notes(findings: Findings) -> list[str]:
     model = findings.study.model
     lost = [*filter(None, [findings.dropout]), *findings.imbalances]
-    return [*prose.synthetic_notice(model), *map(str, lost), *model.table.notes]
+    recomputed = [prose.RECOMPUTED] * findings.analysis.is_recomputed
+    return [*prose.synthetic_notice(model), *recomputed, *map(str, lost), *model.table.notes]
 
 
-def _means(findings: Findings, estimand: Estimand) -> Iterator[Block]:
+def _means(findings: Findings, estimand: Effects) -> Iterator[Block]:
     groups, tables = findings.cells(_MAX_ROWS), []
     for by in groups:
         means, prefix = estimand.means(by), f"{''.join(by)}: " * (len(groups) > 1)
@@ -216,26 +228,45 @@ def _means(findings: Findings, estimand: Estimand) -> Iterator[Block]:
         tables.append(estimand.means_table(by).set_axis(names))
     table = pd.concat(tables)
     yield from _table(
-        estimand.parameter or estimand.name, table.index, _rounded(findings, table), "means"
+        estimand.parameter or estimand.name,
+        table.index,
+        _rounded(findings, table, estimand.average),
+        "means",
     )
     if not means.scope.is_population:
         whom = findings.whom(means.scope)
         yield Paragraph(f"Means and differences are {whom}, not averages over the population.")
 
 
-def _differences(findings: Findings, estimand: Estimand) -> Iterator[Block]:
+def _differences(findings: Findings, estimand: Effects) -> Iterator[Block]:
     if not estimand.is_compared:
         return
-    table, several = estimand.differences, len(findings.design.factors) > 1
-    names = pd.Index([f"{factor}: " * several + name for factor, name in table.index])
+    design, table = findings.design, estimand.differences
+    names = pd.Index(
+        [
+            f"{effect}: " * (len(design.effects) > 1 and effect != name) + name
+            for effect, name in table.index
+        ]
+    )
+    if findings.study.request.baseline is not None and design.within:  # what a trial reports
+        table = estimand.contrasts(
+            [f.name for f in design.between], design.within[0].name, tested=False
+        )
+        names = pd.Index(
+            [f"{design.within[0].name} {visit}: {name}" for visit, name in table.index]
+        )
     shares = [
         ">0.999" if p > 0.999 else "<0.001" if p < 0.001 else f"{p:.3f}" for p in table["p_above_0"]
     ]
-    corner = "Difference" + f" in {estimand.parameter}" * bool(estimand.parameter)
+    corner = (
+        "Difference" + " or slope" * bool(design.continuous)
+        if design.factors or not design.continuous
+        else "Slope"
+    ) + f" in {estimand.parameter}" * bool(estimand.parameter)
     yield from _table(corner, names, {**_rounded(findings, table), "P(> 0)": shares}, "contrasts")
 
 
-def _evidence(findings: Findings, estimand: Estimand) -> Iterator[Block]:
+def _evidence(findings: Findings, estimand: Effects) -> Iterator[Block]:
     tests = estimand.tests
     if not tests:
         return
@@ -257,7 +288,16 @@ def _evidence(findings: Findings, estimand: Estimand) -> Iterator[Block]:
             columns["classical"] = [_classical_cell(classical, term) for term in tests]
     corner = "Effect" + f" on {estimand.parameter}" * bool(estimand.parameter)
     yield from _table(corner, pd.Index(map(label, tests)), columns, "bayes_factors")
-    yield Paragraph(f"{_tested_subjects(findings, estimand)} {note}".strip())
+    yield Paragraph(f"{_tested_subjects(findings)} {note}".strip())
+    for term, (scale, other) in estimand.on_other_scale.items():
+        where = f"On the {estimand.link} scale" if scale is Scale.LINK else f"In {scale}s"
+        reading = in_words(other.verdict, other.log_bf10, other.error)
+        reading += " a reversed interaction" * (other.verdict is tests[term].verdict)
+        yield Paragraph(
+            f"{label(term)} depends on the scale. {where}, BF10 is "
+            + apa.bayes_factor(other.log_bf10, other.error)
+            + f' ({reading}): see estimand="{scale}".'
+        )
 
 
 def _classical_cell(classical: ClassicalTests, term: Term) -> Text:
@@ -267,28 +307,33 @@ def _classical_cell(classical: ClassicalTests, term: Term) -> Text:
 
 
 def _classical_note(findings: Findings, classical: ClassicalTests) -> str:
-    note, first = str(classical.basis), classical.table.iloc[0]
+    note, first = classical.note, classical.table.iloc[0]
     if classical.is_corrected:
         note += " Degrees of freedom and p have the Greenhouse-Geisser correction."
-    if not math.isnan(first.get("t", math.nan)):
+    for name, row in classical.table.iterrows():
+        if row["mauchly_p"] < 0.05 and "wald_F" in row:
+            test = f"F({apa.degrees(row['df1'], row['wald_df2'])}) = {apa.fixed(row['wald_F'])}"
+            p = apa.p_value(row["wald_p"])
+            note += f" Sphericity fails for {name}; without assuming it, {test}, {p}."
+    if len(findings.design.effects) == 1 and not math.isnan(first.get("t", math.nan)):
         write = apa.rounder((first["upper"] - first["lower"]) / 4)
         ends = f"{write(first['lower'])} to {write(first['upper'])}"
-        note += f" {apa.percent(findings.analysis.confidence)} confidence interval: {ends}."
+        note += f" {apa.percent(confidence(findings.analysis))} confidence interval: {ends}."
     return note
 
 
-def _tested_subjects(findings: Findings, estimand: Estimand) -> str:
+def _tested_subjects(findings: Findings) -> str:
     """Empty where the Bayes factors rest on everyone."""
-    design, used = findings.design, min(test.subjects for test in estimand.tests.values())
+    design, used = findings.design, findings.bayes_factor_subjects
     noun = "pairs" if design.is_paired else "subjects"
     return f"The Bayes factor uses the {used:,} complete {noun}." * (used < design.subject.size)
 
 
-def _rounded(findings: Findings, table: pd.DataFrame) -> Columns:
+def _rounded(findings: Findings, table: pd.DataFrame, name: str = "mean") -> Columns:
     write = apa.rounder(table["sd"].min())
     ends = table["lower"].map(write) + " to " + table["upper"].map(write)
     return {
-        "mean": table["mean"].map(write),
+        name: table["mean"].map(write),
         f"{apa.percent(findings.analysis.prob)} interval": ends,
     }
 

@@ -20,6 +20,12 @@ _CHECKS = {
 }
 
 
+RECOMPUTED = (
+    "This result was saved without its answers. They have been worked out again from its draws, by "
+    "today's methods, and may differ from those that were reported then."
+)
+
+
 def to_paste(*paragraphs: Sequence[Text]) -> list[Block]:
     """Each from its sentences."""
     return [Paragraph(text, Role.PASTE) for text in map(joined, paragraphs) if text]

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from stanwrap.dependent.classical import ClassicalTests
+from stanwrap.dependent.classical_line import confidence
 from stanwrap.dependent.descriptives import descriptives
 from stanwrap.dependent.design import label
-from stanwrap.dependent.hypothesis import Method
+from stanwrap.dependent.effects import models as model_table
 from stanwrap.dependent.individuals.contrast import find_contrast
 from stanwrap.dependent.individuals.effects import individuals
 from stanwrap.dependent.planning.options import Options
@@ -35,7 +37,7 @@ from stanwrap.posterior.summary import summary_of
 from stanwrap.report import apa, defaults, exhibits, manuscript, sections, sources
 from stanwrap.report.apa import BF10
 from stanwrap.report.exhibits import HPDI, attempt, part, picture, stacked
-from stanwrap.report.findings import ClassicalTests, Estimand, Findings, simple_effect_roles
+from stanwrap.report.findings import Effects, Findings, simple_effect_roles
 from stanwrap.report.manuscript import glossary_of, term_name
 from stanwrap.report.overview import design_in_words
 from stanwrap.report.plots import follow_ups, response_times
@@ -76,7 +78,7 @@ def result_report(
     main = [
         Section(
             "Answer",
-            [*_answer(findings), *sections.notices(posterior.model, analysis.problems, check)],
+            [*_answer(findings), *sections.notices(posterior.model, findings.problems, check)],
         ),
         Section("Method", manuscript.method(findings)),
         Section(
@@ -106,7 +108,7 @@ def result_report(
             posterior, _CONTRAST_CODING * any(f.size > 2 for f in design.factors)
         ),
     ]
-    names = apa.listed(factor.name for factor in design.factors)
+    names = apa.listed(design.variables)
     title = f"{design.outcome} " + (
         f"by {names}" if names else f"against {design.stated_against:g}"
     )
@@ -150,7 +152,7 @@ def _means(findings: Findings) -> Iterator[Block]:
         title = f"Descriptive Statistics and Estimated Means of {findings.headline.name}"
         return exhibits.table(title, table.index, columns, text, stubs=stubs)
 
-    def estimated(estimand: Estimand, by: Sequence[str]) -> Table:
+    def estimated(estimand: Effects, by: Sequence[str]) -> Table:
         table = estimand.means_table(by)
         columns = exhibits.estimate_columns(table, prob)
         title, note = "Estimated Means of the Parameters", f"Each is in its own units. {HPDI}"
@@ -166,7 +168,7 @@ def _effects(findings: Findings) -> Table:
     design, classical = findings.design, findings.classical
     is_beside = isinstance(classical, ClassicalTests) and len(findings.estimands) == 1
 
-    def of(estimand: Estimand) -> Table:
+    def of(estimand: Effects) -> Table:
         tests = estimand.tests
         columns: Columns = {
             BF10: [apa.bayes_factor(test.log_bf10, test.error) for test in tests.values()]
@@ -201,11 +203,14 @@ def _anova_columns(
             apa.fixed(row["F"]),
             df,
             apa.share(row["p_gg"]),
-            apa.two_places(row["partial_eta2"]),
-            ends,
+            *(
+                ["", ""]
+                if math.isnan(row["partial_eta2"])
+                else [apa.two_places(row["partial_eta2"]), ends]
+            ),
         ]
 
-    level = f"{apa.percent(findings.analysis.confidence)} CI"
+    level = f"{apa.percent(confidence(findings.analysis))} CI"
     head: list[Text] = [italic("F"), italic("df"), italic("p"), apa.PARTIAL_ETA2, level]
     texts = [cells(row) for row in rows]
     return {name: [row[k] for row in texts] for k, name in enumerate(head)}
@@ -216,7 +221,7 @@ def _anova_note(findings: Findings, tests: ClassicalTests) -> Text:
     return joined(
         [
             f"The classical tests {manuscript.classical_basis(findings, tests)}."
-            + " They allow unequal variances (Welch)." * tests.basis.is_welch
+            + " They allow unequal variances (Welch)." * bool(tests.basis and tests.basis.is_welch)
             + corrected * tests.is_corrected,
             apa.PARTIAL_ETA2 + " = partial eta squared, with its confidence interval (CI).",
         ]
@@ -225,13 +230,13 @@ def _anova_note(findings: Findings, tests: ClassicalTests) -> Text:
 
 def _contrasts(findings: Findings) -> Iterator[Block]:
     design, headline = findings.design, findings.headline
-    if not design.factors:
+    if not design.variables:
         return
 
-    def pairs(estimand: Estimand) -> Table:
+    def pairs(estimand: Effects) -> Table:
         table = estimand.tested_differences
         trends = pd.concat(estimand.trends) if estimand.trends else None
-        table = pd.concat([table, trends]).loc[[factor.name for factor in design.factors]]
+        table = pd.concat([table, trends]).loc[list(table.index.unique(0))]
         title = "Differences Between Levels" + " and Trends" * (trends is not None)
         note = "Each is averaged over the other factors. " * (len(design.factors) > 1)
         if trends is not None:
@@ -262,10 +267,8 @@ def _contrast_table(
         notes.append(manuscript.effect_sizes(findings))
     if numbers["log_bf10"].notna().any():
         columns[BF10] = _bayes_factors(numbers["log_bf10"])
-        usual = ", under the default prior and not JASP's," * (
-            analysis.hypothesis.method is Method.JASP
-        )
-        notes.append(BF10 + f"{usual} is two-sided and uncorrected.")
+        sides = "" if analysis.hypothesis.directed else "two-sided and "
+        notes.append(BF10 + f" is {sides}uncorrected.")
     prior_odds = numbers["posterior_odds"] / numbers["bf10"]
     if (prior_odds < 1).any():  # a single pair needs no correction
         columns["Odds"] = _bayes_factors(numbers["log_bf10"] + np.log(prior_odds))
@@ -359,7 +362,7 @@ def _model(findings: Findings) -> Iterator[Block]:
     )
     yield Code(findings.study.model.text)
     _, meanings, priors = zip(*glossary_of(findings).priors(), strict=True)
-    scale = f" Effects are on the {findings.headline.scale} scale." * bool(findings.headline.scale)
+    scale = f" Effects are on the {findings.headline.link} scale." * bool(findings.headline.link)
     yield exhibits.table(
         "Priors for Estimation",
         pd.Index(meanings, name="Parameter"),
@@ -420,7 +423,7 @@ def _evidence(findings: Findings) -> Iterator[Block]:
         "Error is its numerical error. The other columns give the probability of the effect, for "
         "readers who gave it 10%, 50%, or 90% before the data.",
     )
-    if len(models := findings.analysis.models()) > 2:
+    if len(models := model_table(findings.analysis)) > 2:
         yield exhibits.table(
             "Comparison of the Models",
             models.index,
@@ -472,7 +475,7 @@ def _sensitivity(findings: Findings) -> Iterator[Block]:
     def of(rows: pd.DataFrame) -> Table:
         write = apa.rounder((rows["upper"] - rows["lower"]).min() / 3)
         widths = ["default prior" if math.isnan(w) else apa.figures(w) for w in rows["width"]]
-        scale = f", on the {headline.scale} scale" * bool(headline.scale)
+        scale = ", on the scale on which it was tested" * bool(headline.link)
         return exhibits.table(
             "Bayes Factors and Estimates Under Other Priors",
             pd.Index(widths, name="Width"),

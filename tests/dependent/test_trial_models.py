@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special
+from stanwrap.posterior.savage_dickey import Estimate
 
 import stanwrap as sw
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.prepare import prepare
 from stanwrap.model.model import Kind
-from stanwrap.posterior.savage_dickey import Estimate
 
 ROLES = {"outcome": "y", "subject": "s", "within": "a", "seed": 1}
 

@@ -89,8 +89,11 @@ def why_not_covered(study: Study) -> str | None:
     design = study.design
     if not study.structure.has_linear_normal_errors:
         return f"The four accounts need a gaussian or lognormal outcome, not {study.model.family}."
-    if design.item or any(term[0] in design.covariates for term in design.subject.terms[1:]):
-        return "The four accounts do not cover items, or covariates that vary from trial to trial."
+    if not design.has_cell_means:
+        return (
+            "The four accounts do not cover items, clusters, or measurements that vary from trial "
+            "to trial."
+        )
     return None
 
 

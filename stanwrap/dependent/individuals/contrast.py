@@ -47,7 +47,7 @@ def find_contrast(design: Design, effect: str | None, levels: Sequence[Level] | 
             "told from noise: a subject's effect is measured once. Analyse the single trials."
         )
     term = find_effect(design, effect)
-    if term == design.level_term:
+    if term == design.level_term or not design.continuous.keys().isdisjoint(term):
         raise ModelError(
             f"Choose a within-subject effect: {listing(f.name for f in design.within)}."
         )

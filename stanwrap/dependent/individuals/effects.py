@@ -8,12 +8,13 @@ from scipy import sparse, special
 
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import cell_count
+from stanwrap.dependent.estimand import Estimand, Scale
 from stanwrap.dependent.estimates import means_by
 from stanwrap.dependent.individuals.accounts import SCALES, accounts, signs_of, why_not_covered
 from stanwrap.dependent.individuals.contrast import Contrast
 from stanwrap.dependent.noted import noted
 from stanwrap.dependent.study import Study
-from stanwrap.dependent.variation import Variation, effect_scale
+from stanwrap.dependent.variation import Variation
 from stanwrap.inference.posterior import Posterior
 from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.intervals import hpdi
@@ -53,7 +54,7 @@ def individuals(
         error = np.mean((observed[known] - draws[:, known]) ** 2, axis=1)
     reliability = estimate(true / (true + error))
 
-    scale = f" on the {link} scale" if (link := effect_scale(study)) else ""
+    scale = f" on the {link} scale" if (link := study.link()) else ""
     interval = f"{prob * 100:g}% interval"
     description = (
         f"Each subject's {contrast.name} in {design.outcome}: as observed, and shrunken by what "
@@ -89,7 +90,9 @@ def _subject_effects(study: Study, posterior: Posterior, contrast: Contrast) -> 
     """(draws, subjects), on the outcome's own scale."""
     design = study.design
     factors = design.factors_in(contrast.term)
-    means = means_by(study, posterior, [design.subject.name, *contrast.term])
+    means = means_by(
+        study, posterior, [design.subject.name, *contrast.term], study.estimand(scale=Scale.MEAN)
+    )
     subjects, *levels = (
         pd.Index(factor.levels).get_indexer(pd.Index(labels))
         for factor, labels in zip(
@@ -105,5 +108,5 @@ def _group_means(study: Study, posterior: Posterior, contrast: Contrast) -> Floa
     """The population's effect on the model's scale: (draws, between-subject groups)."""
     design = study.design
     by = [factor.name for factor in design.between + design.within]
-    means = means_by(study, posterior, by, link_scale=True).values
+    means = means_by(study, posterior, by, Estimand(Scale.LINK, study.headline)).values
     return means.reshape(len(means), cell_count(design.between), -1) @ contrast.by_cell

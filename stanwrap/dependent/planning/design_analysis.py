@@ -74,7 +74,7 @@ def plan(
             bar.update(chunk.size)
     outcomes = np.vstack(parts).reshape(len(designs), 2, count, -1)
     rows = [
-        _row(scenario.test.sizes.conditions, design, studies, options)
+        _row(scenario.test.conditions, design, studies, options)
         for design, studies in zip(designs, outcomes, strict=True)
     ]
     return _advised(pd.DataFrame(rows), scenario, options, seed)
@@ -88,7 +88,7 @@ def _run_chunk(
     test, truth = scenario.test, scenario.truth
     truth = truth.take(rng.integers(len(truth.effect), size=chunk.size))
     if chunk.is_null:
-        truth = replace(truth, effect=np.zeros(chunk.size))
+        truth = replace(truth, effect=0 * truth.effect)
     if rule:
         studies = simulation.simulate_until_stopped(rule, truth, chunk.subjects, chunk.trials, rng)
     else:

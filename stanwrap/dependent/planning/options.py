@@ -90,22 +90,21 @@ def checked_sizes(
     test: EffectTest, subjects: Counts, trials: Counts, options: Options
 ) -> tuple[list[int], list[int]]:
     """The numbers of subjects and of trials, smallest first. Each pairing is a design."""
-    sizes = test.sizes
-    people = checked_counts("subjects", subjects, sizes.groups + SPARE_SUBJECTS, MAX_DESIGNS)
+    people = checked_counts("subjects", subjects, test.groups + SPARE_SUBJECTS, MAX_DESIGNS)
     repeats = checked_counts("trials", trials, 1, MAX_DESIGNS)
-    if uneven := [count for count in people if count % sizes.groups]:
+    if uneven := [count for count in people if count % test.groups]:
         raise ModelError(
-            f"{uneven[0]:,} subjects cannot be split into {sizes.groups} equal groups. subjects "
-            f"counts all groups together: give multiples of {sizes.groups}."
+            f"{uneven[0]:,} subjects cannot be split into {test.groups} equal groups. subjects "
+            f"counts all groups together: give multiples of {test.groups}."
         )
-    rows = people[-1] * sizes.conditions * repeats[-1]
+    rows = people[-1] * test.conditions * repeats[-1]
     limits.check(rows, limits.ROWS, "rows in a planned study", "Plan fewer subjects or trials.")
     count = len(people) * len(repeats)
     limits.check(count, MAX_DESIGNS, "designs", "Try a coarser grid first.")
     advice = "Ask for fewer studies or designs."
     limits.check(int(options.studies) * count, MAX_STUDIES, "simulated studies", advice)
     if options.sequential:
-        if sizes.between or sizes.effect_df(test.effect) > 1:
+        if test.groups > 1 or test.size > 1 or test.n_per_subject != 1:
             raise ModelError(
                 "Sequential sampling is covered for one group of subjects, and an effect of two "
                 "levels. Plan a fixed number of subjects."

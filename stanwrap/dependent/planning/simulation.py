@@ -6,8 +6,8 @@ contrast scores. With k trials per condition, a score has the variance
     v = slope variance + noise variance / k
 
 and the effect's estimate has the variance v / n, for n effective subjects. That estimate is normal
-and the error's sum of squares is chi-squared, so a study of any size is drawn from three random
-numbers. They give its F, on which alone the Bayes factor depends, and its standard error.
+and the error's cross-products are Wishart, so a study of any size is drawn without its subjects.
+They give its F, on which alone the Bayes factor depends, and its standard error.
 
 A sequential study (Schönbrodt et al., 2017) needs each subject's score, for a t after every one.
 
@@ -20,66 +20,25 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from stanwrap.dependent.design import Design, Term
 from stanwrap.evidence import jzs
+from stanwrap.evidence.likelihood import regularized, regularized_df
+from stanwrap.model.covariance import bartlett_factor
 from stanwrap.numerics.arrays import Floats, Ints
-
-
-@dataclass(frozen=True)
-class FactorSizes:
-    """The number of levels of each factor."""
-
-    within: dict[str, int]
-    between: dict[str, int]
-
-    @classmethod
-    def of(cls, design: Design) -> "FactorSizes":
-        return cls(*({f.name: f.size for f in side} for side in (design.within, design.between)))
-
-    @property
-    def conditions(self) -> int:
-        return math.prod(self.within.values())
-
-    @property
-    def groups(self) -> int:
-        return math.prod(self.between.values())
-
-    def scores(self, effect: Term) -> int:
-        """How many contrast scores each subject has for this effect."""
-        return math.prod(size - 1 for name, size in self.within.items() if name in effect)
-
-    def effect_df(self, effect: Term) -> int:
-        return math.prod(
-            n - 1 for name, n in (self.within | self.between).items() if name in effect
-        )
-
-    def error_df(self, effect: Term, subjects: Floats) -> Floats:
-        return (subjects - self.groups) * self.scores(effect)
-
-    def effective_subjects(self, effect: Term, subjects: Floats) -> Floats:
-        """All of them for a within-subject effect, and n1 n2 / (n1 + n2) between two groups."""
-        return subjects / math.prod(2 * n for name, n in self.between.items() if name in effect)
-
-    def prior_subjects(self, effect: Term, subjects: Floats) -> Floats:
-        """The n that scales the prior: shared by the df, with crossed groups as two sets."""
-        crossed = sum(name in effect for name in self.between)
-        n = self.effective_subjects(effect, subjects) * 4 ** max(crossed - 1, 0)
-        return n / self.effect_df(effect)
 
 
 @dataclass(frozen=True, eq=False)
 class Populations:
-    """To draw studies from, one an entry."""
+    """To draw studies from, one an entry. An effect has p contrasts."""
 
-    effect: Floats  # the coefficient, or the length of a term's several
-    slope_variance: Floats  # of subjects' true scores
-    noise_variance: Floats  # what one trial per condition adds to that
+    effect: Floats  # (populations, p)
+    slope_covariance: Floats  # (populations, p, p), of subjects' true scores
+    noise_covariance: Floats  # what one trial per condition adds to that
 
     def take(self, chosen: Ints) -> "Populations":
         return Populations(*(values[chosen] for values in vars(self).values()))
 
-    def score_variance(self, trials: int) -> Floats:
-        return self.slope_variance + self.noise_variance / trials
+    def score_covariance(self, trials: int) -> Floats:
+        return self.slope_covariance + self.noise_covariance / trials
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,25 +52,32 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class EffectTest:
-    """An effect of a design, and how `dependent_test` would test it."""
+    """An effect of a design with equal groups, and how `dependent_test` would test it."""
 
-    sizes: FactorSizes
-    effect: Term
     scale: float
     alternative: jzs.Alternative
+    conditions: int = 2  # within subjects
+    groups: int = 1
+    size: int = 1  # the effect's df
+    n_per_subject: float = 1.0  # of the effective sample size
+    df_per_subject: float = 1.0  # under 1 where groups' variances are learnt apart
+
+    def error_df(self, subjects: Floats) -> Floats:
+        return (subjects - self.groups) * self.df_per_subject
 
     def log_bayes_factors(self, t: Floats, subjects: Floats) -> Floats:
+        df = self.error_df(subjects)
         return jzs.log_bayes_factors_of_f(
             t**2,
-            self.sizes.effect_df(self.effect),
-            self.sizes.error_df(self.effect, subjects),
-            self.sizes.prior_subjects(self.effect, subjects),
+            self.size,
+            regularized_df(self.size, df),
+            subjects * self.n_per_subject / self.size,
             scale=self.scale,
             side=jzs.sign_of(self.alternative) * np.where(t < 0, -1, 1),
         )
 
     def interval_widths(self, studies: Outcomes, prob: float) -> Floats:
-        df = self.sizes.error_df(self.effect, studies.subjects)
+        df = self.error_df(studies.subjects)
         return 2 * special.stdtrit(df, (1 + prob) / 2) * studies.standard_error
 
 
@@ -129,14 +95,18 @@ def simulate(
     test: EffectTest, truth: Populations, subjects: int, trials: int, rng: np.random.Generator
 ) -> Outcomes:
     """One study from each population."""
-    sizes = np.full(len(truth.effect), float(subjects))
-    df1, df2 = test.sizes.effect_df(test.effect), test.sizes.error_df(test.effect, sizes)
-    se = np.sqrt(truth.score_variance(trials) / test.sizes.effective_subjects(test.effect, sizes))
-    z = rng.normal(truth.effect / se)
-    if df1 > 1:
-        z = np.sqrt((z**2 + rng.chisquare(df1 - 1, len(z))) / df1)
-    sd_ratio = np.sqrt(rng.chisquare(df2) / df2)
-    return Outcomes(z / sd_ratio, se * sd_ratio, sizes)
+    sizes, p = np.full(len(truth.effect), float(subjects)), test.size
+    df = float(test.error_df(sizes)[0])
+    factor = np.linalg.cholesky(truth.score_covariance(trials) / (subjects * test.n_per_subject))
+    estimate = truth.effect + np.matvec(factor, rng.standard_normal(truth.effect.shape))
+    if df > p - 1:
+        errors = factor @ bartlett_factor(np.full(len(sizes), df), p, rng)
+    else:  # fewer subjects than contrasts
+        errors = factor @ rng.standard_normal((len(sizes), p, round(df)))
+    covariance = errors @ errors.mT / df
+    whitened = np.linalg.solve(regularized(covariance, df)[0], estimate[..., None])[..., 0]
+    t = np.sqrt(np.vecdot(whitened, estimate) / p) * (np.sign(estimate[:, 0]) if p == 1 else 1)
+    return Outcomes(t, np.sqrt(covariance.trace(0, 1, 2) / p), sizes)
 
 
 def boundaries(test: EffectTest, bound: float, minimum: int, maximum: int) -> Boundaries:
@@ -160,13 +130,13 @@ def simulate_until_stopped(
     rule: Boundaries, truth: Populations, maximum: int, trials: int, rng: np.random.Generator
 ) -> Outcomes:
     """One study from each population, as it stands when it stops."""
-    sd = np.sqrt(truth.score_variance(trials))[:, None]
+    sd = np.sqrt(truth.score_covariance(trials))[:, 0]
     errors = sd * rng.standard_normal((len(sd), maximum))
     looks = rule.looks[rule.looks <= maximum]
     sums = np.cumsum(errors, axis=1)[:, -len(looks) :]
     squares = np.cumsum(errors**2, axis=1)[:, -len(looks) :] - sums**2 / looks
     se = np.sqrt(squares / (looks - 1) / looks)
-    t = (truth.effect[:, None] + sums / looks) / se
+    t = (truth.effect + sums / looks) / se
     lead = rule.sign * t if rule.sign else np.abs(t)
     stops = (lead > rule.upper[: len(looks)]) | (lead < rule.lower[: len(looks)])
     last = (stops | (looks == maximum)).argmax(axis=1)

@@ -16,11 +16,10 @@ from stanwrap.dependent.planning.options import (
     checked_sizes,
     require_one_trial,
 )
-from stanwrap.dependent.planning.simulation import EffectTest, FactorSizes, Populations
+from stanwrap.dependent.planning.simulation import EffectTest, Populations
 from stanwrap.evidence import jzs
 from stanwrap.inference.infer import checked_seed
 
-_FACTOR = "condition"
 _MAX_RATIO = 1e6  # to the noise
 
 
@@ -164,9 +163,9 @@ def plan(
         jzs.check_scale(scale)
     if jzs.sign_of(alternative) * difference < 0:
         raise ModelError(f'An effect of {difference:g} goes against alternative="{alternative}".')
-    sizes = FactorSizes({_FACTOR: 2}, {})
-    test = EffectTest(sizes, (_FACTOR,), scale or jzs.DEFAULT_SCALE, alternative)
-    truth = Populations(*np.array([[difference], [difference_sd**2], [2 * noise_sd**2]], float))
+    test = EffectTest(scale or jzs.DEFAULT_SCALE, alternative)
+    variances = np.reshape([difference_sd**2, 2 * noise_sd**2], (2, 1, 1, 1))
+    truth = Populations(np.array([[difference]], float), *variances)
     scenario = design_analysis.Scenario(test, truth, source, measured)
     subjects, trials = checked_sizes(test, subjects, trials, options)
     return design_analysis.plan(scenario, subjects, trials, options, checked_seed(seed))

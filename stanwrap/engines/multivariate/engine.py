@@ -1,15 +1,15 @@
 """The matrix-variate t density as an Engine: stan_templates/multivariate.stan in NumPy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from math import log, pi
 
 import numpy as np
-from scipy import sparse, special
+from scipy import linalg, sparse, special
 
 from stanwrap.base.errors import ModelError
 from stanwrap.engines.coordinates import Coordinates, typical
-from stanwrap.engines.multivariate.reduction import reduce_pattern
+from stanwrap.engines.multivariate.reduction import normal_equations, reduce_pattern
 from stanwrap.families import correlated
 from stanwrap.model.covariance import NOISE_PRIOR_DF
 from stanwrap.model.factor import Factor
@@ -26,7 +26,6 @@ class MultivariateEngine:
         self.model = model
         self._cells = cells = correlated.cell_means(model)
         self._covariance = covariance = cells.covariance
-        self._contrasts = np.array(covariance.contrasts)
         self._rows = [reduce_pattern(cells, pattern) for pattern in cells.patterns]
         self._starts = np.cumsum([0, *(rows.height for rows in self._rows)])
         heights = [rows.height for rows in self._rows]
@@ -34,14 +33,12 @@ class MultivariateEngine:
         self._group_heights = np.bincount(groups, heights, covariance.between.size).astype(int)
         self._group_sizes = np.bincount(cells.group, minlength=covariance.between.size)
 
-        scales = [model.slices[name].start for name in covariance.scales]
-        self._contrast_scales = np.array(scales)
-        self._scales, self._scale_dims = np.unique(scales, return_counts=True)
-        self._log_df = model.slices[covariance.log_df].start
-        guess, uncertainty = self._first_guess()
-        self._anchor = guess[cells.columns]
-        self._coordinates = Coordinates(model, model.parameters, guess, uncertainty)
-        self._place_gaps(guess[self._contrast_scales])
+        self._prior_means = covariance.prior[1] / np.array(covariance.prior_subjects)[:, None, None]
+        guess, covariances = self._first_guess()
+        self._anchor, sds = guess[cells.columns], np.sqrt(covariances.diagonal())
+        self._coordinates = Coordinates(model, model.parameters, guess, sds)
+        self._mixing = np.linalg.cholesky(covariances / np.outer(sds, sds))
+        self._place_gaps()
         self.size = self._coordinates.size + len(self._gap_places)
 
     @property
@@ -64,12 +61,9 @@ class MultivariateEngine:
         data = self._coordinates.stan_data() | {
             "n_position": self.size,
             "q": q,
-            "contrasts": self._contrasts,
-            "contrast_scale": self._contrast_scales + 1,
-            "log_df": self._log_df + 1,
-            "n_scales": len(self._scales),
-            "scales": self._scales + 1,
-            "scale_dims": self._scale_dims,
+            "nu": self._covariance.prior[0],
+            "psi": self._covariance.prior[1],
+            "mixing": self._mixing,
             "n_between": len(self._group_sizes),
             "n_subjects": self._group_sizes,
             "n_rows": self._group_heights,
@@ -108,7 +102,7 @@ class MultivariateEngine:
     def positions(self, values: Floats) -> Floats:
         """A fit does not keep its gaps, so they are drawn again, the same way each time."""
         head = self._coordinates.positions(values)
-        head[:, self._scales] /= self._scale_widths(head)
+        head = linalg.solve_triangular(self._mixing, head.T, lower=True).T
         standard = self._draw_gaps(values) / self._gap_spread
         standard[:, self._chis] = self._chi_positions(standard[:, self._chis])
         return np.hstack([head, standard])
@@ -128,7 +122,6 @@ class MultivariateEngine:
         for draws in chunks(len(values), cells.y.size + len(self.model.labels)):
             part = values[draws]
             df, scale = self._conditional(part, self._draw_gaps(part))
-            scale = self._contrasts.T @ scale @ self._contrasts
             matrices = self._covariance.matrices(part, self.model.slices)
             for pattern in cells.patterns:
                 seen = pattern.observed
@@ -141,55 +134,17 @@ class MultivariateEngine:
                 scores[draws, pattern.subjects] += density
         return scores
 
-    def coefficient_likelihood(self, values: Floats, names: Sequence[str]) -> tuple[Floats, Floats]:
-        """For each draw of T, the GLS estimate of these coefficients and its covariance."""
-        wanted = np.searchsorted(self._cells.columns, self.model.columns(names))
-        estimates, covariances = [], []
-        for draws in chunks(len(values), len(self._anchor) ** 2 + len(self.model.labels)):
-            matrices = self._covariance.matrices(values[draws], self.model.slices)
-            precision, gradient = self._normal_equations(matrices, self._anchor)
-            covariance = np.linalg.inv(precision)
-            estimates.append((self._anchor + np.matvec(covariance, gradient))[:, wanted])
-            covariances.append(covariance[:, wanted[:, None], wanted])
-        return np.concatenate(estimates), np.concatenate(covariances)
-
-    def _normal_equations(self, matrices: Floats, anchor: Floats) -> tuple[Floats, Floats]:
-        """X' V^-1 X and X' V^-1 (y - X anchor), for each draw of every T_g."""
-        total = np.zeros((len(matrices), len(anchor), len(anchor) + 1))
-        for rows in self._rows:
-            seen = rows.pattern.observed
-            precision = np.linalg.inv(rows.pattern.covariance(matrices))
-            for x, y in zip(rows.x[:, seen], rows.y[:, seen], strict=False):
-                total += x.T @ precision @ np.column_stack([x, y - x @ anchor])
-        return total[..., :-1], total[..., -1]
-
     def _log_density(self, positions: Floats) -> Floats:
         values, log_prior = self._parameters(positions)
         gaps, log_gap_density = self._gaps(positions)
-        nu, diagonal = self._covariance.prior(values, self.model.slices)
         df, scale = self._conditional(values, gaps)
-        halves = np.arange(diagonal.shape[1]) / 2
-        posterior = special.gammaln(df[..., None] / 2 - halves).sum(axis=2)
-        posterior -= df / 2 * np.linalg.slogdet(scale)[1]
-        prior = special.gammaln(nu[:, None] / 2 - halves) - nu[:, None] / 2 * np.log(diagonal)
-        likelihood = posterior.sum(axis=1) - df.shape[1] * prior.sum(axis=1)
+        likelihood = -np.sum(df / 2 * np.linalg.slogdet(scale)[1], axis=1)
         return self._constant + log_prior + log_gap_density + likelihood
 
     def _parameters(self, positions: Floats) -> tuple[Floats, Floats]:
-        """Rows of `values` without T, and the log prior with its Jacobians."""
-        head = positions[:, : self._coordinates.size].copy()
-        widths = self._scale_widths(head)
-        head[:, self._scales] *= widths
-        log_prior = self._coordinates.log_prior(head) + np.log(widths).sum(axis=1)
-        return self._coordinates.values(head), log_prior
-
-    def _scale_widths(self, positions: Floats) -> Floats:
-        """About the posterior sd of each log scale given nu. Dividing by it removes a funnel."""
-        nu = (
-            self._covariance.within.size - 1 + np.exp(6 * special.expit(positions[:, self._log_df]))
-        )
-        variance = 1 / (len(self._group_sizes) * nu[:, None]) + 1 / self._group_sizes.sum()
-        return np.sqrt(variance / (2 * self._scale_dims))
+        """Rows of `values` without T, and the log prior with its Jacobians, but for `mixing`'s."""
+        head = positions[:, : self._coordinates.size] @ self._mixing.T
+        return self._coordinates.values(head), self._coordinates.log_prior(head)
 
     def _gaps(self, positions: Floats) -> tuple[Floats, Floats]:
         """The gaps, and their log prior with its Jacobians, less what `_constant` holds."""
@@ -206,14 +161,13 @@ class MultivariateEngine:
         return np.concatenate([rows.residuals(coefficients) for rows in self._rows], axis=1)
 
     def _conditional(self, values: Floats, gaps: Floats) -> tuple[Floats, Floats]:
-        """nu + n and Psi + R'R, for each draw and group, in the basis of the contrasts."""
+        """nu + n and Psi + R'R, for each draw and group."""
         residuals = self._residuals(values[:, self._cells.columns])
         residuals.reshape(len(values), -1)[:, self._gap_places] -= gaps
-        parts = np.split(residuals @ self._contrasts.T, self._group_heights.cumsum()[:-1], axis=1)
-        nu, diagonal = self._covariance.prior(values, self.model.slices)
-        scale = np.stack([part.mT @ part for part in parts], axis=1)
-        scale += diagonal[:, None, :, None] * np.eye(diagonal.shape[1])
-        return nu[:, None] + self._group_sizes, scale
+        parts = np.split(residuals, self._group_heights.cumsum()[:-1], axis=1)
+        df, scale = self._covariance.prior
+        scale = scale + np.stack([part.mT @ part for part in parts], axis=1)
+        return np.broadcast_to(df + self._group_sizes, scale.shape[:2]), scale
 
     def _draw_gaps(self, values: Floats) -> Floats:
         rng, parts = np.random.default_rng(0), []
@@ -229,36 +183,29 @@ class MultivariateEngine:
         return chunks(len(draws), 4 * q * (self._starts[-1] + q * len(self._group_sizes)))
 
     def _first_guess(self) -> tuple[Floats, Floats]:
-        """Least squares under D, and the sds that its residuals show."""
+        """With the parameters' covariance: by least squares under the priors' means."""
         model, columns = self.model, self._cells.columns
         guess, uncertainty = np.ones((2, len(model.labels)))
         for parameter in model.parameters:
             place = model.slices[parameter.name]
             guess[place], uncertainty[place] = typical(parameter.prior)
-        sds = guess[self._contrast_scales]
-        simple = self._contrasts.T * sds**2 @ self._contrasts
-        matrices = np.broadcast_to(simple, (1, len(self._group_sizes), *simple.shape))
-        [precision], [gradient] = self._normal_equations(matrices, guess[columns])
-        covariance = np.linalg.inv(precision + np.diag(uncertainty[columns] ** -2.0))
-        guess[columns] += covariance @ gradient
-        uncertainty[columns] = np.sqrt(covariance.diagonal())
+        precision, total = normal_equations(self._rows, self._prior_means)
+        prior_precision = uncertainty[columns] ** -2.0
+        covariance = np.linalg.inv(precision + np.diag(prior_precision))
+        guess[columns] = covariance @ (total + prior_precision * guess[columns])
+        covariances = np.diag(uncertainty[: len(model.columns(model.priors))] ** 2)
+        covariances[np.ix_(columns, columns)] = covariance
+        return guess, covariances
 
-        [residuals] = self._residuals(guess[None, columns]) @ self._contrasts.T
-        filled = np.count_nonzero(self._cells.counts) / len(sds)
-        for scale in self._scales:
-            squares = np.sum(residuals[:, self._contrast_scales == scale] ** 2, axis=0).mean()
-            guess[scale] = uncertainty[scale] = max(np.sqrt(squares / filled), guess[scale] / 30)
-        return guess, uncertainty
-
-    def _place_gaps(self, sds: Floats) -> None:
+    def _place_gaps(self) -> None:
         """Where each gap is among the residuals, its prior, and about its posterior sd."""
-        q = self._covariance.within.size
-        simple_precision = self._contrasts.T / sds**2 @ self._contrasts
+        q, rough = self._covariance.within.size, np.linalg.inv(self._prior_means)
         places, spreads, precisions, dfs = [], [], [], []
         for start, rows in zip(self._starts, self._rows, strict=False):
             row, cell, df = rows.gap_places()
             gaps, prior_precision = rows.gaps, 1 / rows.pattern.extra[rows.gaps]
-            given = np.linalg.inv(simple_precision[np.ix_(gaps, gaps)] + np.diag(prior_precision))
+            precision = rough[rows.pattern.group][np.ix_(gaps, gaps)]
+            given = np.linalg.inv(precision + np.diag(prior_precision))
             places.append((start + row) * q + cell)
             spreads.append(np.sqrt(given.diagonal())[np.searchsorted(gaps, cell)])
             precisions.append(1 / rows.pattern.extra[cell])
@@ -273,13 +220,19 @@ class MultivariateEngine:
         cells, df = self._cells, self._chi_df
         total = cells.log_constants().sum() - cells.counts.size * log(pi) / 2
         total += sum(rows.log_constant() for rows in self._rows) + np.log(self._gap_spread).sum()
+        total += np.log(self._mixing.diagonal()).sum()
+        (nu, scale), halves = self._covariance.prior, np.arange(cells.counts.shape[1]) / 2
+        total += special.gammaln((nu + self._group_sizes)[:, None] / 2 - halves).sum()
+        total += (
+            nu @ np.linalg.slogdet(scale)[1] / 2 - special.gammaln(nu[:, None] / 2 - halves).sum()
+        )
         # A chi's density has chi^(df - 1), of which `_gaps` holds only the part that varies.
         total += np.sum((df - 1) * np.log(self._gap_spread[self._chis] * df**0.5) - log(2) / 2)
-        if (scale := self._covariance.noise_scale) is not None:
+        if (noise := self._covariance.noise_scale) is not None:
             noise_df, squares = cells.noise_posterior()
             half = NOISE_PRIOR_DF / 2
             total += np.sum(special.gammaln(noise_df / 2) - noise_df / 2 * np.log(squares / 2))
-            total += noise_df.size * (half * log(half * scale**2) - special.gammaln(half))
+            total += noise_df.size * (half * log(half * noise**2) - special.gammaln(half))
         return float(total)
 
 

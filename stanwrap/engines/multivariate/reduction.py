@@ -1,5 +1,6 @@
 """Subjects' cell means, rotated into as few rows as give the same cross-products."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log, pi
 
@@ -34,6 +35,11 @@ class Rows:
     @property
     def height(self) -> int:
         return len(self.y) + len(self.gaps) * bool(self.triangle_df)
+
+    def weighted(self, matrices: Floats) -> tuple[Floats, Floats]:
+        """The observed cells' x, and the same times their inverse covariance under these T_g."""
+        x = self.x[:, self.pattern.observed]
+        return x, np.linalg.solve(self.pattern.covariance(matrices[None])[0], x)
 
     def gap_places(self) -> tuple[Ints, Ints, Floats]:
         """Each gap's row and cell, and the df of its chi if it is on the triangle's diagonal."""
@@ -89,6 +95,16 @@ def reduce_pattern(cells: CellMeans, pattern: GapPattern) -> Rows:
     plain = np.zeros((zeros if n_gaps and not is_triangle else 0, y.shape[1]))
     x = np.tensordot(basis.T, x, 1)
     return Rows(pattern, np.vstack([explained, rest, plain]), x, zeros * is_triangle)
+
+
+def normal_equations(patterns: Sequence[Rows], matrices: Floats) -> tuple[Floats, Floats]:
+    """X' V^-1 X and X' V^-1 y, where `matrices` has each group's T."""
+    precisions, totals = [], []
+    for rows in patterns:
+        x, weighted = rows.weighted(matrices)
+        precisions.append(np.tensordot(x, weighted, ((0, 1), (0, 1))))
+        totals.append(np.tensordot(rows.y[: len(x), rows.pattern.observed], weighted, 2))
+    return np.sum(precisions, axis=0), np.sum(totals, axis=0)
 
 
 def _filled(values: Floats, pattern: GapPattern) -> Floats:

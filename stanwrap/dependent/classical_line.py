@@ -1,0 +1,88 @@
+"""The classical test beside each Bayes factor: of the same hypothesis, with the same errors.
+
+That is the ANOVA or t-test of subjects' cell means where there is one. Items, clusters, slopes, and
+a scale on which a subject has no score, get the Wald test of the question's own likelihood.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stanwrap.dependent import classical
+from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.classical import ClassicalTests
+from stanwrap.dependent.design import Design, label
+from stanwrap.dependent.effect_prior import tested_estimand
+from stanwrap.dependent.estimand import Estimand, Scale
+from stanwrap.dependent.ledger import kept
+from stanwrap.dependent.question import Question
+from stanwrap.dependent.study import Study
+from stanwrap.evidence.likelihood import Likelihood
+
+_DEFAULT_PROB = 0.89
+
+
+def confidence(analysis: Analysis) -> float:
+    """Of classical intervals, which nobody reports at 89%."""
+    return classical.CONFIDENCE if analysis.prob == _DEFAULT_PROB else analysis.prob
+
+
+def classical_tests(analysis: Analysis) -> ClassicalTests:
+    """Raises DataError where too few subjects are complete for the ANOVA."""
+    return kept(analysis.ledger.classical, confidence(analysis), lambda: _tests(analysis))
+
+
+def scores_design(study: Study, estimand: Estimand) -> Design:
+    """With the outcome that an ANOVA is of: its logs, for a lognormal's medians."""
+    is_logs = study.family.has_normal_noise and estimand.scale is not Scale.MEAN
+    return study.design if is_logs else study.observed_design
+
+
+def is_of_cell_means(study: Study, question: Question) -> bool:
+    """Whether a test of subjects' cell means is one of this question."""
+    design, estimand = study.design, question.estimand
+    has_dropout = study.request.baseline is not None and not design.counts().all()
+    if not design.is_factorial or has_dropout or estimand.parameter != study.estimand().parameter:
+        return False
+    tested = tested_estimand(study, question)
+    if tested.is_logged or not study.link(estimand.parameter):
+        return not tested.is_logged and study.argument(estimand.parameter) == study.headline
+    on_logs = scores_design(study, estimand) is design
+    return tested.scale is (Scale.LINK if on_logs else Scale.MEAN)
+
+
+def _tests(analysis: Analysis) -> ClassicalTests:
+    study, level = analysis.study, confidence(analysis)
+    questions, design = analysis.effects(), scores_design(study, study.estimand())
+    is_anova = {term: is_of_cell_means(study, q) for term, q in questions.items()}
+    has_anova = any(is_anova[term] for term in design.effects)
+    table = classical.anova(design, level) if has_anova else pd.DataFrame()
+    rows, modelled = table.to_dict("index"), []
+    for term, question in questions.items():
+        name, is_covariate = label(term), term in design.covariate_terms
+        if not (is_anova[term] or (is_covariate and name in rows)):
+            rows[name] = _wald(analysis.likelihood(question), level)
+            modelled.append(name)
+        elif question.contrast.size > 1:
+            test = analysis.likelihood(question).classical
+            rows[name] |= {"wald_F": test.f, "wald_df2": test.df2, "wald_p": test.p}
+    table = pd.DataFrame.from_dict(rows, "index").rename_axis("effect")
+    table = table.reindex(columns=list(dict.fromkeys([*classical.COLUMNS, *table])))
+    is_logs = design is study.design and study.family.is_log_scale
+    basis = replace(classical.basis(design), is_of_logs=is_logs) if has_anova else None
+    ranks = classical.rank_test(design) if has_anova else None
+    return ClassicalTests(table, basis, tuple(modelled), ranks)
+
+
+def _wald(likelihood: Likelihood, level: float) -> dict[str, float]:
+    test = likelihood.classical
+    row = {"F": test.f, "df1": test.df1, "df2": test.df2, "p": test.p, "epsilon": 1.0}
+    row |= {"df1_gg": test.df1, "df2_gg": test.df2, "p_gg": test.p}
+    if likelihood.size == 1:
+        estimate, error = likelihood.estimate.item(), np.sqrt(likelihood.covariance.item())
+        margin = special.stdtrit(test.df2, (1 + level) / 2) * error
+        row |= {"t": test.t, "difference": estimate, "lower": estimate - margin}
+        row["upper"] = estimate + margin
+    return row

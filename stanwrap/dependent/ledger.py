@@ -1,0 +1,36 @@
+"""Every answer that a result has given. It is saved with the result, so that its numbers stay."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, field
+
+import numpy as np
+
+from stanwrap.dependent.classical import ClassicalTests
+from stanwrap.dependent.question import Question
+from stanwrap.evidence.answer import Estimate, Evidence
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    estimates: dict[str, Estimate] = field(default_factory=dict)
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    numbers: dict[str, float] = field(default_factory=dict)
+    classical: dict[str, ClassicalTests] = field(default_factory=dict)
+
+
+def kept[T](book: dict[str, T], asked: object, work_out: Callable[[], T]) -> T:
+    """`asked` holds plain values and Questions. Its digest is part of the saved format."""
+    key = hashlib.sha256(json.dumps(asked, default=_plain).encode()).hexdigest()[:24]
+    if key not in book:
+        book[key] = work_out()
+    return book[key]
+
+
+def _plain(question: Question) -> object:
+    """To six figures, which no processor's rounding reaches."""
+    contrast = question.contrast
+    weights = np.char.mod("%.6g", contrast.weights.round(12) + 0.0).tolist()
+    at = {name: [f"{value:.6g}" for value in contrast.at[name]] for name in sorted(contrast.at)}
+    return contrast.by, weights, at, astuple(question.estimand), astuple(question.hypothesis)

@@ -1,0 +1,52 @@
+"""Reasons not to trust a design's answers."""
+
+import math
+
+from stanwrap.base.errors import listing
+from stanwrap.base.private import Private
+from stanwrap.dependent.analysis import Analysis, WildRows
+from stanwrap.dependent.design import label
+from stanwrap.evidence.answer import Evidence
+from stanwrap.evidence.verdict import Verdict
+
+
+def problems(analysis: Analysis) -> tuple[str, ...]:
+    """Those of the fit, and of every Bayes factor that is printed."""
+    each = (problems_of(analysis, parameter) for parameter in analysis.study.parameters)
+    return tuple(dict.fromkeys(problem for some in each for problem in some))
+
+
+def problems_of(analysis: Analysis, parameter: str | None) -> tuple[str, ...]:
+    found, on = [*analysis.posterior.problems], f" on {parameter}" * bool(parameter)
+    questions = analysis.effects(analysis.study.estimand(parameter))
+    tests = {label(term) + on: analysis.evidence(q) for term, q in questions.items()}
+    if rough := [name for name, test in tests.items() if test.verdict is Verdict.IMPRECISE]:
+        found.append(
+            f"The Bayes factor for {', '.join(rough)} could not be estimated well, and may be far "
+            "out. Go by the estimates and compare(), or ask for more draws."
+        )
+    withheld = {name: test for name, test in tests.items() if test.verdict is Verdict.WITHHELD}
+    if withheld and (wild := analysis.wild_rows):
+        found.append(_wild_rows(analysis, wild, withheld))
+    return tuple(found)
+
+
+def _wild_rows(analysis: Analysis, wild: WildRows, withheld: dict[str, Evidence]) -> str:
+    def shown(log_bf10: float) -> str:
+        return f"{math.exp(log_bf10):.3g}" if abs(log_bf10) < 700 else f"exp({log_bf10:.0f})"
+
+    design, one = analysis.study.design, len(wild.values) == 1
+    answers = "; ".join(
+        f"for {effect} it is {shown(test.log_bf10)} with {'it' if one else 'them'} and "
+        f"{shown(test.log_bf10_without or 0.0)} without"
+        for effect, test in withheld.items()
+    )
+    what = "one wild row" if one else "a few wild rows"
+    if wild.subjects:
+        count = f"{len(wild.subjects)} subject{'s' * (len(wild.subjects) > 1)}"
+        who = Private(count, f"{design.subject.name} {listing(wild.subjects)}", is_analysed=True)
+        what = "the rows of " + who + ", perhaps in other units"
+    values = f": {design.outcome} is {listing(f'{value:g}' for value in wild.values)} in "
+    advice = 'Correct the data, leave out such values with where, or use family="student_t".'
+    opening = "No verdict is given, because it rests on " + what
+    return opening + values + wild.where + f". BF10 changes: {answers}. {advice}"

@@ -1,0 +1,77 @@
+"""Where a psychometric curve passes a chosen chance, for a typical subject."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from stanwrap.base.errors import ModelError, listing
+from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.contrasts import measurement_named
+from stanwrap.dependent.estimand import Estimand, Scale
+from stanwrap.dependent.ledger import kept
+from stanwrap.dependent.question import Contrast, slope_points
+from stanwrap.dependent.request import Names
+from stanwrap.evidence.answer import Answer, Estimate, Evidence, answers_table
+from stanwrap.evidence.likelihood import Likelihood
+from stanwrap.model.links import LINKS
+from stanwrap.numerics.arrays import Floats
+from stanwrap.posterior.contrasts import contrasts_of
+from stanwrap.posterior.means import column_names
+
+_MAX_REVERSED = 0.002  # share of draws whose slope has the other sign; more give a ratio no mean
+
+
+def thresholds(
+    analysis: Analysis, measurement: str | None, p: float, within: Names, prob: float
+) -> pd.DataFrame:
+    """See `Result.threshold`."""
+    study, design, link = analysis.study, analysis.study.design, Estimand(Scale.LINK)
+    if not study.is_proportion or study.link() not in ("logit", "probit"):
+        raise ModelError("A threshold is of yes-or-no answers, with a logit or a probit link.")
+    if not (isinstance(p, float) and 0 < p < 1):
+        raise ModelError(f"p is a chance between 0 and 1, such as 0.5 or 0.75, not {p!r}.")
+    name, by = measurement_named(study, measurement), column_names(study.model, within)
+    if not set(by) <= {factor.name for factor in design.factors}:
+        raise ModelError(f"within names the design's factors, and not {listing(by)}.")
+    points = slope_points(design, name, {})
+    low, high = (analysis.likelihoods.means(by, link, {name: (point,)}) for point in points)
+    slopes = (high.values - low.values) / (points[1] - points[0])
+    if (np.mean(slopes * slopes.mean(axis=0) < 0, axis=0) > _MAX_REVERSED).any():
+        raise ModelError(
+            f"The curve does not surely rise or fall with {name}, so it has no threshold."
+        )
+    found = replace(
+        low, values=points[0] + (LINKS[study.link()].apply(np.array(p)) - low.values) / slopes
+    )
+    rows = dict(zip(found.labels if by else [name], np.eye(len(found.cells)), strict=True))
+    if by:
+        pairs = contrasts_of(found)
+        rows |= dict(zip(pairs.index, pairs.weights.toarray(), strict=True))
+
+    def answer(row: str, weights: Floats) -> Answer:
+        draws, key, ledger = (
+            found.values @ weights,
+            ("threshold", name, p, by, row),
+            analysis.ledger,
+        )
+        estimate = kept(ledger.estimates, (*key, prob), partial(analysis.summary, draws, prob))
+        contrast = Contrast(by, found.cells, weights[:, None])
+        if not contrast.is_comparison:
+            return Answer(estimate)
+        size, prior = analysis.likelihoods.sample_size(contrast, link), analysis.hypothesis.prior()
+        likelihood = Likelihood.of_draws(draws[:, None], size.df, size.n, size.widening)
+        return Answer(
+            estimate,
+            kept(
+                ledger.estimates,
+                ("d", *key, prob),
+                lambda: Estimate.of(likelihood.effect_sizes(draws), prob),
+            ),
+            kept(
+                ledger.evidence, key, lambda: Evidence(*likelihood.log_bayes_factor(prior), prior)
+            ),
+        )
+
+    return answers_table([answer(*row) for row in rows.items()], pd.Index(rows, name="threshold"))
