@@ -71,12 +71,8 @@ def chosen_rows(table: Table, request: Request, where: Names) -> tuple[Table, Me
     ids = id_columns(table, request.subject, request.item)
     late = None if request.deadline is None else TimeOuts(request.outcome, request.deadline)
     table = with_levels(keep(table, where, ids=ids, time_outs=late), request.levels)
-    own = [
-        *request.within,
-        *request.continuous,
-        *listed(request.item),
-        request.outcome,
-    ]  # may vary within a person
+    # These may vary within a person.
+    own = [*request.within, *request.continuous, *listed(request.item), request.outcome]
     refuse_shared_ids(table, request.subject, within=own, between=request.between)
     # A time-out has no time or response, and is no missing row.
     kept_empty = () if request.deadline is None else (request.outcome, request.response)
