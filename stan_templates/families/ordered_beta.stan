@@ -20,15 +20,22 @@
 
 {% block likelihood %}
     vector[n_phi] phi = inverse_link(eta_phi, link_phi);
-    real total = sum(inside) * log1m_exp(thresholds[1] - thresholds[2]);
+    vector[n_disc] disc = inverse_link(eta_disc, link_disc);
+    array[n_disc] real of_width;  // the factor of the chance of "inside" that mu has no part in
+    for (d in 1:n_disc) {
+      if (disc[d] <= 0) reject("disc must be above zero");
+      of_width[d] = log1m_exp(disc[d] * (thresholds[1] - thresholds[2]));
+    }
+    real total = 0;
     for (c in 1:n_cells) {
       real log_odds = link_mu == {{ links.logit }} ? eta_mu[row_mu[c]] : logit(eta_mu[row_mu[c]]);
       if (phi[row_phi[c]] <= 0) reject("phi must be above zero");
 
       // Bottom, inside or top: an ordered logit.
-      real over_lower = log_odds - thresholds[1];
-      real over_upper = log_odds - thresholds[2];
-      total += inside[c] * over_lower - (count[c] - at_top[c]) * log1p_exp(over_lower)
+      real over_lower = disc[row_disc[c]] * (log_odds - thresholds[1]);
+      real over_upper = disc[row_disc[c]] * (log_odds - thresholds[2]);
+      total += inside[c] * (over_lower + of_width[row_disc[c]])
+               - (count[c] - at_top[c]) * log1p_exp(over_lower)
                + at_top[c] * over_upper - (inside[c] + at_top[c]) * log1p_exp(over_upper);
 
       if (inside[c] > 0) {

@@ -16,21 +16,20 @@ import numpy as np
 from stanwrap.dependent.covariance import covariance_of
 from stanwrap.dependent.design import Design, Factor, Grouping, Term, cell_count, crossings, label
 from stanwrap.dependent.measure import Measure
+from stanwrap.dependent.spreads import patterns, with_spread_priors
 from stanwrap.dependent.terms import regression_term
 from stanwrap.language import regression
 from stanwrap.language.assemble import assemble
 from stanwrap.language.checks import checked
 from stanwrap.language.regression import GroupTerms, Regression
 from stanwrap.model import factor as indexes
-from stanwrap.model.expression import Coding, Expression, Number, multiply
+from stanwrap.model.expression import Coding, Expression, Number, add, evaluate, multiply
 from stanwrap.model.model import Kind, Model
-from stanwrap.model.priors import Prior
 from stanwrap.tables.table import Table
 
 _MAX_CORRELATED = 8  # effects of one subject
-_MAX_EFFECTS_BY_GROUP = 16  # groups times effects, since every subject has a place for each
-_MAX_NOISE_CONDITIONS = 16
-_LOG_NOISE_RATIO = Prior("dnorm", (0.0, 1.0))  # between two conditions
+_MAX_EFFECTS_BY_GROUP = 32  # groups times effects, since every subject has a place for each
+_MAX_CONDITIONS = 32  # with a spread, or an sd between subjects, of their own
 
 type Priors = Mapping[str, str] | None
 
@@ -93,20 +92,18 @@ class Structure:
     def _free_model(self, priors: Priors) -> Model:
         design = self.design
         groups = (*self._free_slopes(), *map(self._spherical, design.groupings[1:]))
-        # Between two conditions of the same subjects, only the sum of the noise variances matters.
-        factors = design.between if cell_count(design.within) <= 2 else design.factors
-        if cell_count(factors) > _MAX_NOISE_CONDITIONS:
+        family = self.measure.family
+        # With normal noise, a difference of two conditions needs only the sum of their variances.
+        is_sum = family.has_normal_noise and cell_count(design.within) <= 2
+        factors = design.between if is_sum else design.factors
+        if cell_count(factors) > _MAX_CONDITIONS:
             factors = design.between
-        noise = self.measure.family.noise
-        if len(noise) != 1 or noise[0] in self.varied or not factors:
+        spreads = [name for name in family.spreads if name not in (*self.varied, *self.personal)]
+        if not (spreads and factors):
             return self._assemble(groups, priors)
-        by_condition = self._terms(crossings([factor.name for factor in factors]))
-        model = self._assemble(groups, priors, {noise[0]: Regression(by_condition)})
-        ratios = model.named(Kind.COEFFICIENT, argument=noise[0])
-        parameters = (
-            replace(p, prior=_LOG_NOISE_RATIO) if p.name in ratios else p for p in model.parameters
-        )
-        return replace(model, parameters=tuple(parameters))
+        by_condition = Regression(self._terms(crossings([factor.name for factor in factors])))
+        model = self._assemble(groups, priors, dict.fromkeys(spreads, by_condition))
+        return with_spread_priors(model, design, factors, spreads)
 
     def _free_slopes(self) -> list[GroupTerms]:
         design, subject = self.design, self.design.subject
@@ -115,12 +112,17 @@ class Structure:
         spherical = self._spherical(subject)
         is_binary = all(factor.size == 2 for factor in design.within)
         blocks = [replace(spherical, correlated=is_binary and _width(spherical) <= _MAX_CORRELATED)]
-        top = tuple(factor.name for factor in design.within)
-        if not is_binary and design.has_trials and cell_count(design.within) <= _MAX_CORRELATED:
+        top, size = tuple(factor.name for factor in design.within), cell_count(design.within)
+        if design.has_trials and not blocks[0].correlated and 1 < size <= _MAX_CONDITIONS:
             # An effect for each cell, in place of the highest-order slope, treats all levels alike.
             lower = self._terms(tuple(term for term in subject.terms if term != top))
             cells = regression.Term(label(top), _indicators(design.within))
-            blocks = [replace(spherical, terms=lower), GroupTerms(spherical.factor, (cells,))]
+            of_cells = GroupTerms(spherical.factor, (cells,), correlated=size <= _MAX_CORRELATED)
+            blocks = [replace(spherical, terms=lower), of_cells]
+        elif not design.has_trials and (terms := self._patterns()):
+            mean, *slopes = spherical.terms
+            blocks = [GroupTerms(spherical.factor, (mean, *terms))]
+            blocks += [replace(spherical, terms=tuple(slopes))] if slopes else []
         count = cell_count(design.between) * sum(map(_width, blocks))
         if not design.between or count > _MAX_EFFECTS_BY_GROUP:
             return blocks
@@ -129,6 +131,18 @@ class Structure:
             for group in _indicators(design.between).items()
             for block in blocks
         ]
+
+    def _patterns(self) -> list[regression.Term]:
+        design, family = self.design, self.measure.family
+        if to_link := family.on_link_scale:
+            y = evaluate(self.measure.outcome.expression, self.table.frame)
+            design = replace(design, y=to_link(y, self.measure.outcome))
+        cells, terms = _indicators(design.within).values(), []
+        for number, weights in enumerate(patterns(design, bool(family.spreads)).tolist(), 1):
+            name = f"{label(tuple(factor.name for factor in design.within))}[pattern {number}]"
+            column = add(*map(multiply, map(Number, weights), cells))
+            terms.append(regression.Term(name, {name: column}))
+        return terms
 
     def _spherical(self, units: Grouping) -> GroupTerms:
         index = indexes.Factor.of(self.table.frame, units.name)

@@ -118,15 +118,18 @@ def _covariance(
 def _noise(
     study: Study, posterior: Posterior, rows: pd.DataFrame, shape: tuple[int, ...]
 ) -> Floats | None:
-    """For a typical subject."""
-    model = posterior.model
-    if not study.family.noise:
-        sd = None if model.outcome.bounds else _LATENT_SDS.get(study.link())
-        return None if sd is None else np.full(shape, sd**2)
+    """The variance of a typical subject's rows; for ratings and choices, on the latent scale."""
+    model, family = posterior.model, study.family
+    unit: float | None = 1.0
+    if not family.noise:
+        unit = None if model.outcome.bounds else _LATENT_SDS.get(study.link())
+    if unit is None:
+        return None
     typical = posterior.values.copy()
     typical[:, model.columns(e.name for group in model.groups for e in group.effects)] = 0
-    variance = np.zeros((shape[0], len(rows)))
-    for predictor in (model.predictors[name] for name in study.family.noise):
+    variance = np.full((shape[0], len(rows)), 0.0 if family.spreads else 1.0)
+    for name, power in family.spreads.items():
+        predictor = model.predictors[name]
         eta = value_of(model, predictor.expression, typical, rows)
-        variance += Linked(predictor.link, eta).value ** 2
-    return variance.reshape(shape)
+        variance += Linked(predictor.link, eta).value ** (2 / power)
+    return unit**2 * variance.reshape(shape)

@@ -51,6 +51,7 @@ EXGAUSSIAN = replace(
     plain=PlainStan("exp_mod_normal({{ mu }}, {{ sigma }}, inv({{ tau }}))"),
     other_names=(),
     noise=("sigma", "tau"),
+    spreads={"sigma": 1, "tau": 1},
     has_normal_noise=False,
     also_varied=("sigma", "tau"),
     log_survival=_log_survival,

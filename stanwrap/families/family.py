@@ -5,7 +5,7 @@ family is a module here, named in `FAMILIES`, and a template in stan_templates/f
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from math import inf
 
@@ -62,6 +62,9 @@ class Argument:
     default_prior: Callable[[Floats, Scale], Prior] | None = None  # given y, where it is one number
     spread: float = 1.0  # with a formula: its Scale's spread, around that prior's median
     fixed: float | None = None  # its value in a formula that gives it neither formula nor prior
+    # Only its ratios can be learnt, since thresholds take up its level. So its formula has no
+    # intercept, and `fixed` is a unit, which goes without saying.
+    is_relative: bool = False
     shares_formula: bool = False  # without a formula, it takes that of the first argument
     given: Given | None = None
     from_outcome: Callable[[Floats], float] | None = None  # a constant, such as the unit of time
@@ -109,6 +112,7 @@ class PlainStan:
     # Jinja. `{{ p }}` is an argument's value, and `{{ p.eta }}` that on the scale of `p.link`.
     distribution: str
     functions: str = ""  # Stan source that defines it for one row, where Stan does not
+    scalars: tuple[str, ...] = ()  # arguments that it cannot take for all rows at once
 
 
 def _unchanged(y: Floats, outcome: Outcome) -> tuple[Floats, Floats]:
@@ -136,6 +140,10 @@ class Family:
     other_names: tuple[str, ...] = ()  # mostly brms's
     is_log_scale: bool = False  # the first argument is a mean of logs, without a link that says so
     noise: tuple[str, ...] = ()  # the arguments whose squares add up to the noise's variance
+    # The arguments that say how widely rows scatter, each with the power of that sd which it is.
+    spreads: Mapping[str, float] = field(default_factory=dict, hash=False)
+    # y roughly on the scale of the first argument's link, where that sd can be read off the data.
+    on_link_scale: Callable[[Floats, Outcome], Floats] | None = None
     has_normal_noise: bool = False  # y as `for_stan` gives it is normal(first argument, noise)
     rows_add_up: bool = False  # a sum of rows is in the family too, so a row may be many trials
     also_varied: tuple[str, ...] = ()  # see `varied`

@@ -41,6 +41,8 @@ NEGATIVE_BINOMIAL = replace(
     template="negative_binomial",
     plain=PlainStan("neg_binomial_2({{ mu }}, {{ phi }})"),
     other_names=("negbinomial",),
+    spreads={"phi": -2},
+    on_link_scale=lambda y, outcome: np.log(y + 0.5),
     rows_add_up=False,
     information=None,
 )

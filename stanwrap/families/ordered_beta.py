@@ -1,6 +1,7 @@
 """Sliders (Kubinec 2023): a beta between the ends of the scale, and a chance of each end.
 
 One predictor, logit(mu), sets the beta's mean and, through two thresholds, the chances of the ends.
+Those are an ordinal model's, in which a low `disc` makes both ends likelier.
 """
 
 import numpy as np
@@ -17,6 +18,7 @@ from stanwrap.families.family import (
     Support,
 )
 from stanwrap.families.ordinal import (
+    DISC,
     THRESHOLD_PRIOR,
     chance_above,
     draw_intervals,
@@ -30,11 +32,12 @@ from stanwrap.numerics.arrays import Floats
 _INSIDE = 1e-12  # how far a simulated beta is kept from the ends, to which it could round
 _STAN_FUNCTIONS = """
 // Kubinec (2023): a chance of each end of the scale, and a beta between them.
-real ordered_beta_lpdf(real y, real mu, real phi, vector cutpoints, real low, real high) {
-  if (y <= low) return ordered_logistic_lpmf(1 | logit(mu), cutpoints);
-  if (y >= high) return ordered_logistic_lpmf(3 | logit(mu), cutpoints);
-  return ordered_logistic_lpmf(2 | logit(mu), cutpoints)
-         + beta_proportion_lpdf((y - low) / (high - low) | mu, phi) - log(high - low);
+real ordered_beta_lpdf(real y, real mu, real phi, real disc, vector cutpoints,
+                       real low, real high) {
+  int part = 1 + (y > low) + (y >= high);
+  real chance = ordered_logistic_lpmf(part | disc * logit(mu), disc * cutpoints);
+  if (part != 2) return chance;
+  return chance + beta_proportion_lpdf((y - low) / (high - low) | mu, phi) - log(high - low);
 }
 """
 
@@ -67,13 +70,13 @@ def _log_density(y: Floats, a: Arguments, outcome: Outcome) -> Floats:
     share, log_jacobian = _as_share(y, outcome)
     interval = _interval(y, outcome)
     between = beta_log_density(np.where(interval == 1, share, 0.5), *_shapes(a)) + log_jacobian
-    chance = log_interval_chance(interval, _log_odds(a), a[THRESHOLDS])
+    chance = log_interval_chance(interval, _log_odds(a), a)
     return np.where(a["phi"].value > 0, chance + np.where(interval == 1, between, 0.0), -np.inf)
 
 
 def _mean(a: Arguments, outcome: Outcome) -> Floats:
     low, high = _bounds(outcome)
-    off_bottom, at_top = (chance_above(k, _log_odds(a), a[THRESHOLDS]) for k in (0, 1))
+    off_bottom, at_top = (chance_above(k, _log_odds(a), a) for k in (0, 1))
     return low + (high - low) * (at_top + (off_bottom - at_top) * a["mu"].value)
 
 
@@ -81,7 +84,7 @@ def _simulate(
     a: Arguments, outcome: Outcome, shape: tuple[int, int], rng: np.random.Generator
 ) -> Floats:
     low, high = _bounds(outcome)
-    interval = draw_intervals(_log_odds(a), a[THRESHOLDS], shape, rng)
+    interval = draw_intervals(_log_odds(a), a, shape, rng)
     first, second = (np.maximum(s, np.finfo(float).tiny) for s in _shapes(a))
     share = np.clip(rng.beta(first, second, shape), _INSIDE, 1 - _INSIDE)
     return np.select([interval == 0, interval == 2], [low, high], low + (high - low) * share)
@@ -90,7 +93,7 @@ def _simulate(
 ORDERED_BETA = Family(
     name="ordered_beta",
     title="ordered beta",
-    spellings=(Spelling("dordbeta", ("mu", "phi", THRESHOLDS)),),
+    spellings=(Spelling("dordbeta", ("mu", "phi", THRESHOLDS), optional=("disc",)),),
     arguments=(
         Argument("mu", ("logit", "identity"), lower=0.0, upper=1.0),
         Argument(
@@ -99,6 +102,7 @@ ORDERED_BETA = Family(
             lower=0.0,
             default_prior=lambda y, scale: Prior("dlnorm", (2, 1.5), lower=0.0),
         ),
+        DISC,
     ),
     support=Support.BOUNDED,
     allowed="within the bounds of its scale",
@@ -109,9 +113,12 @@ ORDERED_BETA = Family(
     simulate=_simulate,
     template="ordered_beta",
     plain=PlainStan(
-        "ordered_beta({{ mu }}, {{ phi }}, {{ thresholds }}, {{ bounds }})", _STAN_FUNCTIONS
+        "ordered_beta({{ mu }}, {{ phi }}, {{ disc }}, {{ thresholds }}, {{ bounds }})",
+        _STAN_FUNCTIONS,
     ),
     other_names=("ordbeta",),
+    spreads={"phi": -2, "disc": -1},
+    on_link_scale=lambda y, outcome: special.logit(0.01 + 0.98 * _as_share(y, outcome)[0]),
     cutpoints=Cutpoints(
         levels=lambda outcome: ("lower", "upper"),
         links=("logit",),

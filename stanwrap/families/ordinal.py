@@ -1,4 +1,9 @@
-"""Ordered categories: a latent phi plus noise, cut at thresholds. y is a rank, from 1."""
+"""Ordered categories: a latent phi plus noise, cut at thresholds. y is a rank, from 1.
+
+    P(y <= k) = F(disc * (threshold_k - phi))
+
+So `disc`, the discrimination, is one over the scale of the noise.
+"""
 
 from itertools import pairwise
 from numbers import Real
@@ -22,26 +27,38 @@ from stanwrap.model.priors import Prior
 from stanwrap.numerics.arrays import Floats
 
 THRESHOLD_PRIOR = Prior("dstudent", (3, 0, 2.5))
+DISC = Argument(
+    "disc",
+    ("log", "identity"),
+    lower=0.0,
+    default_prior=lambda y, scale: Prior("dlnorm", (0, 1), lower=0.0),
+    spread=0.25,
+    fixed=1.0,
+    is_relative=True,
+)
 
 
-def log_interval_chance(interval: np.ndarray, latent: Floats, thresholds: Linked) -> Floats:
+def log_interval_chance(interval: np.ndarray, latent: Floats, a: Arguments) -> Floats:
     """That `latent` plus noise lies in an interval, numbered from 0 for below every threshold."""
+    thresholds, disc = a[THRESHOLDS], a["disc"].value
     edges = np.pad(thresholds.eta, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
-    low, high = edges[:, interval] - latent, edges[:, interval + 1] - latent
+    low, high = disc * (edges[:, interval] - latent), disc * (edges[:, interval + 1] - latent)
     # The noise is symmetric, and its lower tail is the precise one.
     low, high = np.minimum(low, -high), np.minimum(high, -low)
     log_low, log_high = (log_chances(Linked(thresholds.link, edge))[0] for edge in (low, high))
-    return log_high + np.log(-np.expm1(log_low - log_high))
+    return np.where(disc > 0, log_high + np.log(-np.expm1(log_low - log_high)), -np.inf)
 
 
-def chance_above(threshold: int, latent: Floats, thresholds: Linked) -> Floats:
-    return LINKS[thresholds.link].invert(latent - thresholds.eta[:, [threshold]])
+def chance_above(threshold: int, latent: Floats, a: Arguments) -> Floats:
+    thresholds, disc = a[THRESHOLDS], a["disc"].value
+    return LINKS[thresholds.link].invert(disc * (latent - thresholds.eta[:, [threshold]]))
 
 
 def draw_intervals(
-    latent: Floats, thresholds: Linked, shape: tuple[int, int], rng: np.random.Generator
+    latent: Floats, a: Arguments, shape: tuple[int, int], rng: np.random.Generator
 ) -> Floats:
-    noisy = latent + LINKS[thresholds.link].apply(rng.random(shape))
+    thresholds = a[THRESHOLDS]
+    noisy = latent + LINKS[thresholds.link].apply(rng.random(shape)) / a["disc"].value
     return sum((noisy > cut[:, None] for cut in thresholds.eta.T), np.zeros(shape))
 
 
@@ -50,34 +67,33 @@ def _mean(a: Arguments, outcome: Outcome) -> Floats:
     is_numeric = all(isinstance(level, Real) for level in outcome.levels)
     scores = np.array(outcome.levels if is_numeric else range(1, len(outcome.levels) + 1), float)
     steps = enumerate(np.diff(scores))
-    return sum((s * chance_above(k, a["phi"].value, a[THRESHOLDS]) for k, s in steps), scores[0])
+    return sum((s * chance_above(k, a["phi"].value, a) for k, s in steps), scores[0])
 
 
 ORDINAL = Family(
     name="ordinal",
     title="ordinal",
     spellings=(
-        Spelling("dordlogit", ("phi", THRESHOLDS)),
-        Spelling("dordprobit", ("phi", THRESHOLDS), threshold_link="probit"),
+        Spelling("dordlogit", ("phi", THRESHOLDS), optional=("disc",)),
+        Spelling("dordprobit", ("phi", THRESHOLDS), threshold_link="probit", optional=("disc",)),
     ),
-    arguments=(Argument("phi", ("identity",), aliases=("mu", "eta")),),
+    arguments=(Argument("phi", ("identity",), aliases=("mu", "eta")), DISC),
     support=Support.ORDERED,
     allowed="one of the ordered categories",
     is_allowed=lambda y, given, outcome: np.isin(y, np.arange(len(outcome.levels)) + 1),
     scale=lambda y, given, outcome: LOG_ODDS,
-    log_density=lambda y, a, outcome: log_interval_chance(
-        y.astype(int) - 1, a["phi"].value, a[THRESHOLDS]
-    ),
+    log_density=lambda y, a, outcome: log_interval_chance(y.astype(int) - 1, a["phi"].value, a),
     mean=_mean,
-    simulate=lambda a, outcome, shape, rng: (
-        1 + draw_intervals(a["phi"].value, a[THRESHOLDS], shape, rng)
-    ),
+    simulate=lambda a, outcome, shape, rng: 1 + draw_intervals(a["phi"].value, a, shape, rng),
     template="ordinal",
     plain=PlainStan(
         "ordered_{{ 'logistic' if thresholds.link == 'logit' else 'probit' }}"
-        "({{ phi }}, {{ thresholds }})"
+        "{% if disc | string == '1' %}({{ phi }}, {{ thresholds }})"
+        "{% else %}({{ disc }} * {{ phi }}, {{ disc }} * {{ thresholds }}){% endif %}",
+        scalars=("disc",),
     ),
     other_names=("cumulative",),
+    spreads={"disc": -1},
     cutpoints=Cutpoints(
         levels=lambda outcome: tuple(f"{low}|{high}" for low, high in pairwise(outcome.levels)),
         links=("logit", "probit"),

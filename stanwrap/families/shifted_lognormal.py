@@ -54,6 +54,8 @@ SHIFTED_LOGNORMAL = Family(
     plain=PlainStan("shifted_lognormal({{ mu }}, {{ sigma }}, {{ shift }})", _STAN_FUNCTIONS),
     is_log_scale=True,
     noise=("sigma",),
+    spreads=LOGNORMAL.spreads,
+    on_link_scale=LOGNORMAL.on_link_scale,
     log_survival=lambda y, a, outcome: log_survival(
         np.maximum(y - a["shift"].value, 0), a, outcome
     ),

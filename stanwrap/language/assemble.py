@@ -198,7 +198,10 @@ class _Parts:
             return Predictor(Reference(argument.name))
         link = argument.links[0]
         typical = Scale(float(LINKS[link].apply(default.quantile(0.5))), argument.spread)
-        return Predictor(self.regression(regression, typical, f"{argument.name}_")[0], link)
+        expression, _ = self.regression(
+            regression, typical, f"{argument.name}_", intercept=not argument.is_relative
+        )
+        return Predictor(expression, link)
 
     def regression(
         self, regression: Regression, scale: Scale, prefix: str, *, intercept: bool = True

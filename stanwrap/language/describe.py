@@ -45,9 +45,10 @@ def _constants(model: Model) -> list[str]:
     lines = []
     for argument in FAMILIES[model.family].arguments:
         value = model.predictors[argument.name].expression
+        is_unit = argument.is_relative and value == Number(1.0)
         if isinstance(value, Number) and argument.in_words:
             lines.append(argument.in_words.format(value.value))
-        elif isinstance(value, Number) and argument.fixed is not None:
+        elif isinstance(value, Number) and argument.fixed is not None and not is_unit:
             lines.append(f"{argument.name} = {_number(value.value)}")
     return lines
 

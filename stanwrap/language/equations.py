@@ -22,7 +22,7 @@ from stanwrap.language.outcome import (
 )
 from stanwrap.language.priors import Overrides, Priors, fixed_prior
 from stanwrap.language.scope import Scope
-from stanwrap.model.expression import Reference, columns_in, evaluate, references
+from stanwrap.model.expression import Number, Reference, columns_in, evaluate, references
 from stanwrap.model.model import Model, Parameter, Predictor, Thresholds
 from stanwrap.model.predictors import THRESHOLDS, known_arguments
 from stanwrap.syntax.tree import Node, Statement, bind
@@ -78,6 +78,9 @@ def equations_model(
     known = known_expressions(table, family, outcome, given, alone=alone)
     predictors |= {name: Predictor(expression) for name, expression in known.items()}
     for argument, stated in unstated.items():
+        if argument.fixed is not None and not stated:
+            predictors[argument.name] = Predictor(Number(argument.fixed))
+            continue
         assert argument.default_prior is not None
         y = evaluate(outcome.expression, table.frame)
         prior = argument.default_prior(

@@ -142,7 +142,8 @@ def _likelihood(variables: Variables, values: dict[str, _Value]) -> _Likelihood:
         return name, rest.removesuffix(")")
 
     censored, first = variables.given.get(CENSORED), values[family.arguments[0].name]
-    is_vectorised = first.by_row and not family.plain.functions and not censored
+    needs_loop = family.plain.functions or any(values[n].by_row for n in family.plain.scalars)
+    is_vectorised = first.by_row and not needs_loop and not censored
     name, in_row = call(f"[{variables.row}]")
     return _Likelihood(
         family.plain.functions.strip(),

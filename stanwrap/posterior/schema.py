@@ -271,6 +271,9 @@ def upgraded(record: Any, version: int) -> Fit:
         _add(record["model"], serial=None)
     if version <= 2 and record["model"]["covariance"]:
         _fix_covariance_prior(record["model"])
+    if version <= 2 and record["model"]["thresholds"]:  # the latent noise had one scale
+        unit = {"expression": {"kind": "number", "value": 1.0}, "link": "identity"}
+        record["model"]["predictors"].setdefault("disc", unit)
     return Fit.model_validate(record)
 
 

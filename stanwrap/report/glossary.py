@@ -29,6 +29,7 @@ _DISTRIBUTIONS = {
 }
 _ARGUMENTS = {"d_prime": "d'", "ndt": "non-decision time", "drift": "drift rate"}
 _ARGUMENTS |= {"boundary": "boundary separation", "lapse": "share of lapses"}
+_ARGUMENTS |= {"disc": "discrimination"}
 
 
 def prior_in_words(prior: Prior) -> str:

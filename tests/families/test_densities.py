@@ -55,8 +55,16 @@ CASES = [
         dict(d_prime=linked(2), criterion=linked(0.3), signal=linked(0), trials=linked(40)),
         stats.binom(40, stats.norm(-1).sf(0.3)),
     ),
-    ("ordinal", dict(phi=linked(0.4), thresholds=thresholds("logit")), ratings(stats.logistic)),
-    ("ordinal", dict(phi=linked(0.4), thresholds=thresholds("probit")), ratings(stats.norm)),
+    (
+        "ordinal",
+        dict(phi=linked(0.4), disc=linked(1), thresholds=thresholds("logit")),
+        ratings(stats.logistic),
+    ),
+    (
+        "ordinal",
+        dict(phi=linked(0.4), disc=linked(0.5, "log"), thresholds=thresholds("probit")),
+        ratings(stats.norm(0, 2)),
+    ),
     ("poisson", {"lambda": linked(3.5, "log")}, stats.poisson(3.5)),
     ("negative_binomial", dict(mu=linked(6), phi=linked(2, "log")), stats.nbinom(2, 0.25)),
 ]
@@ -101,13 +109,16 @@ def test_a_censored_row_has_the_chance_of_anything_later(name, arguments, peer):
 def test_ordered_beta_is_two_masses_and_a_beta():
     family = FAMILIES["ordered_beta"]
     arguments = dict(
-        mu=linked(0.6, "logit"), phi=linked(7), thresholds=thresholds("logit", [-1.0, 2.0])
+        mu=linked(0.6, "logit"),
+        phi=linked(7),
+        disc=linked(0.8),
+        thresholds=thresholds("logit", [-1.0, 2.0]),
     )
 
     def density(y):
         return np.exp(family.log_density(np.array([y]), arguments, SLIDER)).item()
 
-    bottom, top = special.expit([-1 - special.logit(0.6), special.logit(0.6) - 2])
+    bottom, top = special.expit(0.8 * np.array([-1 - special.logit(0.6), special.logit(0.6) - 2]))
     assert (density(-50.0), density(150.0)) == pytest.approx((bottom, top))
     assert density(20.0) == pytest.approx(
         (1 - bottom - top) * stats.beta(4.2, 2.8, -50, 200).pdf(20)
@@ -122,7 +133,7 @@ def test_ordered_beta_is_two_masses_and_a_beta():
 
 
 def test_mean_rating_is_of_the_categories_own_numbers():
-    arguments = dict(phi=linked(0.4), thresholds=thresholds("logit"))
+    arguments = dict(phi=linked(0.4), disc=linked(1), thresholds=thresholds("logit"))
     chances = ratings(stats.logistic).pmf([1, 2, 3, 4])
     uneven = Outcome("y", Coding("y", (0, 10, 20, 50), (1.0, 2.0, 3.0, 4.0)))
     words = Outcome("y", Coding("y", ("no", "a bit", "much", "all"), (1.0, 2.0, 3.0, 4.0)))
@@ -134,7 +145,7 @@ def test_mean_rating_is_of_the_categories_own_numbers():
 def test_far_tails_keep_their_digits():
     wrong = FAMILIES["bernoulli"].log_density(np.zeros(1), dict(p=Linked("logit", 50.0)), NUMBERS)
     assert wrong.item() == pytest.approx(-50)
-    arguments = dict(phi=linked(-30), thresholds=thresholds("probit"))
+    arguments = dict(phi=linked(-30), disc=linked(1), thresholds=thresholds("probit"))
     second = FAMILIES["ordinal"].log_density(np.array([2.0]), arguments, RATINGS)
     assert second.item() == pytest.approx(stats.norm.logsf(29))
 

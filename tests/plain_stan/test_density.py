@@ -67,8 +67,11 @@ CASES = {
     "binomial": ("hits | trials(n) ~ x", {"family": "binomial"}),
     "a rate each": ("hits ~ dbinom(6, p[subject]); p[subject] ~ dbeta(2, 2)", {}),
     "ordinal": ("rating ~ x", {"family": "ordinal"}),
+    "latent scales": ("rating ~ x; disc ~ old", {"family": "ordinal"}),
     "bounded thresholds": ("rating ~ dordprobit(0, cuts); cuts ~ dunif(-2, 3)", {}),
-    "ordered_beta": ("slider ~ x; phi ~ old", {"family": "ordered_beta", "bounds": (0, 100)}),
+    "ordered_beta": (
+        "slider ~ x; phi ~ old; disc ~ x", {"family": "ordered_beta", "bounds": (0, 100)}
+    ),
     "poisson": ("errors ~ x + offset(log(n))", {"family": "poisson"}),
     "negative_binomial": ("errors ~ x", {"family": "negative_binomial"}),
     "signal_detection": (

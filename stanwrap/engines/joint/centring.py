@@ -1,19 +1,25 @@
 """Tuning the joint engine to a posterior: its origin and scale, and the nodes that Stan sees."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from stanwrap.base.errors import StanError
+from stanwrap.engines.coordinates import typical
 from stanwrap.engines.joint.cells import Cells
 from stanwrap.engines.joint.compression import CHECK_DRAWS, compressed
 from stanwrap.engines.joint.engine import JointEngine
 from stanwrap.engines.joint.unknowns import Unknowns
+from stanwrap.families import FAMILIES
 from stanwrap.model.links import LINKS
-from stanwrap.model.model import Model
+from stanwrap.model.model import Kind, Model
+from stanwrap.model.priors import Prior
 from stanwrap.numerics.arrays import Floats
 from stanwrap.stan import run
 
 _MAX_ROUNDS = 8
+_FEW_ROWS = 6  # for each group effect
 _NEAR_ENOUGH = 1.0  # posterior sds that the mode may lie from the origin
 _ONSET_SHARES = (0.1, 0.01)  # an onset past the first share of its outcomes goes back to the second
 _MIN_OUTCOMES = 10  # with fewer, they may all be lapses
@@ -21,6 +27,10 @@ _MIN_OUTCOMES = 10  # with fewer, they may all be lapses
 
 def centred_engine(model: Model) -> JointEngine:
     """Centred on the mode, with nodes for rows where that saves time."""
+    if held := _with_spreads_held(model):
+        engine = centred(JointEngine(held))
+        [near] = engine.values(np.zeros((1, engine.size)), np.random.default_rng(0))
+        return JointEngine(model, near)
     engine = centred(JointEngine(model, cells=compressed(Cells(Unknowns(model)))))
     if engine.cells is engine.cells.exact:
         return engine
@@ -28,6 +38,29 @@ def centred_engine(model: Model) -> JointEngine:
     around = engine.values(rng.standard_normal((CHECK_DRAWS, engine.size)), rng)
     [origin] = engine.values(np.zeros((1, engine.size)), rng)
     return centred(JointEngine(model, origin, compressed(engine.cells, around)))
+
+
+def _with_spreads_held(model: Model) -> Model | None:
+    """With its spreads' ratios and its shape held at their priors' medians, where that matters.
+
+    With few rows for each effect, the effects can fit one condition exactly, so the mode is where
+    that condition has no noise at all. The posterior is not there, and the pilot run finds it.
+    """
+    spreads = FAMILIES[model.family].spreads
+    ratios = [name for spread in spreads for name in model.named(Kind.COEFFICIENT, argument=spread)]
+    effects = sum(group.factor.size * len(group.effects) for group in model.groups)
+    if not ratios or len(model.y) > _FEW_ROWS * effects:
+        return None
+
+    def held(prior: Prior) -> Prior:
+        centre, width = typical(prior)
+        return replace(prior, distribution="dnorm", arguments=(centre, width / 100))
+
+    names = {*ratios, *model.named(Kind.ARGUMENT)}
+    parameters = (
+        replace(p, prior=held(p.prior)) if p.name in names else p for p in model.parameters
+    )
+    return replace(model, parameters=tuple(parameters))
 
 
 def engine_around(model: Model, values: Floats, cells: Cells | None = None) -> JointEngine:
