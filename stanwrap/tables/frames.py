@@ -36,6 +36,8 @@ class Origin:
 
     def anonymous(self) -> "Origin":
         """Line numbers stay. A DataFrame's index does not, nor any name of a file or sheet."""
+        if not all("{}" in phrase for phrase in self.phrases):
+            return self  # from a file of format 2, which has already hidden some rows' places
         if self.is_index or self.marks.dtype.kind not in "iu":
             # The cells of a wide table share their row's mark.
             places = pd.Index(pd.factorize(self.marks, use_na_sentinel=False)[0])
