@@ -1,6 +1,7 @@
 """IDs and groups that are written only once, at the top of their rows, as people type them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,15 @@ def filled_down(
     If the subject is filled, so is a group or covariate that stands
     only beside the IDs. No other column is, since a blank there is a missing value.
     """
+    if table.unfiltered is not None:  # a rule may have left out the row that has the ID
+        if (whole := filled_down(bare := table.whole, subject, groups, covariates)) is bare:
+            return table
+        frame = table.frame.copy(deep=False)
+        for name in (
+            n for n in frame if n in bare.frame and not whole.frame[n].equals(bare.frame[n])
+        ):
+            frame[name] = whole.frame[name]
+        return replace(table, frame=frame, unfiltered=whole.frame, notes=whole.notes)
     spelled = {fold(name): name for name in table.frame}
     files = table.origin.phrase_codes[table.frame.index]
     opens_file = np.diff(files, prepend=-1) != 0

@@ -4,6 +4,7 @@ import pytest
 from stanwrap.api.fitting import prepare_model
 from stanwrap.base.errors import DataError
 from stanwrap.tables.fill import filled_down
+from stanwrap.tables.filters import keep
 from stanwrap.tables.read import read_data
 from stanwrap.tables.table import as_table
 
@@ -24,6 +25,11 @@ def test_only_the_columns_that_the_call_names_are_filled(write):
     np.testing.assert_array_equal(table.frame["age"], [20, 20, np.nan, np.nan, 31, 31])
     assert table.frame["comment"].isna().sum() == 3
     assert "'id', 'group', 'age'" in table.notes[0]
+
+
+def test_rows_keep_their_person_when_the_row_with_the_id_is_gone(write):
+    table = keep(as_table(write(TYPED)), "y != 7")
+    assert filled_down(table, "id").frame["id"].tolist() == [1, 1, 2, 3, 3]
 
 
 def test_a_formula_names_its_groups(write):
