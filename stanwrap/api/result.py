@@ -19,6 +19,7 @@ from stanwrap.dependent.descriptives import descriptives
 from stanwrap.dependent.individuals.accounts import SCALES, accounts
 from stanwrap.dependent.individuals.contrast import find_contrast
 from stanwrap.dependent.individuals.effects import individuals
+from stanwrap.dependent.labels import Labels
 from stanwrap.dependent.multiverse import Decisions, multiverse
 from stanwrap.dependent.planning.options import Counts, Options
 from stanwrap.dependent.prepare import prepare
@@ -29,10 +30,13 @@ from stanwrap.dependent.sensitivity import WIDTHS, sensitivity
 from stanwrap.dependent.sequential import sequential
 from stanwrap.dependent.thresholds import thresholds
 from stanwrap.document import html, terminal
+from stanwrap.inference.posterior import Posterior
 from stanwrap.posterior.contrasts import Rope, Weights
 from stanwrap.posterior.intervals import check_prob
 from stanwrap.posterior.means import At, column_names
 from stanwrap.report import defaults
+from stanwrap.report.contrasts import draws_of
+from stanwrap.report.effects import named_effects
 from stanwrap.report.findings import Findings
 from stanwrap.report.overview import as_json, overview
 from stanwrap.report.predictive_check import replicate
@@ -77,6 +81,9 @@ def dependent_test(data: Data, **arguments: Any) -> "Result":
         Test the overall mean against this value, such as chance.
     levels : mapping, optional
         The order of a factor's levels, as {"phase": ["pre", "post"]}.
+    labels : mapping, optional
+        What reports and plots call columns and levels, as {"rt": "response time (ms)", "inc":
+        "incongruent"}. "treat[1]" names a level of one factor alone.
     cells : list or mapping, optional
         For a wide table, each column's levels, as {"pre": "before", "post": "after"}. Then
         `outcome` and `within` are new names.
@@ -808,6 +815,7 @@ class Result:
         path: str | PathLike[str],
         *,
         prob: float | None = None,
+        trends: Names = None,
         plan: pd.DataFrame | None = None,
         comparison: pd.DataFrame | None = None,
         multiverse: pd.DataFrame | None = None,
@@ -822,6 +830,8 @@ class Result:
             figures in a folder beside the file.
         prob : float, optional
             Of every interval; by default the result's.
+        trends : str or list of str, optional
+            Factors whose linear and quadratic trends are to be tested too.
         plan : DataFrame, optional
             From `plan`; by default the last one made.
         comparison : DataFrame, optional
@@ -842,9 +852,8 @@ class Result:
 
         check_report_path(path, overwrite)
         plan = next(iter(self._plans), None) if plan is None else plan
-        write_report(
-            result_report(self._findings(prob), plan, comparison, multiverse), path, overwrite
-        )
+        document = result_report(self._findings(prob), plan, comparison, multiverse, trends)
+        write_report(document, path, overwrite)
 
     def plot_data(self, by: Names = None, *, ax: "Axes | None" = None) -> "Figure":
         """Plot each subject's means as a line along the first factor.
@@ -852,7 +861,8 @@ class Result:
         Parameters
         ----------
         by : str or list of str, optional
-            The first is set along the x axis, and the others make panels. By default the factors.
+            The first is set along the x axis, and the others make panels. By default a continuous
+            predictor, if there is one, and the factors.
         ax : Axes, optional
             Draw there, and not in a new figure.
 
@@ -862,13 +872,13 @@ class Result:
         """
         from stanwrap.report.plots import data, style
 
-        study = self.analysis.study
-        if by is None and not study.design.factors:
+        model, design = self.analysis.study.model, self.analysis.study.design
+        if by is None and not design.variables:
             return self.plot_raincloud(ax=ax)
-        by = defaults.factors_shown(study.design, along=1) if by is None else by
-        return style.shown(
-            data.plot_model_data(study.model, by, study.design.subject.name, "subject", ax=ax)
-        )
+        along = list(design.continuous)[:1]
+        by = along + defaults.factors_shown(design, along=1 - len(along)) if by is None else by
+        subject, labels = design.subject.name, self._findings().labels
+        return style.shown(data.plot_model_data(model, by, subject, "subject", labels, ax=ax))
 
     def plot_raincloud(self, by: Names = None, *, ax: "Axes | None" = None) -> "Figure":
         """Plot subjects' means in each condition as points, a box plot and a density.
@@ -886,8 +896,8 @@ class Result:
         """
         from stanwrap.report.plots import data, style
 
-        outcome = self._findings().headline.name
-        return style.shown(data.plot_raincloud(self.analysis.study, by, outcome, ax=ax))
+        study, headline = self.analysis.study, self._findings().headline
+        return style.shown(data.plot_raincloud(study, by, headline.measure, headline.labels, ax=ax))
 
     def plot_means(
         self,
@@ -895,6 +905,8 @@ class Result:
         prob: float | None = None,
         *,
         parameter: str | None = None,
+        estimand: str | None = None,
+        at: At = None,
         ax: "Axes | None" = None,
     ) -> "Figure":
         """Plot `means` with their intervals.
@@ -905,8 +917,8 @@ class Result:
             The first is set along the x axis, the second in colours, and the others in panels.
         prob : float, optional
             Of the intervals; by default the result's.
-        parameter : str, optional
-            One of the family's, such as "tau", in its own units.
+        parameter, estimand, at : optional
+            As in `means`.
         ax : Axes, optional
             Draw there, and not in a new figure.
 
@@ -916,11 +928,77 @@ class Result:
         """
         from stanwrap.report.plots import estimates, style
 
-        table, outcome = (
-            self.means(by, prob, parameter=parameter),
-            self._findings().estimand(parameter).name,
+        shown, prob = self._findings().estimand(parameter, estimand), self._prob(prob)
+        table = self.means(by, prob, parameter=parameter, estimand=estimand, at=at)
+        table = shown.labels.on_table(table)
+        return style.shown(
+            estimates.plot_means(table, prob, outcome=shown.name, average=shown.average, ax=ax)
         )
-        return style.shown(estimates.plot_means(table, self._prob(prob), outcome=outcome, ax=ax))
+
+    def plot_slopes(
+        self,
+        measurement: str | None = None,
+        prob: float | None = None,
+        *,
+        within: Names = None,
+        parameter: str | None = None,
+        estimand: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Plot the model's lines along a continuous measurement, with their bands, over the data.
+
+        Parameters
+        ----------
+        measurement : str, optional
+            One of those given as `continuous`; by default the first.
+        prob : float, optional
+            Of the bands; by default the result's.
+        within : str or list of str, optional
+            The first gets a line for each level, and others make panels. By default the factors.
+        parameter, estimand : optional
+            As in `means`. Lines on the link's scale are taken back to the data's units.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        from stanwrap.report.plots import curves, style
+
+        findings = self._findings(prob)
+        shown = findings.estimand(parameter, estimand)
+        return style.shown(curves.plot_slopes(findings, shown, measurement, within, ax=ax))
+
+    def plot_threshold(
+        self,
+        measurement: str | None = None,
+        p: float = 0.5,
+        *,
+        within: Names = None,
+        prob: float | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Plot a typical subject's yes-or-no curves over the data, and where they pass `p`.
+
+        Parameters
+        ----------
+        measurement, p, prob : optional
+            As in `threshold`.
+        within : str or list of str, optional
+            The first gets a curve for each level, and the others make panels. By default the
+            factors.
+        ax : Axes, optional
+            Draw there, and not in a new figure.
+
+        Returns
+        -------
+        Figure
+        """
+        from stanwrap.report.plots import curves, style
+
+        findings = self._findings(prob)
+        return style.shown(curves.plot_threshold(findings, measurement, p, within, ax=ax))
 
     def plot_contrasts(
         self,
@@ -951,11 +1029,14 @@ class Result:
 
         within, weights = options.pop("within", None), options.pop("weights", None)
         asked = contrasts.asked_of(self.analysis, prob, tested=False, **options)
+        shown = self._findings().estimand(options.get("parameter"), options.get("estimand"))
+        if isinstance(weights, str | None):  # the user's own weights name the levels as they are
+            asked = replace(asked, labels=shown.labels)
         table = contrasts.contrasts(self.analysis, by, asked, within, weights)
-        outcome = self._findings().estimand(options.get("parameter")).name
-        return style.shown(
-            estimates.plot_contrasts(table, self._prob(prob), outcome=outcome, ax=ax)
-        )
+        outcome = shown.name
+        if asked.ratio and shown.is_on_link:
+            outcome = "the odds of " * (shown.link == "logit") + shown.measure
+        return style.shown(estimates.plot_contrasts(table, asked.prob, outcome=outcome, ax=ax))
 
     def plot_posterior(
         self,
@@ -965,7 +1046,7 @@ class Result:
         parameter: str | None = None,
         ax: "Axes | None" = None,
     ) -> "Figure":
-        """Plot the posterior density of each difference between levels.
+        """Plot the posterior density of each difference between levels, and of each slope.
 
         Parameters
         ----------
@@ -984,8 +1065,10 @@ class Result:
         """
         from stanwrap.report.plots import density, style
 
-        estimand = self._findings().estimand(parameter)
-        draws, label = estimand.difference_draws(by), f"Difference in {estimand.name}"
+        findings = self._findings()
+        shown, design = findings.estimand(parameter), findings.design
+        kind = "Difference in" if by or not design.continuous else "Effect on"
+        draws, label = draws_of(findings, shown, by), f"{kind} {shown.name}"
         return style.shown(
             density.plot_density(draws, self._prob(prob), label=label, reference=0.0, ax=ax)
         )
@@ -1010,7 +1093,8 @@ class Result:
         """
         from stanwrap.report.plots import predictive, style
 
-        replicas = replicate(self.analysis.posterior, self._columns(by), prior=prior)
+        labels = self._findings().labels
+        replicas = replicate(self.analysis.posterior, self._columns(by), labels, prior=prior)
         return style.shown(predictive.plot_predictive(replicas, self.analysis.prob, ax=ax))
 
     def plot_residuals(self, *, ax: "Axes | None" = None) -> "Figure":
@@ -1025,7 +1109,10 @@ class Result:
         -------
         Figure
         """
-        return self.fit.plot_residuals(self.analysis.prob, ax=ax)
+        from stanwrap.report.plots import predictive, style
+
+        replicas = replicate(self.analysis.posterior, (), self._findings().labels)
+        return style.shown(predictive.plot_residuals(replicas, self.analysis.prob, ax=ax))
 
     def plot_quantiles(
         self, by: Names = None, prob: float | None = None, *, ax: "Axes | None" = None
@@ -1045,8 +1132,9 @@ class Result:
         -------
         Figure
         """
-        subject = self.analysis.study.design.subject.name
-        return self.fit.plot_quantiles(self._columns(by), self._prob(prob), subject=subject, ax=ax)
+        from stanwrap.report.plots import response_times, style
+
+        return style.shown(response_times.plot_quantiles(*self._times(by, prob), ax=ax))
 
     def plot_delta(
         self, by: Names = None, prob: float | None = None, *, ax: "Axes | None" = None
@@ -1066,8 +1154,9 @@ class Result:
         -------
         Figure
         """
-        subject = self.analysis.study.design.subject.name
-        return self.fit.plot_delta(self._columns(by), self._prob(prob), subject=subject, ax=ax)
+        from stanwrap.report.plots import response_times, style
+
+        return style.shown(response_times.plot_delta(*self._times(by, prob), ax=ax))
 
     def plot_robustness(
         self,
@@ -1093,9 +1182,8 @@ class Result:
         """
         from stanwrap.report.plots import priors, style
 
-        return style.shown(
-            priors.plot_robustness(self.sensitivity(widths, parameter=parameter), ax=ax)
-        )
+        table = named_effects(self._findings(), self.sensitivity(widths, parameter=parameter))
+        return style.shown(priors.plot_robustness(table, ax=ax))
 
     def plot_individuals(self, *args: Any, ax: "Axes | None" = None, **options: Any) -> "Figure":
         """Plot each subject's observed effect beside its shrunken estimate.
@@ -1153,19 +1241,26 @@ class Result:
         str
             Strict JSON, in which a number that is too large or unknown is null.
         """
-        return as_json(self._findings())
+        return as_json(Findings(self.analysis))
 
     def __repr__(self) -> str:
-        return named(terminal.as_text(overview(self._findings())))
+        return named(terminal.as_text(overview(Findings(self.analysis))))
 
     def _repr_html_(self) -> str:
-        return html.as_html(overview(self._findings()))
+        return html.as_html(overview(Findings(self.analysis)))
 
     def _findings(self, prob: float | None = None) -> Findings:
         if prob is None or prob == self.analysis.prob:
-            return Findings(self.analysis)
+            return Findings.labelled(self.analysis)
         check_prob(prob)
-        return Findings(replace(self.analysis, prob=prob))
+        return Findings.labelled(replace(self.analysis, prob=prob))
+
+    def _times(
+        self, by: Names, prob: float | None
+    ) -> tuple[Posterior, Sequence[str], float, str, Labels]:
+        """The arguments of the plots of response times."""
+        subject, labels = self.analysis.study.design.subject.name, self._findings().labels
+        return self.analysis.posterior, self._columns(by), self._prob(prob), subject, labels
 
     def _columns(self, by: Names) -> Sequence[str]:
         study = self.analysis.study

@@ -60,7 +60,7 @@ class Option:
             case Form.NUMBER if not (isinstance(value, Real) and math.isfinite(value)):
                 raise ModelError(f"{self.name} must be a number, not {value!r}.")
             case Form.NAMED_TEXTS if isinstance(value, Mapping):
-                return dict(value) or self.default
+                return {str(name): text for name, text in value.items()} or self.default
         return value
 
 

@@ -27,6 +27,7 @@ from stanwrap.model.model import Model
 from stanwrap.posterior import display, storage
 from stanwrap.posterior.comparable import require_comparable
 from stanwrap.posterior.means import column_names
+from stanwrap.report.effects import evidence_table
 from stanwrap.report.findings import Findings
 from stanwrap.report.overview import overview
 from stanwrap.tables.columns import find_column
@@ -93,7 +94,7 @@ def run_design(job: Job) -> None:
     job.write_table("exclusions", result.exclusions())
     job.write_table("means", result.means())
     job.write_table("contrasts", result.contrasts())
-    job.write_table("bayes_factors", Findings(result.analysis).headline.evidence_table())
+    job.write_table("bayes_factors", evidence_table(Findings(result.analysis).headline))
     job.write_table("models", result.models())
     try:
         classical = result.classical()

@@ -17,6 +17,7 @@ from stanwrap.dependent.effect_sizes import Denominator, standardized
 from stanwrap.dependent.estimand import Estimand, Scale
 from stanwrap.dependent.estimates import is_of_design
 from stanwrap.dependent.hypothesis import Hypothesis
+from stanwrap.dependent.labels import NO_LABELS, Labels
 from stanwrap.dependent.ledger import kept
 from stanwrap.dependent.question import At, Contrast, Question, slope_points
 from stanwrap.dependent.request import Names
@@ -43,6 +44,7 @@ class Asked:
     denominator: Denominator | None = None
     ratio: bool = False
     tested: bool = True  # without, the estimates alone, which is quick
+    labels: Labels = NO_LABELS  # for the rows' names
 
 
 def asked_of(
@@ -114,7 +116,8 @@ def contrasts(
     ):
         index = pd.Index([f"{design.outcome} - {design.stated_against:g}"], name="contrast")
         return _table(analysis, found, np.ones((1, 1)), index, asked)
-    rows = contrasts_of(found, strata, weights)
+    named = asked.labels.on_means(found)
+    rows = contrasts_of(named, strata, weights)
     if not _is_answered(analysis, found, asked, len(rows.index)):
         if asked.denominator or asked.ratio:
             raise ModelError(
@@ -131,7 +134,7 @@ def contrasts(
     if asked.ratio and rows.is_pairwise:
         names = (
             " / ".join(
-                found.labels[k].split(":", len(strata))[-1] for k in (w.argmax(), w.argmin())
+                named.labels[k].split(":", len(strata))[-1] for k in (w.argmax(), w.argmin())
             )
             for w in rows.weights.toarray()
         )
@@ -169,7 +172,7 @@ def slopes(
     outer = analysis.likelihoods.means((*strata, *compared), asked.estimand, asked.at)
     found = analysis.likelihoods.means((*strata, *compared, name), asked.estimand, asked.at)
     index, weights = (
-        outer.index if strata else pd.Index([name], name="slope"),
+        outer.index if strata else pd.Index([asked.labels(name)], name="slope"),
         np.eye(len(outer.cells)),
     )
     if compared:

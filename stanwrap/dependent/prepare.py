@@ -7,6 +7,7 @@ from stanwrap.base.arguments import check_names, read_arguments
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.find_design import check_factor_counts
 from stanwrap.dependent.hypothesis import Hypothesis, Method
+from stanwrap.dependent.labels import check_labels
 from stanwrap.dependent.request import OPTIONS, Request, RowArguments, TestArguments
 from stanwrap.dependent.rows import long_table
 from stanwrap.dependent.study import read_study
@@ -22,6 +23,7 @@ def prepare(data: Data, **arguments: Any) -> Analysis:
     check_factor_counts(request)
 
     study = replace(read_study(*long_table(data, request, rows), rows.where), derive=rows.derive)
+    check_labels(study)
     hypothesis = Hypothesis(test.scale, null=test.null, method=Method.named(test.evidence))
     hypothesis = hypothesis.towards(study.design, test.alternative)
     return Analysis.of(study, hypothesis, prob=test.prob, draws=test.draws, seed=test.seed)

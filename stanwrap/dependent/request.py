@@ -49,6 +49,9 @@ class DesignArguments:
     levels: Mapping[str, Sequence[bool | int | float | str]] | None = argument(
         Form.LEVELS, "COLUMN=LEVEL,...", "their order, as in phase=pre,post"
     )
+    labels: Mapping[str, str] | None = argument(
+        Form.NAMED_TEXTS, "NAME=LABEL", 'for reports and plots, as in "rt=response time (ms)"'
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +85,8 @@ class Request(ModelArguments, DesignArguments):
     """The design and its model: the arguments that are saved as they were given."""
 
     def __post_init__(self) -> None:
+        if not isinstance(self.labels or {}, Mapping):
+            raise ModelError('labels is a mapping, such as {"rt": "response time (ms)"}.')
         if not (self.within or self.between or self.continuous or self.against is not None):
             raise ModelError(
                 "There is nothing to test. Name the column that holds the conditions as within or "

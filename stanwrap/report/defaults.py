@@ -9,12 +9,14 @@ import pandas as pd
 
 from stanwrap.base.errors import StanwrapError, suggest
 from stanwrap.dependent.design import Design, cell_count
+from stanwrap.dependent.labels import NO_LABELS, Labels
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
 from stanwrap.model.model import Model
 from stanwrap.posterior.inputs import inputs_of
 from stanwrap.posterior.means import Names, column_names
 from stanwrap.posterior.quantities import Quantity, quantities
+from stanwrap.tables.levels import Level
 
 MAX_CONDITIONS = 12
 _MAX_VALUES = 6  # a number with more is a measurement
@@ -46,19 +48,25 @@ def conditions_of(model: Model, by: Names = None) -> tuple[str, ...]:
     return tuple(kept)
 
 
-def condition_names(columns: Sequence[str], cells: Sequence[Sequence[object]]) -> list[str]:
+def condition_names(
+    columns: Sequence[str], cells: Sequence[Sequence[Level]], labels: Labels = NO_LABELS
+) -> list[str]:
     """As "Prime: Weapon". The columns' names give way where the whole would be long."""
+    cells = [list(map(labels.level, columns, cell)) for cell in cells]
+    columns = list(map(labels, columns))
     full = [", ".join(f"{c}: {v}" for c, v in zip(columns, cell, strict=True)) for cell in cells]
     short = [" / ".join(map(str, cell)) for cell in cells]
     return short if max(map(len, full)) > 60 and len(set(short)) == len(set(full)) else full
 
 
-def outcome_label(model: Model) -> str:
+def outcome_label(model: Model, labels: Labels = NO_LABELS) -> str:
     """What a mean of the outcome is a mean of, where the outcome is in words."""
-    name, levels = model.outcome.name, model.outcome.levels
+    name, levels = labels(model.outcome.name), model.outcome.levels
     if all(isinstance(level, Real) for level in levels):
         return name
-    return f"{name} (rank, 1 to {len(levels)})" if model.thresholds else f"{name} = {levels[1]}"
+    if model.thresholds:
+        return f"{name} (rank, 1 to {len(levels)})"
+    return f"{name} = {labels.level(model.outcome.name, levels[1])}"
 
 
 def factors_shown(design: Design, along: int = 0) -> list[str]:

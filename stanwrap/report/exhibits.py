@@ -1,9 +1,10 @@
 """Tables and figures as blocks of a document, and what stands in for one that cannot be made."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -67,12 +68,45 @@ def estimate_columns(
     estimates: pd.DataFrame, prob: float, name: str = "Estimate", *, same_units: bool = True
 ) -> dict[Text, Iterable[Text]]:
     """Posterior means and intervals, to the digits that their uncertainty supports."""
-    sds = [estimates["sd"].min()] * len(estimates) if same_units else estimates["sd"]
-    rows = list(zip(map(apa.rounder, sds), estimates.to_dict("records"), strict=True))
+    rows = _with_rounders(estimates, same_units)
     return {
         name: [write(row["mean"]) for write, row in rows],
         f"{apa.percent(prob)} HPDI": [apa.interval(r["lower"], r["upper"], w) for w, r in rows],
     }
+
+
+def printed_estimates(
+    estimates: pd.DataFrame, prob: float, name: str, same_units: bool = True
+) -> dict[Text, Iterable[Text]]:
+    rows = _with_rounders(estimates, same_units)
+    return {
+        name: [write(row["mean"]) for write, row in rows],
+        f"{apa.percent(prob)} interval": [f"{w(r['lower'])} to {w(r['upper'])}" for w, r in rows],
+    }
+
+
+def _with_rounders(estimates: pd.DataFrame, same_units: bool) -> list[tuple[Callable, dict]]:
+    sds = [estimates["sd"].min()] * len(estimates) if same_units else estimates["sd"]
+    return list(zip(map(apa.rounder, sds), estimates.to_dict("records"), strict=True))
+
+
+def printed(
+    corner: str, index: pd.Index, columns: Columns, method: str, most: int = MAX_ROWS
+) -> Table:
+    """For the screen. Past `most` rows, it names the method that has the rest."""
+    worded = [name for name in ("", "classical") if name in columns]
+    whole = table("", index, columns, stubs=[corner], worded=worded)
+    note = f"... and {len(index) - most + 1:,} more in {method}()."
+    return replace(whole, rows=whole.rows[: most - 1], note=note) if len(index) > most else whole
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    return list(map(finite, frame.to_dict("records")))
+
+
+def finite(row: Mapping[Any, Any]) -> dict[str, Any]:
+    """For JSON, which has no infinity and no NaN."""
+    return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
 
 
 def intervals(table: pd.DataFrame, write: Callable[[float], str]) -> list[Text]:

@@ -23,7 +23,7 @@ from stanwrap.language.describe import priors_in_words
 from stanwrap.posterior.contrasts import contrasts_of, contrasts_table
 from stanwrap.posterior.means import Names, condition_means, means_table
 from stanwrap.posterior.summary import summary_of
-from stanwrap.report import apa, defaults, exhibits, prose, sections
+from stanwrap.report import apa, checks, defaults, exhibits, follow_ups, prose
 from stanwrap.report.exhibits import HPDI, attempt, part, picture
 from stanwrap.report.glossary import Glossary
 from stanwrap.report.plots.data import plot_model_data
@@ -49,7 +49,7 @@ def fit_report(
 ) -> Document:
     model = posterior.model
     conditions = defaults.conditions_of(model, by)
-    compared = sections.comparison(comparison)
+    compared = follow_ups.comparison(comparison)
     estimates = summary_of(posterior, defaults.population(posterior), prob)
     check = attempt("The predictive check", lambda: PredictiveCheck.of(posterior, conditions, prob))
     misfits = check.missed if isinstance(check, PredictiveCheck) else []
@@ -64,7 +64,7 @@ def fit_report(
         Section(
             "Answer",
             [
-                *sections.notices(model, posterior.problems, check),
+                *checks.notices(model, posterior.problems, check),
                 Paragraph(f"The model's estimates, given {_rows(posterior)}:"),
                 Items(quoted),
                 *([] if compared else [Paragraph(_NO_TEST)]),
@@ -89,10 +89,10 @@ def fit_report(
     ]
     appendix = [
         Section("Design and exclusions", part("The plot", _data(posterior, conditions))),
-        Section("Model and priors", [*_model(posterior), *sections.prior_checks(posterior)]),
-        Section("Checks", sections.checks(posterior, check)),
+        Section("Model and priors", [*_model(posterior), *checks.prior_checks(posterior)]),
+        Section("Checks", checks.checks(posterior, check)),
         Section("Sensitivity", part("Sensitivity to the priors", _power_scaling(posterior))),
-        sections.reproducibility(posterior),
+        checks.reproducibility(posterior),
     ]
     return Document(posterior.name, [*main, Section("References", references(main))], appendix)
 
@@ -116,6 +116,7 @@ def _method(posterior: Posterior, prob: float) -> list[Text]:
         + ", using "
         + prose.software(posterior)
         + ".",
+        *Glossary(model).structure(),
         prose.censoring(model),
         prose.computation(posterior),
         prose.intervals(posterior, prob),

@@ -2,19 +2,22 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from stanwrap.dependent.labels import NO_LABELS, Labels
 from stanwrap.families import FAMILIES
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.covariance import NOISE, NOISE_PRIOR_DF, SIGMA
 from stanwrap.model.expression import Reference, references
+from stanwrap.model.factor import Factor
 from stanwrap.model.model import Effect, Kind, Model, Parameter
 from stanwrap.model.priors import Prior
 from stanwrap.model.roles import INTERCEPT_TERM
 from stanwrap.model.serial import PHI
 from stanwrap.report import defaults
-from stanwrap.report.apa import TIMES, figures
+from stanwrap.report.apa import TIMES, figures, listed
+from stanwrap.tables.levels import Level
 
 _DISTRIBUTIONS = {
     "dnorm": "normal with mean {} and SD {}",
@@ -51,6 +54,25 @@ def argument_in_words(name: str) -> str:
 class Glossary:
     model: Model
     units: Mapping[str, str] = field(default_factory=dict)  # such as {"pno": "participants"}
+    labels: Labels = NO_LABELS
+
+    def structure(self) -> Iterator[str]:
+        """Sentences on the links, and on the effects that vary by group."""
+        model = self.model
+        first, *_ = predictors = model.predictors
+        links = {
+            name: p.link for name, p in predictors.items() if name == first or self._varies(name)
+        }
+        links[first] = "log" if FAMILIES[model.family].is_log_scale else links[first]
+        links[first] = f"cumulative {model.thresholds.link}" if model.thresholds else links[first]
+        each = (f"{link} for {argument_in_words(name)}" for name, link in links.items())
+        yield f"The link was {links[first] if len(links) == 1 else listed(each)}."
+        for group in model.groups:
+            effects = listed(dict.fromkeys(f"the {self._effect(e)}" for e in group.effects))
+            how = ", with estimated correlations" if group.correlation else ", independently"
+            across = f"{group.factor.size:,} {self._units(group.factor.name)}"
+            how *= len(group.effects) > 1
+            yield f"The model let {effects} vary normally across the {across}{how}."
 
     def priors(self) -> list[tuple[list[str], str, str]]:
         """Names, their meaning and their prior. Neighbours that share both are one entry."""
@@ -102,15 +124,18 @@ class Glossary:
         factors = {q.name: q.factor for q in defaults.population(posterior)}
         factors |= {p.name: p.factor for p in self.model.parameters}
         titles = {
-            label: meanings[name] + f": {level}" * bool(factor.columns)
+            label: meanings[name] + f": {self._cell(factor, cell)}" * bool(factor.columns)
             for name, factor in factors.items()
-            for label, level in zip(factor.labels(name), factor.levels, strict=True)
+            for label, cell in zip(factor.labels(name), factor.combinations, strict=True)
         }
         counts, seen = Counter(titles.values()), Counter[str]()
         for label, title in titles.items():
             seen[title] += 1
             titles[label] += f" ({seen[title]} of {counts[title]})" * (counts[title] > 1)
         return titles
+
+    def _cell(self, factor: Factor, cell: Sequence[Level]) -> str:
+        return ":".join(map(str, map(self.labels.level, factor.columns, cell)))
 
     def _parameter(self, parameter: Parameter) -> str:
         family = FAMILIES[self.model.family]
@@ -131,18 +156,23 @@ class Glossary:
 
     def _effect(self, part: Parameter | Effect) -> str:
         is_intercept = part.term in ("", INTERCEPT_TERM)
-        words = "intercept" if is_intercept else f"effect of {part.term.replace(':', TIMES)}"
+        term = self.labels.given.get(part.term) or TIMES.join(
+            map(self.labels, part.term.split(":"))
+        )
+        words = "intercept" if is_intercept else f"effect of {term}"
         return words + self._of_argument(part.argument, "of" if is_intercept else "on")
 
     def _of_argument(self, argument: str, preposition: str = "of") -> str:
         """Left unsaid where it is the only one with a predictor."""
         first, *others = self.model.predictors
-        predictors = [self.model.predictors[name].expression for name in others]
-        is_alone = not any(references(e) and not isinstance(e, Reference) for e in predictors)
-        if not argument or (argument == first and is_alone):
+        if not argument or (argument == first and not any(map(self._varies, others))):
             return ""
         link = self.model.predictors[argument].link
         return f" {preposition} {f'{link} ' * (link != 'identity')}{argument_in_words(argument)}"
+
+    def _varies(self, argument: str) -> bool:
+        expression = self.model.predictors[argument].expression
+        return bool(references(expression)) and not isinstance(expression, Reference)
 
     def _units(self, column: str) -> str:
         return self.units.get(column, f"levels of {column}")

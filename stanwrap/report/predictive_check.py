@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from stanwrap.dependent.labels import NO_LABELS, Labels
 from stanwrap.families import FAMILIES
 from stanwrap.families.likelihood import as_recorded
 from stanwrap.inference.posterior import Posterior
@@ -30,6 +31,7 @@ class Replicas:
     simulated: Floats  # (draws, rows)
     conditions: dict[str, Ints]  # the rows of each
     from_prior: bool
+    outcome: str  # what it is called
     responses: npt.NDArray[np.bool_] | None = None  # (1 + draws, rows), the observed first
 
 
@@ -40,9 +42,11 @@ class PredictiveCheck:
     statistics: pd.DataFrame  # by condition and statistic: observed, lower, upper and missed
 
     @classmethod
-    def of(cls, posterior: Posterior, by: Sequence[str], prob: float) -> Self:
+    def of(
+        cls, posterior: Posterior, by: Sequence[str], prob: float, labels: Labels = NO_LABELS
+    ) -> Self:
         """A statistic is missed when it lies beyond every simulation, which is seldom chance."""
-        replicas, table = replicate(posterior, by), {}
+        replicas, table = replicate(posterior, by, labels), {}
         for condition, rows in replicas.conditions.items():
             both = np.vstack([replicas.observed[rows], replicas.simulated[:, rows]])
             for name, statistic in _statistics_for(replicas.model).items():
@@ -62,7 +66,12 @@ class PredictiveCheck:
 
 
 def replicate(
-    posterior: Posterior, by: Sequence[str], *, prior: bool = False, draws: int = DRAWS
+    posterior: Posterior,
+    by: Sequence[str],
+    labels: Labels = NO_LABELS,
+    *,
+    prior: bool = False,
+    draws: int = DRAWS,
 ) -> Replicas:
     """Of a large table only a random part is simulated, and set against the same rows."""
     model, rng = posterior.model, np.random.default_rng(posterior.seed)
@@ -75,10 +84,11 @@ def replicate(
         responses = np.vstack([evaluate(response, model.data), outcomes[RESPONSE]]).astype(bool)
     factor = Factor.of(model.data, *by) if by else NO_INDEX
     codes = factor.codes(model.data)
-    names = condition_names(by, factor.combinations)
+    names = condition_names(by, factor.combinations, labels)
     conditions = {name: np.flatnonzero(codes == code) for code, name in enumerate(names)}
     observed, simulated = on_own_scale(model.outcome, model.y), outcomes.to_numpy()
-    return Replicas(model, observed, as_recorded(model, simulated), conditions, prior, responses)
+    simulated, name = as_recorded(model, simulated), labels(model.outcome.name)
+    return Replicas(model, observed, simulated, conditions, prior, name, responses)
 
 
 def _statistics_for(model: Model) -> dict[str, Callable[[Floats], Floats]]:

@@ -11,8 +11,7 @@ import pandas as pd
 import pytest
 
 import stanwrap as sw
-from stanwrap.evidence.verdict import verdict_of
-from stanwrap.report import manuscript
+from stanwrap.report import result_report
 from stanwrap.report.findings import Findings
 
 pytestmark = pytest.mark.filterwarnings("ignore::stanwrap.StanwrapWarning")
@@ -21,7 +20,7 @@ SLEEP = {"outcome": "extra", "subject": "ID", "within": "group", "seed": 1}
 
 def pasted(result):
     findings = result if isinstance(result, Findings) else Findings(result.analysis)
-    blocks = [*manuscript.method(findings), *manuscript.results(findings, [])]
+    blocks = [*result_report.method(findings), *result_report.results(findings, [])]
     return " ".join(str(block.text) for block in blocks)
 
 
@@ -48,8 +47,8 @@ def sentence_with(words, text):
 )
 def test_the_words_follow_the_bayes_factor(sleep, log_bf10, error, expected):
     findings = Findings(sleep.analysis)
-    tests, verdict = findings.headline.tests, verdict_of(log_bf10, error)
-    tests["group",] = replace(tests["group",], log_bf10=log_bf10, error=error, verdict=verdict)
+    tests = findings.headline.tests
+    tests["group",] = replace(tests["group",], log_bf10=log_bf10, error=error)
     text = pasted(findings)
     assert expected in text and "significant" not in text
     assert ("There was" in text) == (" evidence " in expected)

@@ -15,7 +15,7 @@ import stanwrap as sw
 from stanwrap.base.errors import StanError
 from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.cli.main import main
-from stanwrap.report import exhibits, result_report
+from stanwrap.report import exhibits, follow_ups
 
 MAIN = ["Answer", "Method", "Results", "References"]
 
@@ -126,7 +126,7 @@ def test_what_cannot_be_computed_says_why(hostile, page_of, monkeypatch, no_pict
     def fail(*_):
         raise StanError("See /home/someone/compile.log")
 
-    monkeypatch.setattr(result_report, "individuals", fail)
+    monkeypatch.setattr(follow_ups, "individuals", fail)
     with pytest.warns(sw.StanwrapWarning, match="compile.log"):
         page = page_of(hostile)
     assert "because Stan failed" in page["Individual differences"]

@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 
 from stanwrap.base import limits
 from stanwrap.base.errors import DataError, StanwrapError
+from stanwrap.dependent.labels import NO_LABELS, Labels
 from stanwrap.dependent.study import Study
 from stanwrap.families import FAMILIES
 from stanwrap.families.family import Given
@@ -35,6 +36,7 @@ def plot_model_data(
     by: Names = None,
     subject: str | None = None,
     noun: str = "",
+    labels: Labels = NO_LABELS,
     *,
     ax: Axes | None = None,
 ) -> Figure:
@@ -42,15 +44,19 @@ def plot_model_data(
     names = defaults.conditions_of(model, by) or defaults.predictors_of(model)[:1]
     if not names:
         raise StanwrapError("The model has no predictor to plot the data by. Name a column as by.")
-    y, outcome = on_own_scale(model.outcome, model.y), defaults.outcome_label(model)
+    y, outcome = on_own_scale(model.outcome, model.y), defaults.outcome_label(model, labels)
     if trials := FAMILIES[model.family].argument_for(Given.TRIALS):
         y = y / evaluate(model.predictors[trials.name].expression, model.data)
         outcome = f"{outcome} per trial"
     subject = defaults.subject_of(model, subject)
-    return plot_data(model.data, y, outcome=outcome, by=names, subject=subject, noun=noun, ax=ax)
+    return plot_data(
+        model.data, y, outcome=outcome, by=names, subject=subject, noun=noun, labels=labels, ax=ax
+    )
 
 
-def plot_raincloud(study: Study, by: Names, outcome: str, *, ax: Axes | None = None) -> Figure:
+def plot_raincloud(
+    study: Study, by: Names, outcome: str, labels: Labels, *, ax: Axes | None = None
+) -> Figure:
     """Subjects' means as points, a box plot and half a density (Allen et al., 2019)."""
     design, frame = study.design, study.model.data
     names = defaults.factors_shown(design, along=1) if by is None else column_names(study.model, by)
@@ -69,7 +75,7 @@ def plot_raincloud(study: Study, by: Names, outcome: str, *, ax: Axes | None = N
     points = means["y"].mean().groupby(["panel", "x", "unit"]).mean()
     along, titles = (
         _factor(frame, names[:1]),
-        condition_names(names[1:], _factor(frame, names[1:]).combinations),
+        condition_names(names[1:], _factor(frame, names[1:]).combinations, labels),
     )
     style.check_panels(len(titles))
     limits.check(along.size, limits.CONDITIONS, "rainclouds", "Name a factor first in `by`.")
@@ -79,9 +85,11 @@ def plot_raincloud(study: Study, by: Names, outcome: str, *, ax: Axes | None = N
         _draw_raincloud(grid[panel], x, values.to_numpy(), rng)
     for panel in grid if design.stated_against is not None else ():
         panel.axhline(design.stated_against or 0, color=style.GREY, linewidth=1, linestyle="--")
-    style.name_levels(grid, along.levels, margin=0.55)
+    style.name_levels(
+        grid, [labels.level(along.name, level) for level in along.levels], margin=0.55
+    )
     style.name_panels(grid, titles)
-    style.name_axes(grid, along.name, outcome)
+    style.name_axes(grid, labels(along.name), outcome)
     return style.figure_of(grid[0])
 
 
@@ -111,6 +119,7 @@ def plot_data(
     by: Sequence[str],
     subject: str | None = None,
     noun: str = "",
+    labels: Labels = NO_LABELS,
     ax: Axes | None = None,
 ) -> Figure:
     """`y` against the first `by` column, with a panel for each level of the others.
@@ -118,7 +127,7 @@ def plot_data(
     A subject's line joins their own means. Without a subject, each row is a point.
     """
     along, across = Factor.of(frame, by[0]), Factor.of(frame, *by[1:]) if by[1:] else None
-    titles = condition_names(by[1:], across.combinations) if across else [""]
+    titles = condition_names(by[1:], across.combinations, labels) if across else [""]
     style.check_panels(len(titles))
     rows = pd.DataFrame(
         {
@@ -142,9 +151,9 @@ def plot_data(
     if is_scale:
         style.mark_scale(grid, along.levels)
     else:
-        style.name_levels(grid, along.levels)
+        style.name_levels(grid, [labels.level(along.name, level) for level in along.levels])
     style.name_panels(grid, titles)
-    style.name_axes(grid, by[0], outcome)
+    style.name_axes(grid, labels(by[0]), outcome)
     each = f"Each {noun or f'level of {subject}'}" if subject else "Each row"
     averaged = " (mean of rows)" * (len(points) < len(rows))
     has_lines = bool(subject) and not is_measured

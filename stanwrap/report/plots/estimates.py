@@ -33,7 +33,7 @@ def plot_intervals(
         style.mark_zero(ax, reference)
     if many:
         ax.set_ylabel(f"{len(table):,} estimates, in order of size")
-    ax.set_xlabel(f"{style.plain(label, 40)}\nmean and {percent(prob)} HPDI".strip())
+    ax.set_xlabel(f"{style.plain(label, 40)}\nestimate and {percent(prob)} HPDI".strip())
     return style.figure_of(ax)
 
 
@@ -43,11 +43,18 @@ def plot_contrasts(
     """A table from `contrasts(prob=prob)`, against zero."""
     label = f"Difference in {outcome}" if outcome else "Difference"
     label = "Standardised difference" if "denominator" in table else label
-    return plot_intervals(table, prob, label=label, reference=0.0, ax=ax)
+    label = f"Slope of {outcome}" if table.index.name == "slope" else label
+    label = f"Ratio of {outcome}" if (is_ratio := "p_above_1" in table) else label
+    return plot_intervals(table, prob, label=label, reference=float(is_ratio), ax=ax)
 
 
 def plot_means(
-    table: pd.DataFrame, prob: float = 0.89, *, outcome: str = "", ax: Axes | None = None
+    table: pd.DataFrame,
+    prob: float = 0.89,
+    *,
+    outcome: str = "",
+    average: str = "mean",
+    ax: Axes | None = None,
 ) -> Figure:
     """A table from `means(prob=prob)`: a factor along x, one in colours, the rest in panels."""
     names = ["" if name is None else name for name in table.index.names]
@@ -75,7 +82,7 @@ def plot_means(
     else:
         style.name_levels(grid, list(levels))
     style.name_panels(grid, headings)
-    style.name_axes(grid, names[0], f"{outcome} (mean and {percent(prob)} HPDI)".strip())
+    style.name_axes(grid, names[0], f"{outcome} ({average} and {percent(prob)} HPDI)".strip())
     if len(kinds) > 1:
         style.legend(grid, [lines[k] for k in range(len(kinds))], kinds, names[1])
     return style.figure_of(grid[0])

@@ -50,7 +50,7 @@ def plot_predictive(replicas: Replicas, prob: float = 0.89, *, ax: Axes | None =
         simulated = f"{source.title()}: mean, {percent(prob)} interval"
     else:
         handles = _draw_curves(grid, replicas)
-        style.name_axes(grid, model.outcome.name, "Density")
+        style.name_axes(grid, replicas.outcome, "Density")
         simulated = f"{_CURVES} simulations from the {source}"
     style.name_panels(grid, replicas.conditions)
     style.legend(grid, handles, ["Observed", simulated])
@@ -76,9 +76,7 @@ def plot_residuals(replicas: Replicas, prob: float = 0.89, *, ax: Axes | None = 
     band = right.fill_between(expected, lower, upper, color="#D8D8D8", rasterized=is_crowded)
     right.axline((0, 0), slope=1, color=style.GREY, linewidth=1, linestyle="--")
     [dots] = right.plot(expected, np.sort(residuals), ".", **points)
-    left.set(
-        xlabel=style.plain(f"Fitted {replicas.model.outcome.name}", 32), ylabel="Residual, in SDs"
-    )
+    left.set(xlabel=style.plain(f"Fitted {replicas.outcome}", 32), ylabel="Residual, in SDs")
     right.set_xlabel("Quantile under the model")
     style.legend([left, right], [dots, band], ["Observed", f"{percent(prob)} of simulations"])
     return style.figure_of(left)
@@ -126,7 +124,9 @@ def _bars(replicas: Replicas) -> _Bars:
         places = order[np.searchsorted(values, both, sorter=order)]
     else:
         names, places = _counts(both)
-    return _Bars(names, [places[:, rows] for rows in replicas.conditions.values()], outcome.name)
+    return _Bars(
+        names, [places[:, rows] for rows in replicas.conditions.values()], replicas.outcome
+    )
 
 
 def _subjects_shares(replicas: Replicas, both: Floats) -> _Bars | None:
@@ -151,7 +151,7 @@ def _subjects_shares(replicas: Replicas, both: Floats) -> _Bars | None:
             np.clip(np.floor(shares / step + 0.5001), first, last).astype(int) - first
             for shares in panels
         ],
-        f"Own share of {model.outcome.name} = {success}",
+        f"Own share of {replicas.outcome} = {success}",
         f"Share of {subject}",
     )
 

@@ -16,6 +16,7 @@ from matplotlib.patches import Patch
 
 from stanwrap.base import limits
 from stanwrap.base.errors import StanwrapError
+from stanwrap.dependent.labels import NO_LABELS, Labels
 from stanwrap.families import FAMILIES
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import NO_INDEX, Factor
@@ -35,11 +36,12 @@ def plot_quantiles(
     by: Sequence[str],
     prob: float,
     subject: str | None,
+    labels: Labels = NO_LABELS,
     *,
     ax: Axes | None = None,
 ) -> Figure:
     """A line for each level of the first column, and panels for the others and for responses."""
-    replicas, along, across, titles = _simulated(posterior, by, subject)
+    replicas, along, across, titles = _simulated(posterior, by, labels)
     limits.check(along.size, len(style.COLOURS), "lines", "Name a column with fewer levels first.")
     model, response = replicas.model, replicas.model.outcome.response
     choices = (
@@ -65,8 +67,8 @@ def plot_quantiles(
     style.name_panels(
         grid, (", ".join(filter(None, pair)) for pair in itertools.product(titles, choices))
     )
-    style.name_axes(grid, "Quantile", model.outcome.name)
-    names = [name or "Observed" for name in condition_names(by[:1], along.combinations)]
+    style.name_axes(grid, "Quantile", replicas.outcome)
+    names = [name or "Observed" for name in condition_names(by[:1], along.combinations, labels)]
     style.legend(grid, [*lines.values(), band], [*names, f"Model, {percent(prob)} interval"])
     return style.figure_of(grid[0])
 
@@ -76,13 +78,14 @@ def plot_delta(
     by: Sequence[str],
     prob: float,
     subject: str | None,
+    labels: Labels = NO_LABELS,
     *,
     ax: Axes | None = None,
 ) -> Figure:
     """The first column's last level minus its first, at each quantile, against their mean."""
     if not by:
         raise StanwrapError("A delta plot compares two conditions. Name their column as by.")
-    replicas, along, across, titles = _simulated(posterior, by, subject)
+    replicas, along, across, titles = _simulated(posterior, by, labels)
     model, response = replicas.model, replicas.model.outcome.response
     choice = None if replicas.responses is None else bool(replicas.responses[0].mean() >= 0.5)
     style.check_panels(len(titles))
@@ -102,16 +105,14 @@ def plot_delta(
         panel.axhline(0, color=style.GREY, linewidth=1, linestyle="--")
     whose = f" ({response.name}: {response.levels[bool(choice)]})" if response else ""
     style.name_panels(grid, titles)
-    outcome = model.outcome.name
-    style.name_axes(
-        grid, f"Mean quantile of {outcome}{whose}", f"{along.levels[-1]} - {along.levels[0]}"
-    )
+    pair = " - ".join(str(labels.level(by[0], along.levels[k])) for k in (-1, 0))
+    style.name_axes(grid, f"Mean quantile of {replicas.outcome}{whose}", pair)
     style.legend(grid, [line, band], ["Observed", f"Model, {percent(prob)} interval"])
     return style.figure_of(grid[0])
 
 
 def _simulated(
-    posterior: Posterior, by: Sequence[str], subject: str | None
+    posterior: Posterior, by: Sequence[str], labels: Labels
 ) -> tuple[Replicas, Factor, Factor, list[str]]:
     """With the first column as a factor, the others as another, and the latter's titles."""
     family = FAMILIES[posterior.model.family]
@@ -120,10 +121,10 @@ def _simulated(
             f"Quantiles are for times and other measurements, and this is a {family.title} model. "
             "Use plot_predictive."
         )
-    replicas = replicate(posterior, (), draws=_DRAWS)
+    replicas = replicate(posterior, (), labels, draws=_DRAWS)
     data = replicas.model.data
     along, across = (Factor.of(data, *names) if names else NO_INDEX for names in (by[:1], by[1:]))
-    return replicas, along, across, condition_names(by[1:], across.combinations)
+    return replicas, along, across, condition_names(by[1:], across.combinations, labels)
 
 
 def _by_subject(

@@ -1,4 +1,4 @@
-"""The sentences and sections that the report of a fit and the report of a design share."""
+"""Whether a fit or a design can be trusted and repeated: its checks, and its seed and program."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from stanwrap.base.errors import listing
 from stanwrap.document.blocks import (
     Attachment,
     Block,
@@ -30,7 +29,6 @@ from stanwrap.posterior.inputs import columns_read
 from stanwrap.report import apa, exhibits, predictive_check, prose
 from stanwrap.report.exhibits import part, picture
 from stanwrap.report.plots.chains import plot_chains
-from stanwrap.report.plots.estimates import plot_comparison
 from stanwrap.report.plots.predictive import plot_predictive, plot_residuals
 from stanwrap.report.plots.priors import plot_prior_posterior
 from stanwrap.report.plots.style import MAX_PANELS
@@ -127,7 +125,7 @@ def _predictive(model: Model, check: PredictiveCheck) -> Iterator[Block]:
     yield picture(
         plot_predictive(replicas, check.prob),
         "Posterior Predictive Check",
-        f"The observed distribution of {model.outcome.name}, against simulated ones.{rows}",
+        f"The observed distribution of {replicas.outcome}, against simulated ones.{rows}",
     )
     cells = [
         f"{write(seen)}{'*' * beyond} {apa.interval(lower, upper, write)}"
@@ -151,36 +149,6 @@ def _predictive(model: Model, check: PredictiveCheck) -> Iterator[Block]:
             "Each observation less its simulations' mean, over their SD. Under a model that fits, "
             f"the spread is even on the left, and most points lie in the band on the right.{rows}",
         )
-
-
-def comparison(table: pd.DataFrame | None) -> list[Block]:
-    if table is None:
-        return []
-    figure = plot_comparison(table)
-    numbers = [name for name in table if table[name].dtype.kind == "f" and name != "mcse"]
-    verdicts = {name: table[name] for name in table if name == "verdict"}
-    key = (
-        "elpd = expected log predictive density; p = effective number of parameters; se = standard "
-        "error; diff, dse = difference from the best model, and its standard error."
-        if "elpd_diff" in table
-        else "WAIC = widely applicable information criterion; d = difference from the best model."
-    )
-    return [
-        exhibits.table(
-            "Predictive Accuracy of the Models",
-            table.index,
-            {name: table[name].map(apa.fixed) for name in numbers} | verdicts,
-            " ".join([*table.attrs.get("notes", ()), key]),
-            stubs=["Model"],
-            worded=verdicts,
-        ),
-        picture(
-            figure,
-            "Each Model's Distance From the Best",
-            "A model whose thin line reaches the dashed one is not clearly worse than the best.",
-            f"The models from best to worst: {listing(table.index, most=12)}.",
-        ),
-    ]
 
 
 def reproducibility(posterior: Posterior, notation: Text = "") -> Section:

@@ -1,0 +1,364 @@
+"""The size of each effect: differences, slopes, simple effects and trends."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanwrap.base.errors import ModelError, suggest
+from stanwrap.dependent import contrasts
+from stanwrap.dependent.design import Term, label
+from stanwrap.dependent.effect_prior import tested_estimand
+from stanwrap.dependent.estimand import Scale
+from stanwrap.document.blocks import Block, Phrase, Table, Text, italic, joined, subscript
+from stanwrap.evidence.answer import Answer, answers_table
+from stanwrap.numerics.arrays import Floats
+from stanwrap.posterior.contrasts import contrasts_of
+from stanwrap.posterior.means import Names, column_names
+from stanwrap.report import apa, exhibits, means, sources
+from stanwrap.report.apa import BF10, equals, listed, series
+from stanwrap.report.exhibits import HPDI, picture, stacked
+from stanwrap.report.findings import Effects, Findings
+from stanwrap.report.sizes import Size, count_sizes
+
+_MAX_PRINTED = 12  # rows; with more, an effect of many differences shows only its largest
+_MAX_LISTED = 4  # estimates in one sentence
+_MAX_VISITS = 12  # the same for a trial, whose findings these are
+
+
+def name_of(findings: Findings, size: Size) -> str:
+    """As in a table: "b - a", "(b - a) x (d - c)", or the measurement of a slope."""
+    design, labels = findings.design, findings.labels
+    pairs = [f"{labels.level(f, b)} - {labels.level(f, a)}" for f, a, b in size.pairs]
+    level = f"{labels(design.outcome)} - {design.stated_against or 0:g}"
+    name = " x ".join(f"({pair})" if len(pairs) > 1 else pair for pair in pairs)
+    return name or " x ".join(map(labels, size.slopes)) or level
+
+
+def table_of(
+    findings: Findings, sizes: Sequence[Size], index: pd.Index, tested: bool = False
+) -> pd.DataFrame:
+    analysis = findings.analysis
+    questions = [size.question for size in sizes]
+    answers = [analysis.answer(q) if tested else Answer(analysis.estimate(q)) for q in questions]
+    return answers_table(answers, index)
+
+
+def draws_of(findings: Findings, estimand: Effects, by: Names) -> dict[str, Floats]:
+    """By name: of the pairs of `by`, or else of every main effect."""
+    if by:
+        found = estimand.means(column_names(findings.study.model, by))
+        pairs = contrasts_of(findings.labels.on_means(found))
+        return dict(zip(pairs.index, pairs.values.T, strict=True))
+    terms = [t for t in estimand.questions if len(t) == 1 and t in findings.design.effects]
+    return {
+        _row_name(findings, term, size, len(terms) > 1): findings.analysis.draws(size.question)
+        for term in terms
+        for size in estimand.sizes(term)
+    }
+
+
+def printed(findings: Findings, estimand: Effects) -> Iterator[Block]:
+    design, terms = findings.design, list(estimand.questions)
+    is_short = sum(count_sizes(findings.analysis, term) for term in terms) <= _MAX_PRINTED
+    rows = []
+    for term in terms:
+        for size in estimand.sizes(term, _MAX_PRINTED if is_short else 3):
+            scale = f" ({estimand.link} scale)" * _is_off_scale(estimand, size)
+            rows.append((_row_name(findings, term, size, len(terms) > 1) + scale, size))
+    for size in _key_simple_effects(findings, estimand):
+        assert size.at
+        rows.append((f"{name_of(findings, size)} at {' '.join(map(str, size.at))}", size))
+    if not rows:
+        return
+    names, sizes = zip(*rows, strict=True)
+    table = table_of(findings, sizes, pd.Index(names))
+    columns = exhibits.printed_estimates(
+        table, findings.analysis.prob, "estimate", not design.measured
+    )
+    columns["P(> 0)"] = [
+        ">0.999" if p > 0.999 else "<0.001" if p < 0.001 else f"{p:.3f}" for p in table["p_above_0"]
+    ]
+    corner = _kinds(sizes).capitalize() + f" in {estimand.parameter}" * bool(estimand.parameter)
+    yield exhibits.printed(corner, table.index, columns, "contrasts")
+
+
+def record(findings: Findings, estimand: Effects) -> dict[str, list[dict[str, Any]]]:
+    def rows(term: Term, sizes: Iterable[Size]) -> Iterator[dict[str, Any]]:
+        for size in sizes:
+            estimate = asdict(findings.analysis.estimate(size.question))
+            yield (
+                {"factor": label(term), "contrast": name_of(findings, size)}
+                | ({"at": dict([size.at])} if size.at else {})
+                | ({"largest_of": size.largest_of} if size.largest_of else {})
+                | exhibits.finite(estimate)
+                | {"per": list(size.slopes), "estimand": size.question.estimand.scale}
+                | {"describes": estimand.means().describes}
+            )
+
+    sizes = {term: estimand.sizes(term, contrasts.MAX_TESTED) for term in estimand.questions}
+    covariates = {t: sizes.pop(t) for t in findings.design.covariate_terms if t in sizes}
+    parts = {
+        "contrasts": sizes,
+        "simple_effects": estimand.simple_effects,
+        "covariates": covariates,
+    }
+    return {key: [r for item in part.items() for r in rows(*item)] for key, part in parts.items()}
+
+
+def method(findings: Findings) -> Phrase:
+    """What the effect sizes are in units of."""
+    design, headline = findings.design, findings.headline
+    spread = "own contrast scores" if design.within else "scores within groups"
+    spread = spread if design.factors else "scores"
+    if any(measurement.is_within for measurement in design.continuous.values()):
+        spread = "own contrast scores or slopes" if design.within else "own means or slopes"
+    others = listed(f"{noun}s" for _, noun in findings.units("")[1:])
+    spread += f", including the variation across {others}" * bool(others)
+    spread += ", before adjustment" * bool(design.covariates)
+    first = headline.questions[design.effects[0]]
+    is_link = headline.link and tested_estimand(findings.study, first).scale is Scale.LINK
+    scale = f", on the {headline.link} scale" * bool(is_link)
+    is_personal = not all(measurement.is_within for measurement in design.continuous.values())
+    slope = " That of a slope between participants is for two SDs of its predictor." * is_personal
+    return "Effect sizes (" + italic("d") + f") are in SDs of participants' {spread}{scale}.{slope}"
+
+
+def in_brief(findings: Findings, estimand: Effects, term: Term) -> Text:
+    """One number for the effect, however many levels it has."""
+    [size] = estimand.sizes(term, 1)
+    return _sentence(findings, estimand, [size], "", with_d=False)
+
+
+def sentences(findings: Findings, estimand: Effects, term: Term) -> Iterator[Text]:
+    design, is_headline = findings.design, estimand.parameter == findings.headline.parameter
+    is_effect, prob = term in design.effects, findings.analysis.prob
+    given = means.conditions(findings, term) * is_effect
+    factors = design.factors_in(term)
+    if term == design.level_term:
+        level = apa.estimate(estimand.means_table([]).iloc[0], prob)
+        yield f"{_opening(given)} estimated {estimand.average} was {level}."
+        given = ""
+    elif len(term) == len(factors) == 1 and factors[0].size <= _MAX_LISTED and is_headline:
+        yield f"{_opening(given)} {means.of_levels(findings, estimand, term[0])}."
+        given = ""
+    yield _sentence(findings, estimand, estimand.sizes(term, _MAX_LISTED), given, is_effect)
+    simple = estimand.simple_effects.get(term, []) * is_headline
+    most = _MAX_LISTED if findings.study.request.baseline is None else _MAX_VISITS
+    if 0 < len(simple) <= most:
+        yield _simple_sentence(findings, estimand, simple)
+
+
+def trend_sentences(findings: Findings, factor: str) -> Iterator[Text]:
+    prob, name = findings.analysis.prob, findings.labels(factor)
+    is_numeric = not any(isinstance(level, str) for level in findings.factor(factor).levels)
+    for trend, row in _trends(findings.headline, factor).iterrows():
+        what = f"{trend} contrast of {name}"
+        what = f"slope per unit of {name}" if is_numeric and trend == "linear" else what
+        evidence = equals(BF10, apa.bayes_factor(row["log_bf10"], row["error"]))
+        doubt = " (no verdict: it rests on extreme values)" * bool(row.get("withheld"))
+        yield f"The {what} was {apa.estimate(row, prob)}" + _d(row) + ", " + evidence + f"{doubt}."
+
+
+def checked_trends(findings: Findings, names: Names) -> tuple[str, ...]:
+    known = [factor.name for factor in findings.design.factors]
+    for name in (chosen := column_names(findings.study.model, names)):
+        if name not in known:
+            raise ModelError(f"trends names a factor, and '{name}' is none. {suggest(name, known)}")
+        _trends(findings.headline, name)
+    return chosen
+
+
+def tables(findings: Findings, trends: Sequence[str]) -> Iterator[Block]:
+    design, headline, labels = findings.design, findings.headline, findings.labels
+    if not design.variables:
+        return
+
+    def of(estimand: Effects) -> Table:
+        parts = {}
+        for term in (term for term in design.effects if term in estimand.questions):
+            table = _tested(findings, estimand, estimand.sizes(term))
+            if len(term) == 1 and term[0] in trends:
+                table = pd.concat([table, _trends(estimand, term[0])])
+            parts[findings.term_name(term)] = table
+        note = [
+            "Each is averaged over the other factors." * (len(design.factors) > 1),
+            "A slope is for one unit of its predictor." * bool(design.continuous),
+            means.note(findings, "Differences"),
+            "Trends are polynomial contrasts; with numeric levels, per unit of the factor."
+            * bool(trends),
+        ]
+        title = f"Sizes of the Effects{' and Trends' * bool(trends)}"
+        return _table(findings, pd.concat(parts), title, note, ["Effect", "Contrast"])
+
+    yield stacked("Measure", {estimand.name: of(estimand) for estimand in findings.estimands})
+    for term, sizes in headline.simple_effects.items():
+        assert sizes[0].at
+        other = sizes[0].at[0]
+        [compared] = {*term} - {other}
+        title = f"Simple Effects of {labels(compared)} on {headline.name} at Each Level of "
+        note = [means.note(findings, "Differences") * bool(sizes[0].pairs)]
+        table = _tested(findings, headline, sizes)
+        yield _table(findings, table, title + labels(other), note, [labels(other), "Contrast"])
+
+
+def figure(findings: Findings) -> Iterator[Block]:
+    """Of the differences, which share their units."""
+    from stanwrap.report.plots.estimates import plot_contrasts  # slow to import
+
+    headline, design, prob = findings.headline, findings.design, findings.analysis.prob
+    terms = [term for term in design.effects if design.continuous.keys().isdisjoint(term)]
+    rows = {
+        _row_name(findings, term, size, len(terms) > 1): size
+        for term in terms
+        for size in headline.sizes(term)
+    }
+    if rows:
+        table = table_of(findings, list(rows.values()), pd.Index(rows))
+        yield picture(
+            plot_contrasts(table, prob, outcome=headline.name),
+            f"Differences in {headline.name}",
+            joined([means.note(findings, "Differences"), HPDI]),
+            exhibits.estimates_in_words(table, prob),
+        )
+
+
+def answer_columns(table: pd.DataFrame, prob: float) -> tuple[dict[Text, Iterable[Text]], str]:
+    """From a table of Answers, with the note that a withheld verdict needs."""
+    columns = exhibits.estimate_columns(table, prob, same_units=False)
+    if "d" in table:
+        sizes = table[["d", "d_lower", "d_upper"]].to_numpy()
+        columns[italic("d") + " [HPDI]"] = [
+            f"{apa.fixed(d)} {apa.interval(*ends)}".strip() for d, *ends in sizes
+        ]
+    withheld = table.reindex(columns=["withheld"])["withheld"].eq(True)
+    if "log_bf10" in table:
+        columns[BF10] = [
+            "" if np.isnan(value) else apa.bayes_factor(value, error) + "\N{DAGGER}" * is_withheld
+            for value, error, is_withheld in zip(
+                table["log_bf10"], table["error"], withheld, strict=True
+            )
+        ]
+    note = "\N{DAGGER} No verdict is given, because it rests on extreme values."
+    return columns, note * bool(withheld.any())
+
+
+def _row_name(findings: Findings, term: Term, size: Size, with_term: bool) -> str:
+    effect = ":".join(map(findings.labels, term))
+    name = f"{effect}: " * bool(with_term and size.pairs) + name_of(findings, size)
+    return name + f" (largest of {size.largest_of or 0:,})" * bool(size.largest_of)
+
+
+def _kinds(sizes: Iterable[Size]) -> str:
+    return " or ".join(sorted({"slope" if size.slopes else "difference" for size in sizes}))
+
+
+def _is_off_scale(estimand: Effects, size: Size) -> bool:
+    """A covariate's effect is on the link's scale, whatever the estimand."""
+    return bool(estimand.link) and size.question.estimand.scale is not estimand.estimand.scale
+
+
+def _key_simple_effects(findings: Findings, estimand: Effects) -> list[Size]:
+    """What a trial or a growth study reports: the difference at each visit, each group's slope."""
+    is_trial = findings.study.request.baseline is not None
+    every = (sizes for sizes in estimand.simple_effects.values() if len(sizes) <= _MAX_VISITS)
+    return [size for sizes in every for size in sizes if is_trial or size.slopes]
+
+
+def _opening(given: str) -> str:
+    return f"{given[0].upper()}{given[1:]}, the" if given else "The"
+
+
+def _in_words(findings: Findings, size: Size) -> tuple[str, str]:
+    """What kind of number it is, and which levels it compares."""
+    named, slopes = findings.level_name, listed(map(findings.labels, size.slopes))
+    pairs = [f"{named(f, later)} minus {named(f, earlier)}" for f, earlier, later in size.pairs]
+    kind = f"{'slope' if len(size.slopes) == 1 else 'joint slope'} per unit of {slopes}"
+    if not size.slopes:
+        kind = "difference of differences" if len(pairs) > 1 else "difference"
+    elif pairs:
+        kind = f"difference{' of differences' * (len(pairs) > 1)} in the {kind}"
+    level = f"from {findings.design.stated_against or 0:g}" * (not pairs and not size.slopes)
+    return kind, f"({', for '.join(pairs)})" if pairs else level
+
+
+def _number(findings: Findings, estimand: Effects, size: Size, with_d: bool) -> Text:
+    row = table_of(findings, [size], pd.RangeIndex(1), tested=with_d).iloc[0]
+    scale = f" on the {estimand.link} scale" * _is_off_scale(estimand, size)
+    return apa.estimate(row, findings.analysis.prob) + scale + _d(row)
+
+
+def _sentence(
+    findings: Findings, estimand: Effects, sizes: Sequence[Size], given: str, with_d: bool
+) -> Text:
+    kind, count = _in_words(findings, sizes[0])[0], sizes[0].largest_of
+    if not given and not with_d and findings.adjusted_for and sizes[0].question.contrast.by:
+        is_effect = findings.design.covariates.keys().isdisjoint(sizes[0].question.contrast.by)
+        kind = "adjusted " * is_effect + kind
+    kind = f"largest {kind}, of {count:,}," if count else kind
+    each = (
+        joined([_in_words(findings, s)[1], "was", _number(findings, estimand, s, with_d)])
+        for s in sizes
+    )
+    return f"{_opening(given)} {kind} " + series(each, ";") + "."
+
+
+def _simple_sentence(findings: Findings, estimand: Effects, sizes: Sequence[Size]) -> Text:
+    words = dict.fromkeys(_in_words(findings, size) for size in sizes)
+    adjusted, parts = "adjusted " * bool(findings.adjusted_for), []
+    for kind, pair in words:
+        each = (
+            f"for {findings.level_name(*size.at)}, " + _number(findings, estimand, size, False)
+            for size in sizes
+            if size.at and _in_words(findings, size)[1] == pair
+        )
+        parts.append(joined([f"The {adjusted}{kind}", pair, "was,", series(each, ";") + "."]))
+    return joined(parts)
+
+
+def _d(row: pd.Series) -> Text:
+    if not np.isfinite(row.get("d", np.nan)):
+        return ""
+    ends = apa.interval(row["d_lower"], row["d_upper"])
+    return ", " + equals(italic("d"), f"{apa.fixed(row['d'])} {ends}")
+
+
+def _trends(estimand: Effects, factor: str) -> pd.DataFrame:
+    return contrasts.contrasts(estimand.analysis, factor, estimand.asked, None, "poly").head(2)
+
+
+def _tested(findings: Findings, estimand: Effects, sizes: Sequence[Size]) -> pd.DataFrame:
+    """All the pairs of one factor get their corrections too."""
+    first, names = sizes[0], [_row_name(findings, (), size, False) for size in sizes]
+    index = pd.Index(names)
+    if first.at:
+        levels = [findings.labels.level(*size.at) for size in sizes if size.at]
+        index = pd.MultiIndex.from_arrays([levels, names])
+    if len(first.pairs) == 1 and not (first.slopes or first.largest_of):
+        by, within = first.pairs[0][0], first.at and first.at[0]
+        return contrasts.contrasts(findings.analysis, by, estimand.asked, within).set_axis(index)
+    return table_of(findings, sizes, index, tested=True)
+
+
+def _table(
+    findings: Findings, table: pd.DataFrame, title: str, notes: Sequence[Text], stubs: list[str]
+) -> Table:
+    analysis = findings.analysis
+    columns, withheld = answer_columns(table, analysis.prob)
+    sides = "" if analysis.hypothesis.directed else "two-sided and "
+    notes = [*notes, HPDI, method(findings), BF10 + f" is {sides}uncorrected."]
+    numbers = table.reindex(columns=["bf10", "log_bf10", "posterior_odds", "p_holm"]).astype(float)
+    prior_odds = numbers["posterior_odds"] / numbers["bf10"]
+    if (prior_odds < 1).any():  # a single pair needs no correction
+        odds = numbers["log_bf10"] + np.log(prior_odds)
+        columns["Odds"] = ["" if np.isnan(value) else apa.bayes_factor(value) for value in odds]
+        columns[italic("p") + subscript("Holm")] = numbers["p_holm"].map(apa.share)
+        notes.append(
+            "Odds are posterior odds, corrected for the number of pairs ("
+            + sources.CORRECTED_ODDS
+            + "). Holm's p is from the classical test of the same pair."
+        )
+    notes += ["The extreme values are included." * bool(findings.wild_rows), withheld]
+    return exhibits.table(title, table.index, columns, joined(notes), stubs=stubs)

@@ -1,0 +1,81 @@
+"""Continuous predictors: their lines over the data, and the thresholds of yes-or-no curves."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from stanwrap.document.blocks import Block, Text, joined
+from stanwrap.posterior.contrasts import contrasts_of
+from stanwrap.report import apa, contrasts, defaults, exhibits
+from stanwrap.report.exhibits import HPDI, picture
+from stanwrap.report.findings import Findings
+
+_MAX_LISTED = 6  # thresholds and their differences in one sentence
+
+
+def record(findings: Findings) -> list[dict[str, Any]]:
+    table = findings.thresholds
+    return [] if table is None else exhibits.records(table.reset_index())
+
+
+def printed(findings: Findings) -> Iterator[Block]:
+    if (table := findings.thresholds) is not None:
+        columns = exhibits.printed_estimates(table, findings.analysis.prob, "estimate")
+        corner = f"Threshold ({_measurement(findings)} at p = 0.5)"
+        yield exhibits.printed(corner, table.index, columns, "threshold", 10)
+
+
+def sentences(findings: Findings) -> Iterator[Text]:
+    if (table := _thresholds(findings)) is None:
+        return
+    prob, factors = findings.analysis.prob, findings.design.factors
+    opening = f"A typical participant's threshold, the {_measurement(findings)} at a chance of .5,"
+    if len(table) == 1:
+        yield f"{opening} was {apa.estimate(table.iloc[0], prob)}."
+    elif len(table) <= _MAX_LISTED:
+        names = [findings.level_name(factors[0].name, level) for level in factors[0].levels]
+        rows = [(name, apa.estimate(row, prob)) for name, row in table.iterrows()]
+        each = (f"for {name}, {row[1]}" for name, row in zip(names, rows, strict=False))
+        yield f"{opening} was, " + apa.series(each, ";") + "."
+        pairs = (f"({name}) was {estimate}" for name, estimate in rows[len(names) :])
+        yield "The difference " + apa.series(pairs, ";") + "."
+
+
+def exhibits_of(findings: Findings) -> Iterator[Block]:
+    from stanwrap.report.plots import curves  # slow to import
+
+    prob, headline, table = findings.analysis.prob, findings.headline, _thresholds(findings)
+    points = "Markers are means of the data" + ", and dots single observations" * (
+        not findings.study.is_proportion
+    )
+    legend = f"with {apa.percent(prob)} bands. {points}."
+    if table is not None:
+        name, (columns, note) = _measurement(findings), contrasts.answer_columns(table, prob)
+        text = joined([f"A typical participant's {name} at a chance of .5.", HPDI, note])
+        yield exhibits.table("Thresholds", table.index, columns, text, stubs=["Threshold"])
+        within = defaults.factors_shown(findings.design)[:1]
+        yield picture(
+            curves.plot_threshold(findings, None, 0.5, within),
+            f"Psychometric Curves of {headline.measure} Against {name}",
+            f"Curves are those of a typical participant, {legend} Bars mark the thresholds.",
+        )
+    for name in list(findings.design.continuous)[table is not None :]:
+        adjusted = f" adjusted for {apa.listed(findings.adjusted_for)},"
+        yield picture(
+            curves.plot_slopes(findings, headline, name, None),
+            f"Estimated and Observed {headline.measure} Against {findings.labels(name)}",
+            f"Lines are the model's estimates,{adjusted * bool(findings.adjusted_for)} {legend}",
+        )
+
+
+def _measurement(findings: Findings) -> str:
+    return findings.labels(next(iter(findings.design.continuous)))
+
+
+def _thresholds(findings: Findings) -> pd.DataFrame | None:
+    """With the user's labels."""
+    if (table := findings.thresholds) is None or len(table) == 1:
+        return None if table is None else table.set_axis([_measurement(findings)])
+    found = findings.labels.on_means(findings.headline.means([findings.design.factors[0].name]))
+    return table.set_axis([*found.labels, *contrasts_of(found).index])
