@@ -75,9 +75,8 @@ def printed(findings: Findings, estimand: Effects) -> Iterator[Block]:
         return
     names, sizes = zip(*rows, strict=True)
     table = table_of(findings, sizes, pd.Index(names))
-    columns = exhibits.printed_estimates(
-        table, findings.analysis.prob, "estimate", not design.measured
-    )
+    name = "mean" if estimand.average == "mean" else "estimate"
+    columns = exhibits.printed_estimates(table, findings.analysis.prob, name, not design.measured)
     columns["P(> 0)"] = [
         ">0.999" if p > 0.999 else "<0.001" if p < 0.001 else f"{p:.3f}" for p in table["p_above_0"]
     ]
