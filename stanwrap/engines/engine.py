@@ -10,7 +10,7 @@ from stanwrap.numerics.arrays import Floats
 from stanwrap.stan.run import Program
 
 
-class Engine(Protocol):
+class Density(Protocol):
     """Stan sees a `position`: `size` unconstrained numbers, of which zero is a good first guess.
 
     Every array here has a leading axis of draws.
@@ -30,6 +30,10 @@ class Engine(Protocol):
 
     def positions(self, values: Floats) -> Floats:
         """The inverse of `values`."""
+
+
+class Engine(Density, Protocol):
+    """A density that is the model's own, and so can also say how well the model predicts."""
 
     def row_log_predictive(self, values: Floats, rows: slice) -> Floats:
         """The log predictive density of each of these rows, given a position and the other rows."""

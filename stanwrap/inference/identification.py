@@ -1,13 +1,14 @@
-"""What the design alone shows: parameters the data cannot separate, and a fit with no error."""
+"""Parameters that the data cannot separate, and a fit with no error."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from stanwrap.base import limits
 from stanwrap.base.errors import ModelError, listing
 from stanwrap.families import FAMILIES
 from stanwrap.model.expression import linear_form, references
-from stanwrap.model.factor import NO_INDEX
+from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.model import Model
 from stanwrap.model.predictors import design
 from stanwrap.model.projection import Projection, project_within
@@ -15,6 +16,8 @@ from stanwrap.numerics.arrays import Floats, fits_exactly
 
 _MAX_CELLS = 50_000_000  # of the dense matrix; past it these checks would cost more than the fit
 _ROUNDING = 1e-9
+_NEARLY_ALL = 0.95
+_TIED = 0.5  # a rank correlation
 
 
 def redundancies(model: Model) -> list[str]:
@@ -29,6 +32,44 @@ def redundancies(model: Model) -> list[str]:
         if names and (tied := _tied(model, design(model, form, model.data)[1], names)):
             problems.append(_describe(model, *tied))
     return problems
+
+
+def confounded(model: Model, values: Floats, slowest: int) -> str | None:
+    """For a fit that failed its checks: what the data cannot tell apart, if that can be seen.
+
+    `slowest` is the column of the draws `values` that mixed worst.
+    """
+    if noise := FAMILIES[model.family].noise:
+        for factor in dict.fromkeys(group.factor for group in model.groups):
+            if _rows_explained(model, factor) >= _NEARLY_ALL * len(model.y):
+                return (
+                    f"The data cannot tell the effects of each {factor.name} apart from the noise, "
+                    f"{listing(noise)}: there are hardly more rows than such effects. Remove the "
+                    "highest-order one, or use rows that are single trials."
+                )
+    unindexed = model.columns(name for name, f in model.factors.items() if not f.columns)
+    others = [column for column in unindexed if column != slowest]
+    ranks = pd.DataFrame(values[:, others]).rank().corrwith(pd.Series(values[:, slowest]).rank())
+    if not ranks.abs().max() > _TIED:
+        return None
+    partner = int(ranks.abs().argmax())
+    return (
+        "The data can hardly tell "
+        + model.mention(model.labels[slowest])
+        + f" apart from {model.labels[others[partner]]}: their draws correlate at "
+        f"{ranks[partner]:.2f}. Remove one of them, or give it a tighter prior."
+    )
+
+
+def _rows_explained(model: Model, factor: Factor) -> int:
+    """The rank of the design of a factor's effects on the first argument, where that is linear."""
+    form = linear_form(model.predictors[FAMILIES[model.family].arguments[0].name].expression)
+    if form is None:
+        return 0
+    matrix = design(model, form, model.data)[1]
+    effects = [e for group in model.groups if group.factor == factor for e in group.effects]
+    own = np.column_stack([matrix[:, model.slices[e.name]].sum(axis=1) for e in effects])
+    return int(project_within(factor.codes(model.data), own, len(effects)).has_row.sum())
 
 
 def require_noise(model: Model) -> None:

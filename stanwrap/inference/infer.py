@@ -13,8 +13,9 @@ from stanwrap.base import limits
 from stanwrap.base.errors import ModelError, StanError, StanwrapError, suggest
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.engine import Engine
+from stanwrap.engines.integrated.engine import IntegratedEngine
 from stanwrap.engines.joint import JointEngine, compression
-from stanwrap.engines.joint.centring import engine_around
+from stanwrap.engines.joint.centring import centred_engine, engine_around
 from stanwrap.engines.multivariate.engine import MultivariateEngine
 from stanwrap.inference import laplace
 from stanwrap.inference.bounds import draws_against_bounds
@@ -23,6 +24,7 @@ from stanwrap.inference.mode import MAX_HESSIAN_SIZE, Mode, find_mode
 from stanwrap.inference.nuts import Pilot, run_pilot, sample_nuts
 from stanwrap.inference.posterior import Posterior, Sample
 from stanwrap.inference.quap import require_joint_mode, sample_quap
+from stanwrap.inference.reweighted import sample_reweighted
 from stanwrap.model.model import Model
 from stanwrap.stan import run
 
@@ -47,14 +49,11 @@ def infer(
     problems = redundancies(model)
     if method == "quap":
         require_joint_mode(model)
-        engine: Engine
-        engine = on_true_rows = JointEngine(model)
-        sample = sample_quap(on_true_rows, int(draws), seed)
+        engine = JointEngine(model)
+        sample, program = sample_quap(engine, int(draws), seed), engine.program
     else:
-        engine = engine_for(model)
-        sample = sample_posterior(engine, method, int(draws), seed)
+        sample, program = sample_model(model, method, int(draws), seed)
         problems += draws_against_bounds(model, sample.values)
-    program = engine.program
     return Posterior(
         model=model,
         name=textwrap.shorten(model.text, 60, placeholder=" ...") if name is None else str(name),
@@ -81,16 +80,31 @@ def checked_seed(seed: int | None) -> int:
     return int(seed)
 
 
-def sample_posterior(engine: Engine, method: str, draws: int, seed: int) -> Sample:
+def sample_model(model: Model, method: str, draws: int, seed: int) -> tuple[Sample, run.Program]:
+    """The draws, and the program that Stan ran for them."""
+    if method == "auto" and (reweighted := sample_reweighted(model, draws, seed)):
+        return reweighted
+    engine = engine_for(model)
+    if not isinstance(engine, JointEngine):
+        if method == "laplace":
+            return _insist_on_laplace(engine, draws, seed), engine.program
+        mode = _useful_mode(engine, seed)
+        if method == "auto" and (sample := _laplace_if_accurate(engine, mode, draws, seed)):
+            return sample, engine.program
+        if not (isinstance(engine, IntegratedEngine) and engine.is_slower_than_joint):
+            return sample_nuts(engine, mode, draws, seed), engine.program
+        engine = centred_engine(model)
+    return _sample_joint(engine, method, draws, seed), engine.program
+
+
+def _sample_joint(engine: JointEngine, method: str, draws: int, seed: int) -> Sample:
     """Where nodes stand in for rows, the draws are checked against the true likelihood.
 
     If that fails, Stan runs again with nodes that suit those draws, and at last on the true rows.
     """
-    if not isinstance(engine, JointEngine):
-        return _sample(engine, None, method, draws, seed)
     model, pilot = engine.model, None
     if model.groups and method != "laplace":
-        pilot = run_pilot(engine, seed)
+        pilot = _best_pilot(engine, seed)
         engine = engine_around(model, pilot.values, engine.cells)
     for is_last_try in (False, True):
         if engine.cells is engine.cells.exact:
@@ -107,15 +121,25 @@ def sample_posterior(engine: Engine, method: str, draws: int, seed: int) -> Samp
     return _sample(engine, pilot, method, draws, seed)
 
 
+def _best_pilot(engine: JointEngine, seed: int) -> Pilot:
+    """With few rows for each effect, the optimizer can end in a spike where the effects fit some
+    rows exactly. It holds no mass, and NUTS crawls there. Then pilots find the way from the first
+    guess instead, each scaled by the one before."""
+    pilot = run_pilot(engine, seed)
+    if not pilot.is_stuck:
+        return pilot
+    first = run_pilot(JointEngine(engine.model, cells=engine.cells), seed)
+    second = run_pilot(engine_around(engine.model, first.values, engine.cells), seed)
+    return max(pilot, first, second, key=lambda tried: tried.step_size)
+
+
 def _sample(engine: Engine, pilot: Pilot | None, method: str, draws: int, seed: int) -> Sample:
     if method == "laplace":
         return _insist_on_laplace(engine, draws, seed)
     if pilot:  # with group effects among the parameters, the mode is far from where the mass is
         return sample_nuts(engine, pilot, draws, seed)
-    groups = engine.model.groups
-    try_laplace = method == "auto" and all(g.factor.size >= laplace.FEW_LEVELS for g in groups)
     mode = _useful_mode(engine, seed)
-    if mode and try_laplace and (sample := _laplace_if_accurate(engine, mode, draws, seed)):
+    if method == "auto" and (sample := _laplace_if_accurate(engine, mode, draws, seed)):
         return sample
     return sample_nuts(engine, mode, draws, seed)
 
@@ -132,7 +156,9 @@ def _useful_mode(engine: Engine, seed: int) -> Mode | None:
     return mode if mode.is_maximum else None
 
 
-def _laplace_if_accurate(engine: Engine, mode: Mode, draws: int, seed: int) -> Sample | None:
+def _laplace_if_accurate(engine: Engine, mode: Mode | None, draws: int, seed: int) -> Sample | None:
+    if not mode or any(group.factor.size < laplace.FEW_LEVELS for group in engine.model.groups):
+        return None
     rng = np.random.default_rng(seed)
     try:
         weighted = laplace.weigh(engine, mode, draws, rng)

@@ -19,6 +19,7 @@ from stanwrap.numerics.importance import FAILING_PARETO_K, importance_weights
 FEW_LEVELS = 12  # below this, an sd's posterior has a long tail that no mode describes
 _NEAR_ZERO = 0.25  # an sd's 1% quantile, as a share of its median
 _TAIL = 0.05
+GOOD_PARETO_K = 0.5
 ADVICE = 'Use method="nuts", or the default "auto".'
 
 
@@ -63,7 +64,11 @@ def weigh(engine: Engine, mode: Mode, draws: int, rng: np.random.Generator) -> W
 
 def is_as_good_as_nuts(weighted: WeightedDraws, draws: int) -> bool:
     wanted = _proposal_count(draws) / 4  # NUTS gets about half its draws for an sd
-    return weighted.pareto_k < 0.5 and weighted.ess > wanted and weighted.tail_ess() > wanted / 2
+    return (
+        weighted.pareto_k < GOOD_PARETO_K
+        and weighted.ess > wanted
+        and weighted.tail_ess() > wanted / 2
+    )
 
 
 def has_sd_near_zero(model: Model, values: Floats) -> bool:
@@ -75,7 +80,7 @@ def has_sd_near_zero(model: Model, values: Floats) -> bool:
 def resample(
     engine: Engine, weighted: WeightedDraws, draws: int, rng: np.random.Generator
 ) -> Sample:
-    chosen = _systematic(weighted.weights, draws, rng)
+    chosen = rng.permutation(systematic(weighted.weights, draws, rng))
     ess = min(weighted.ess, _ess(np.bincount(chosen)))
     problems = []
     if weighted.pareto_k > FAILING_PARETO_K:
@@ -93,10 +98,10 @@ def resample(
     return Sample("laplace", values, tuple(problems), checks, importance_ess=ess)
 
 
-def _systematic(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
-    """Resample with as few repeats as the weights allow, in random order."""
+def systematic(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
+    """Resample with as few repeats as the weights allow, in order."""
     marks = (rng.random() + np.arange(draws)) / draws * weights.sum()
-    return rng.permutation(np.minimum(np.searchsorted(weights.cumsum(), marks), len(weights) - 1))
+    return np.minimum(np.searchsorted(weights.cumsum(), marks), len(weights) - 1)
 
 
 def _ess(weights: Floats | Ints) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stanwrap.base.errors import ModelError
-from stanwrap.engines.engine import Engine
+from stanwrap.engines.engine import Density
 from stanwrap.numerics.arrays import Floats
 from stanwrap.stan import run
 
@@ -20,7 +20,7 @@ class Mode:
     is_maximum: bool
 
 
-def find_mode(engine: Engine, *, jacobian: bool, seed: int) -> Mode:
+def find_mode(engine: Density, *, jacobian: bool, seed: int) -> Mode:
     mode = _optimize(engine, possible_start(engine, seed), jacobian, seed)
     if not mode.is_maximum:  # a saddle or a stalled search: step off it, and begin again
         start = mode.position + np.random.default_rng(seed).normal(0, 0.1, engine.size)
@@ -29,7 +29,7 @@ def find_mode(engine: Engine, *, jacobian: bool, seed: int) -> Mode:
     return mode
 
 
-def possible_start(engine: Engine, seed: int) -> Floats:
+def possible_start(engine: Density, seed: int) -> Floats:
     """The engine's first guess or, if the data are impossible there, a point nearby."""
     rng = np.random.default_rng(seed)
     for width in (0.0, 1.0, 3.0, 10.0):
@@ -43,12 +43,12 @@ def possible_start(engine: Engine, seed: int) -> Floats:
     )
 
 
-def is_possible(engine: Engine, positions: Floats) -> np.ndarray:
+def is_possible(engine: Density, positions: Floats) -> np.ndarray:
     with np.errstate(all="ignore"):
         return np.isfinite(engine.log_density(positions))
 
 
-def _optimize(engine: Engine, start: Floats, jacobian: bool, seed: int) -> Mode:
+def _optimize(engine: Density, start: Floats, jacobian: bool, seed: int) -> Mode:
     optimum = run.laplace(engine.program, start, jacobian=jacobian, seed=seed)
     curvatures, axes = np.linalg.eigh(-np.nan_to_num(optimum.hessian + optimum.hessian.T) / 2)
     factor = axes / np.sqrt(np.maximum(np.abs(curvatures), 1e-12))

@@ -1,15 +1,18 @@
 """Stan's NUTS, run again with more care for as long as its checks fail.
 
 Stan's own warm-up spends hundreds of iterations on a metric. Here that comes from the curvature at
-a mode or from a short pilot run, and the warm-up has only a step size to find.
+a mode or from a short pilot run, and the warm-up has only a step size to find. All the runs share a
+budget of gradients, which caps the depth of their trees, so that a hopeless model fails soon.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
 
-from stanwrap.engines.engine import Engine
+from stanwrap.engines.engine import Density
+from stanwrap.inference.identification import confounded
 from stanwrap.inference.laplace import FEW_LEVELS
 from stanwrap.inference.mode import Mode, is_possible, possible_start
 from stanwrap.inference.posterior import Sample
@@ -20,12 +23,17 @@ from stanwrap.stan import run
 
 CHAINS = 4
 _MAX_R_HAT = 1.01
-_MIN_ESS = 400
+MIN_ESS = 400
 # Where one level's effect alone is this slow it has several modes, and a longer run does not help.
 _MAX_EFFECT_R_HAT, _MIN_EFFECT_ESS = 1.05, 100
 _MAX_R_HAT_BESIDE_SLOW = 1.02  # those modes leave a trace in the parameters too
 _MAX_DENSE_SIZE = 60  # past this many parameters a dense metric costs more than it saves
 _REPAIRS = 3
+_MIN_CHECKED = 500  # draws of each chain
+# A gradient takes about 10 ns for each number in the program's data, so this is some 40 s in all.
+_WORK, _OVERHEAD = 4e9, 1000
+_MIN_GRADIENTS, _FEW_ROWS, _USUAL_DRAWS = 400_000, 1000, 4000  # more rows or draws earn more
+_SHORT_STEP = 0.03  # in the pilot's sds: its metric is far out
 _PILOT_WARMUP, _PILOT_DRAWS = 50, 50
 _PILOT_NOISE = 0.3  # about two standard errors of a log variance
 _MANY_LEVELS = 30  # with which an sd's posterior is tame enough for long steps
@@ -48,8 +56,12 @@ class Pilot:
     step_size: float
     has_diverged: bool
 
+    @property
+    def is_stuck(self) -> bool:
+        return self.step_size < _SHORT_STEP
 
-def run_pilot(engine: Engine, seed: int) -> Pilot:
+
+def run_pilot(engine: Density, seed: int) -> Pilot:
     """A short run, for an engine whose positions are already near standard normal."""
     rng = np.random.default_rng([seed, 2])
     chains = run.sample(
@@ -66,13 +78,29 @@ def run_pilot(engine: Engine, seed: int) -> Pilot:
     return Pilot(values, float(chains.stats["step_size"].mean()), has_diverged)
 
 
-def sample_nuts(engine: Engine, guide: Mode | Pilot | None, draws: int, seed: int) -> Sample:
+def sample_nuts(
+    engine: Density,
+    guide: Mode | Pilot | None,
+    draws: int,
+    seed: int,
+    checked: Sequence[str] | None = None,
+) -> Sample:
+    """`checked` names the parameters that the engine samples, if it leaves out the others."""
     rng = np.random.default_rng(seed)
-    settings = _first_settings(engine, guide)
+    settings, budget = _first_settings(engine, guide), _budget(engine, draws)
+    each, steps = ceil(draws / CHAINS), 0.0
     for repair in range(_REPAIRS + 1):
-        sample = _run(engine, guide, settings, ceil(draws / CHAINS), rng)
+        # Few draws cannot show that the chains agree, so more are checked than kept.
+        thin = max(settings.thin, ceil(_MIN_CHECKED / each))
+        affordable = budget / (CHAINS * (settings.warmup + each * thin))
+        depth = min(settings.max_depth, int(np.log2(max(affordable, 1) + 1)))
+        if repair and 2**depth < steps:  # it could do no better than the last run
+            break
+        allowed = replace(settings, max_depth=depth, thin=thin)
+        sample, gradients = _run(engine, guide, allowed, each, rng, checked)
+        budget, steps = budget - gradients, float(sample.sampler["n_steps"].mean())
         checks = sample.checks
-        has_mixed = _chains_agree(checks) and checks["ess"] >= _MIN_ESS
+        has_mixed = _chains_agree(checks) and checks["ess"] >= MIN_ESS
         if not checks["divergences"] and (has_mixed or repair > 1):
             break
         if checks["divergences"]:
@@ -85,10 +113,19 @@ def sample_nuts(engine: Engine, guide: Mode | Pilot | None, draws: int, seed: in
     return sample
 
 
-def _first_settings(engine: Engine, guide: Mode | Pilot | None) -> _Settings:
+def _budget(engine: Density, draws: int) -> float:
+    """How many gradients all the runs may take. A clock would make the draws differ by machine."""
+    cost = _OVERHEAD + sum(np.size(value) for value in engine.program.data.values())
+    by_rows = _MIN_GRADIENTS * max(1, len(engine.model.y) / _FEW_ROWS)
+    return max(_WORK / cost, by_rows) * max(1, draws / _USUAL_DRAWS)
+
+
+def _first_settings(engine: Density, guide: Mode | Pilot | None) -> _Settings:
     if not isinstance(guide, Pilot):
         return _Settings(150, 0.9, False) if guide else _Settings(300, 0.9, True)
     levels = min(group.factor.size for group in engine.model.groups)
+    if guide.is_stuck:
+        return _Settings(300, 0.9, True)
     if guide.has_diverged or levels < FEW_LEVELS:
         return _Settings(100, 0.95, False)
     if levels < _MANY_LEVELS:
@@ -99,7 +136,7 @@ def _first_settings(engine: Engine, guide: Mode | Pilot | None) -> _Settings:
 
 
 def _starts_and_metric(
-    engine: Engine, guide: Mode | Pilot | None, rng: np.random.Generator, seed: int
+    engine: Density, guide: Mode | Pilot | None, rng: np.random.Generator, seed: int
 ) -> tuple[Floats, Floats | None]:
     noise = rng.standard_normal((CHAINS, engine.size))
     if isinstance(guide, Mode):
@@ -120,16 +157,17 @@ def _starts_and_metric(
 
 
 def _run(
-    engine: Engine,
+    engine: Density,
     guide: Mode | Pilot | None,
     settings: _Settings,
     each: int,
     rng: np.random.Generator,
-) -> Sample:
+    checked: Sequence[str] | None,
+) -> tuple[Sample, int]:
+    """The draws, and how many gradients they took."""
     seed = int(rng.integers(2**31))
     starts, metric = _starts_and_metric(engine, guide, rng, seed)
-    # Few draws cannot show that the chains agree, so more are checked than kept.
-    thin = max(settings.thin, ceil(500 / each))
+    thin = settings.thin
     chains = run.sample(
         engine.program,
         starts,
@@ -142,15 +180,16 @@ def _run(
         adapt_metric=settings.adapt_metric,
     )
     values = engine.values(chains.positions.reshape(-1, engine.size), rng)
-    checks, problems = _check(engine.model, values, chains.stats)
+    checks, problems = _check(engine.model, values, chains.stats, checked)
     kept = {name: stat[:, ::thin] for name, stat in chains.stats.items()}
-    return Sample("nuts", np.ascontiguousarray(values[::thin]), problems, checks, CHAINS, kept)
+    values = np.ascontiguousarray(values[::thin])
+    return Sample("nuts", values, problems, checks, CHAINS, kept), chains.gradients
 
 
 def _check(
-    model: Model, values: Floats, stats: dict[str, Floats]
+    model: Model, values: Floats, stats: dict[str, Floats], checked: Sequence[str] | None
 ) -> tuple[dict[str, float], tuple[str, ...]]:
-    columns, effects = _columns_to_check(model, values)
+    columns, effects = (model.columns(checked), []) if checked else _columns_to_check(model, values)
     r_hats, sizes = _convergence(values[:, columns])
     divergences = int(stats["diverging"].sum())
     checks = {"r_hat": float(r_hats.max()), "ess": float(sizes.min()), "divergences": divergences}
@@ -162,7 +201,7 @@ def _check(
     problems = []
     if divergences:
         problems.append(
-            f"{divergences:,} of NUTS's transitions diverged even with small steps, so part of the "
+            f"{divergences:,} of NUTS's transitions diverged, so part of the "
             "posterior was not explored. Tighten the priors, above all on the sds, or simplify "
             "the model."
         )
@@ -174,7 +213,7 @@ def _check(
             f"{r_hats.max():.3f}). The model may have several modes, or parameters that the data "
             "cannot tell apart. Tighten the priors or simplify it."
         )
-    if sizes.min() < _MIN_ESS:
+    if sizes.min() < MIN_ESS:
         problems.append(
             "The draws of "
             + model.mention(model.labels[columns[int(sizes.argmin())]])
@@ -182,6 +221,8 @@ def _check(
             f"{sizes.min():.0f} independent ones, too few for an interval. Ask for more draws, "
             "or tighten the priors."
         )
+    if problems and (found := confounded(model, values, columns[int(sizes.argmin())])):
+        problems.append(found)
     if _has_slow_effect(checks) and not problems:
         worst = int(effect_sizes.argmin())
         problems.append(
@@ -201,6 +242,10 @@ def _has_slow_effect(checks: dict[str, float]) -> bool:
 
 def _chains_agree(checks: dict[str, float]) -> bool:
     return checks["r_hat"] <= (_MAX_R_HAT_BESIDE_SLOW if _has_slow_effect(checks) else _MAX_R_HAT)
+
+
+def lowest_ess(values: Floats) -> float:
+    return float(_convergence(values)[1].min())
 
 
 @np.errstate(all="ignore")  # a chain that never moved

@@ -36,9 +36,12 @@ class ImportanceWeights:
         return np.exp(self.log_weights)
 
     @property
+    def are_even(self) -> np.ndarray:
+        return self.weights.max(axis=-1) * self.log_weights.shape[-1] < _HARMLESS_WEIGHT
+
+    @property
     def is_reliable(self) -> np.ndarray:
-        largest = self.weights.max(axis=-1) * self.log_weights.shape[-1]
-        has_mean = (self.pareto_k <= FAILING_PARETO_K) | (largest < _HARMLESS_WEIGHT)
+        has_mean = (self.pareto_k <= FAILING_PARETO_K) | self.are_even
         return has_mean & np.isfinite(self.log_mean)
 
 

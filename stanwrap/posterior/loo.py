@@ -18,7 +18,7 @@ from tqdm import tqdm
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.engine import Engine
 from stanwrap.families.likelihood import row_log_likelihood
-from stanwrap.inference.infer import infer, sample_posterior
+from stanwrap.inference.infer import infer, sample_model
 from stanwrap.inference.posterior import Posterior
 from stanwrap.model.factor import Factor
 from stanwrap.numerics.arrays import Floats, Ints, chunks
@@ -133,7 +133,7 @@ def _refit(engine: Engine, unit: Factor, levels: Ints, seed: int) -> tuple[Float
     progress = tqdm(levels, desc=f"Refitting without each {unit.name}", delay=5, leave=False)
     for k, level in enumerate(progress):
         table = model.table.without(unit.codes(model.data) == level, "left out")
-        sample = sample_posterior(engine_for(replace(model, table=table)), "auto", draws, seed)
+        sample, _ = sample_model(replace(model, table=table), "auto", draws, seed)
         log_predictive = engine.unit_log_predictive(sample.values, unit)[:, level]
         elpds[k] = _log_mean(log_predictive)
         variances[k] = np.var(np.exp(log_predictive - elpds[k])) / min(

@@ -5,13 +5,17 @@ Every program has one parameter, the unconstrained `vector[D] position`, so arra
 
 import json
 import os
-from collections.abc import Mapping
+import threading
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from stanwrap.base.progress import progress
 from stanwrap.stan import build, toolchain
 from stanwrap.stan.workspace import Workspace, workspace
 
@@ -26,6 +30,7 @@ _STATS = {
     "acceptance_rate": "accept_stat__",
 }
 _STAT_TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
+_POLL_SECONDS = 1
 _ALL_DIGITS = 17  # the default of 8 is too few for a mode
 
 
@@ -48,6 +53,7 @@ class Laplace:
 class Chains:
     positions: np.ndarray  # (chains, draws, D)
     stats: dict[str, np.ndarray]  # each (chains, draws)
+    gradients: int  # how many all the chains took, warm-up included
 
 
 def version(program: Program | None = None) -> str:
@@ -107,7 +113,10 @@ def sample(
     `inverse_metric` holds variances, or a covariance matrix for a dense metric. Without
     `adapt_metric` the warm-up keeps it and tunes the step size alone.
     """
-    with workspace(program.source, program.data) as space:
+    with (
+        workspace(program.source, program.data) as space,
+        _followed(space.folder, len(starts) * (warmup + draws)),
+    ):
         settings = _settings(space, seed)
         if inverse_metric is not None:
             metric = (inverse_metric + inverse_metric.T) / 2  # Stan allows for no rounding
@@ -128,16 +137,42 @@ def sample(
             iter_sampling=draws,
             adapt_delta=adapt_delta,
             max_treedepth=max_depth,
+            save_warmup=True,
             show_progress=False,
         )
-        columns = fit.method_variables()
+        table, place = fit.draws(inc_warmup=True), fit.column_names.index
         stats: dict[str, np.ndarray] = {
-            name: columns[column].T.astype(_STAT_TYPES.get(name, float))
+            name: table[warmup:, :, place(column)].T.astype(_STAT_TYPES.get(name, float))
             for name, column in _STATS.items()
         }
-        first = fit.column_names.index("position[1]")
-        positions = fit.draws()[:, :, first : first + starts.shape[1]]
-    return Chains(np.ascontiguousarray(positions.transpose(1, 0, 2)), stats)
+        first = place("position[1]")
+        positions = table[warmup:, :, first : first + starts.shape[1]]
+    gradients = int(table[:, :, place("n_leapfrog__")].sum())
+    return Chains(np.ascontiguousarray(positions.transpose(1, 0, 2)), stats, gradients)
+
+
+@contextmanager
+def _followed(folder: Path, iterations: int) -> Iterator[None]:
+    """Show progress by the rows in the chains' files. cmdstanpy's bars know nothing of pipes."""
+    is_over, read = threading.Event(), Counter[Path]()
+
+    def follow() -> None:
+        while not is_over.wait(_POLL_SECONDS):
+            for path in folder.glob("*.csv"):
+                with suppress(OSError), path.open("rb") as file:
+                    file.seek(read[path])
+                    rows = (line for line in file if line.endswith(b"\n"))
+                    sizes = [(len(row), not row.startswith((b"#", b"lp__"))) for row in rows]
+                    read[path] += sum(size for size, _ in sizes)
+                    advance(sum(is_draw for _, is_draw in sizes))
+
+    with progress("Sampling", iterations) as advance:
+        (follower := threading.Thread(target=follow, daemon=True)).start()
+        try:
+            yield
+        finally:
+            is_over.set()
+            follower.join()
 
 
 def log_density(program: Program, position: np.ndarray, *, jacobian: bool) -> float:

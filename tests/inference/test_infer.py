@@ -7,7 +7,9 @@ from scipy import stats
 
 import stanwrap as sw
 from stanwrap.engines.choose import engine_for
+from stanwrap.engines.joint import JointEngine
 from stanwrap.inference import laplace, mode, nuts
+from stanwrap.inference.identification import confounded
 from stanwrap.language.build import build_model
 from stanwrap.stan import run
 
@@ -175,3 +177,27 @@ def test_a_known_sigma_gives_the_conjugate_normal():
     y = pd.Series([1.0, 3.0, 2.0, 6.0])
     row = sw.fit("y ~ dnorm(m, 2); m ~ dnorm(0, 1)", {"y": y}, seed=1).summary().loc["m"]
     assert (row["mean"], row["sd"]) == pytest.approx((1.5, 0.5**0.5), abs=0.04)
+
+
+def test_a_model_that_the_design_cannot_identify_stays_within_its_budget(monkeypatch):
+    monkeypatch.setattr(nuts, "_WORK", 0)
+    monkeypatch.setattr(nuts, "_MIN_GRADIENTS", 40_000)
+    real, gradients = run.sample, []
+
+    def sample(*arguments, **settings):
+        gradients.append((chains := real(*arguments, **settings)).gradients)
+        return chains
+
+    monkeypatch.setattr(run, "sample", sample)
+    model = build_model("extra ~ group + (group|ID)", sw.example("sleep"))
+    problems = nuts.sample_nuts(JointEngine(model), None, 4000, seed=1).problems
+    assert sum(gradients) <= 40_000
+    assert "cannot tell the effects of each ID apart from the noise, sigma" in problems[-1]
+
+
+def test_two_parameters_that_move_together_are_named():
+    model = build_model("extra ~ group", sw.example("sleep"))
+    values = np.random.default_rng(0).normal(size=(500, len(model.labels)))
+    assert confounded(model, values, 1) is None
+    values[:, 2] -= 3 * values[:, 1]
+    assert f"{model.labels[1]} apart from {model.labels[2]}" in confounded(model, values, 1)

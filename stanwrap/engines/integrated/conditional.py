@@ -5,39 +5,31 @@ from functools import cached_property
 import numpy as np
 
 from stanwrap.engines.integrated.reduction import Reduction, symmetric_index
-from stanwrap.model.links import LINKS
+from stanwrap.engines.integrated.sampled import variance_components
 from stanwrap.numerics.arrays import Floats
 
 
 class Conditional:
     """For a batch of draws. Matrices per pattern are shaped (slot, slot, draw, pattern)."""
 
-    def __init__(self, reduction: Reduction, theta: Floats, correlations: list[Floats]) -> None:
+    def __init__(
+        self, reduction: Reduction, theta: Floats, sigma: Floats, choleskys: list[Floats]
+    ) -> None:
         self.reduction, layout = reduction, reduction.layout
         self.draws, self.n_integrated = len(theta), len(layout.integrated_columns)
-        sigma = LINKS[layout.sigma_link].invert(layout.sigma(theta))
         self.is_valid = (sigma > 0).all(axis=1)
         self.variances = np.where(self.is_valid[:, None], sigma, reduction.spread) ** 2
         ones = np.ones((self.draws, 1))
         self.known_weights = np.hstack([reduction.anchor - theta[:, layout.theta_in_mu], ones])
 
-        sds, start = layout.sd(theta), 0
-        components, self._block_factors, crossed = [ones, self.variances], [], []
-        for group, correlation in zip(layout.model.groups, correlations, strict=True):
-            group_sds = sds[:, start : (start := start + len(group.effects))]
-            cholesky = group_sds[:, :, None] * correlation
-            if group.factor != layout.block:
-                crossed.append((cholesky, group.factor.size))
-                continue
-            self._block_factors.append(cholesky)
-            components.append(
-                (cholesky @ cholesky.mT).reshape(self.draws, -1)
-                if group.correlation
-                else group_sds**2
-            )
+        in_block = {k: cholesky for k, cholesky in enumerate(choleskys) if layout.in_block[k]}
+        self._block_factors = list(in_block.values())
+        components = variance_components(layout, np.sqrt(self.variances), in_block)
+        groups = enumerate(layout.model.groups)
+        crossed = [(choleskys[k], group.factor.size) for k, group in groups if k not in in_block]
 
         shape = self.draws, len(reduction.pairs[0]), len(reduction.r)
-        packed = (np.hstack(components) @ reduction.variance_table.T).reshape(shape)
+        packed = (components @ reduction.variance_table.T).reshape(shape)
         covariances = packed.transpose(1, 0, 2)[symmetric_index(reduction.n_slots)]
         self.precisions, self.log_determinants = _invert(covariances)
         packed = self.precisions[reduction.pairs].transpose(1, 0, 2).reshape(self.draws, -1)

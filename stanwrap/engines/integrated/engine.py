@@ -5,48 +5,36 @@ from functools import cached_property
 
 import numpy as np
 
-from stanwrap.engines.coordinates import Coordinates
 from stanwrap.engines.integrated import leave_out
 from stanwrap.engines.integrated.conditional import Conditional
 from stanwrap.engines.integrated.layout import Layout, NotIntegrable
 from stanwrap.engines.integrated.reduction import Reduction
-from stanwrap.engines.sd_transform import SdTransform
+from stanwrap.engines.integrated.sampled import Sampled
 from stanwrap.model.factor import Factor
-from stanwrap.model.links import LINKS
 from stanwrap.model.model import Model
 from stanwrap.numerics.arrays import Floats, chunks
 from stanwrap.stan.render import render
 from stanwrap.stan.run import Program
+
+_QUICK, _MORE_STEPS = 200_000, 3
 
 
 class IntegratedEngine:
     def __init__(self, model: Model) -> None:
         """Raises NotIntegrable where the model does not suit this engine."""
         self.model = model
-        self._layout = Layout(model)
-        self._reduction = Reduction(self._layout)
-        guess, uncertainty, self._warp = self._first_guess()
-        self._coordinates = Coordinates(model, self._layout.sampled, guess, uncertainty)
-        self.size = self._coordinates.size
+        self._layout = Layout(model).if_small()
+        self._reduction = rough = Reduction(self._layout)
+        self._sampled = Sampled(self._layout, rough.noise, rough.anchor, rough.anchor_sds)
+        self.size = self._sampled.size
         if not self.size:  # sigma is known and every prior normal: Stan would have nothing to do
             raise NotIntegrable
 
     @cached_property
     def program(self) -> Program:
         layout, reduction = self._layout, self._reduction
-        data = self._coordinates.stan_data() | {
-            "n_position": self.size,
-            "n_sigmas": reduction.n_sigmas,
-            "sigma_offset": layout.sigma.offset,
-            "sigma_design": layout.sigma.matrix.ravel(order="F"),
-            "sigma_is_logged": int(layout.sigma_link == "log"),
+        data = self._sampled.stan_data() | {
             "residual_df": reduction.residual_df,
-            "sd_offset": layout.sd.offset,
-            "sd_design": layout.sd.matrix.ravel(order="F"),
-            "n_warped": len(self._warp.columns),
-            "warped": self._warp.columns + 1,
-            "knee": self._warp.knee,
-            "shift": self._warp.shift,
             "in_block": np.array(layout.in_block, dtype=int),
             "n_slots": reduction.n_slots,
             "n_slot_pairs": len(reduction.pairs[0]),
@@ -64,14 +52,20 @@ class IntegratedEngine:
         }
         return Program(render("integrated.stan"), data)
 
+    @property
+    def is_slower_than_joint(self) -> bool:
+        """Whether NUTS had better sample every effect, for all that it then takes more steps."""
+        layout, reduction = self._layout, self._reduction
+        tables = reduction.product_table.size + reduction.variance_table.size
+        own = 3 * tables + layout.n_shared**3 / 5  # nanoseconds for a gradient, roughly
+        return own > max(_QUICK, _MORE_STEPS * (20 * layout.matrix.nnz + 80 * len(layout.y)))
+
     def log_density(self, positions: Floats) -> Floats:
-        warped, log_jacobian = self._warp.apply(positions)
-        log_prior = self._coordinates.log_prior(warped) + log_jacobian
-        return log_prior + self._log_likelihood(self._reduction, positions)
+        return self._sampled.log_prior(positions) + self._log_likelihood(self._reduction, positions)
 
     def values(self, positions: Floats, rng: np.random.Generator) -> Floats:
         layout = self._layout
-        values = self._coordinates.values(self._warp.apply(positions)[0])
+        values = self._sampled.values(positions)
         width = self._reduction.r[0].size * layout.block.size + len(self.model.labels)
         for draws, given in self._batches(self._reduction, positions, width):
             batch = values[draws]
@@ -82,7 +76,7 @@ class IntegratedEngine:
         return values
 
     def positions(self, values: Floats) -> Floats:
-        return self._warp.undo(self._coordinates.positions(values))
+        return self._sampled.positions(values)
 
     def row_log_predictive(self, values: Floats, rows: slice) -> Floats:
         width = len(self.model.y[rows]) * self._layout.n_shared // 16
@@ -92,8 +86,9 @@ class IntegratedEngine:
     def unit_log_predictive(self, values: Floats, unit: Factor) -> Floats:
         positions = self.positions(values)
         try:
-            is_block = unit == self._layout.block
-            reduction = self._reduction if is_block else Reduction(Layout(self.model, block=unit))
+            reduction = self._reduction
+            if unit != self._layout.block:
+                reduction = Reduction(Layout(self.model, block=unit).if_small())
         except NotIntegrable:
             return self._log_predictive_by_dropping(positions, unit)
         width = len(reduction.cell_level) * reduction.layout.n_shared**2
@@ -131,33 +126,4 @@ class IntegratedEngine:
         """`width` is how many more numbers per draw the caller will need."""
         base_width = len(reduction.r) * reduction.n_slots**2 + reduction.layout.n_shared**2
         for draws in chunks(len(positions), 4 * base_width + width):
-            warped, _ = self._warp.apply(positions[draws])
-            theta = self._coordinates.theta(warped)
-            correlations = self._coordinates.correlation_factors(warped)
-            yield draws, Conditional(reduction, theta, correlations)
-
-    def _first_guess(self) -> tuple[Floats, Floats, SdTransform]:
-        """Rough values and uncertainties for the sampled parameters, in the outcome's units."""
-        layout, reduction, model = self._layout, self._reduction, self.model
-        theta, uncertainty = np.ones((2, len(layout.theta_columns)))
-
-        in_sigma = layout.sigma.matrix.any(axis=0)
-        design = layout.sigma.matrix[:, in_sigma]
-        wanted = LINKS[layout.sigma_link].apply(np.asarray(reduction.noise)) - layout.sigma.offset
-        theta[in_sigma] = np.linalg.lstsq(design, wanted)[0]
-        unit = 1.0 if layout.sigma_link == "log" else reduction.noise
-        uncertainty[in_sigma] = unit / np.abs(design).max(axis=0)
-
-        effects = [(group, effect) for group in model.groups for effect in group.effects]
-        levels = np.zeros(len(theta))
-        for (group, effect), sd_row in zip(effects, layout.sd.matrix, strict=True):
-            squares = np.sum(layout.matrix[:, model.slices[effect.name]].data ** 2) or 1.0
-            standard_error = reduction.noise * np.sqrt(group.factor.size / squares)
-            theta[sd_row > 0] = uncertainty[sd_row > 0] = standard_error
-            levels += group.factor.size * (sd_row > 0)
-
-        theta[layout.theta_in_mu] = reduction.anchor
-        uncertainty[layout.theta_in_mu] = reduction.anchor_sds
-        guesses = np.ones((2, len(model.labels)))
-        guesses[:, layout.theta_columns] = theta, uncertainty
-        return guesses[0], guesses[1], SdTransform(np.flatnonzero(levels), levels[levels > 0])
+            yield draws, Conditional(reduction, *self._sampled.scales(positions[draws]))

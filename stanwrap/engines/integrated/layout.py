@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from stanwrap.numerics.arrays import Floats, Ints
 
 # Past these sizes a gradient costs more than sampling everything does.
 _MAX_SIGMAS = 64
+_MAX_SAMPLED = 400
 _MAX_SHARED_COLUMNS = 400
 _MAX_SHARED_CELLS = 150_000_000
 
@@ -76,8 +78,7 @@ class Layout:
         self.matrix = sparse.csc_array(matrix @ self.add_means)
         self.theta_in_mu = np.flatnonzero(np.diff(self.matrix.indptr)[self.theta_columns])
         self.n_shared = len(self.integrated_columns) + len(self.theta_in_mu) + 1
-        too_many_cells = self.n_shared * len(self.y) > _MAX_SHARED_CELLS
-        if max(self.n_shared, len(self.theta_columns)) > _MAX_SHARED_COLUMNS or too_many_cells:
+        if len(self.theta_columns) > _MAX_SAMPLED:
             raise NotIntegrable
 
         self.sigma_link = sigma.link
@@ -85,6 +86,12 @@ class Layout:
         sds = [self._in_theta(*self._linear(e.sd, model.data.iloc[:1])) for e in effects]
         stacked = np.reshape(sds, (len(effects), len(self.theta_columns) + 1))
         self.sd = Affine(stacked[:, 0], stacked[:, 1:])
+
+    def if_small(self) -> Self:
+        """Raises NotIntegrable where the shared columns are too many to be held densely."""
+        if self.n_shared > _MAX_SHARED_COLUMNS or self.n_shared * len(self.y) > _MAX_SHARED_CELLS:
+            raise NotIntegrable
+        return self
 
     @cached_property
     def level(self) -> Ints:
