@@ -31,7 +31,7 @@ def draws_against_bounds(model: Model, values: Floats) -> list[str]:
 
 def mode_on_bounds(model: Model, quadratic: Quadratic) -> list[str]:
     """For quap every bound counts, since a mode there is not the top of a parabola."""
-    return [text for on_bound in _modes_at(model, quadratic) for text in _describe(*on_bound)]
+    return [text for found in _modes_at(model, quadratic) for text in _describe(model, *found)]
 
 
 def is_on_bound(model: Model, quadratic: Quadratic) -> np.ndarray:

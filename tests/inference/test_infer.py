@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import stanwrap as sw
+from stanwrap.base.private import named
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.joint import JointEngine
 from stanwrap.inference import laplace, mode, nuts
@@ -169,7 +170,7 @@ def test_one_slow_effect_is_named_and_causes_no_second_run(monkeypatch):
     monkeypatch.setattr(engine, "values", with_one_chain_apart)
     guide = mode.find_mode(engine, jacobian=True, seed=1)
     [problem] = nuts.sample_nuts(engine, guide, 4000, seed=1).problems
-    assert "moved slowly through Intercept|ID[10]" in problem
+    assert "moved slowly through Intercept|ID[10]" in named(problem)
     assert len(calls) == 1
 
 

@@ -82,7 +82,7 @@ def test_a_seed_gives_the_same_few_draws(data):
 
 
 def test_more_than_400_effects_in_both_groupings():
-    fit = sw.fit(MAXIMAL, simulate(210, 205, kept=0.2), seed=1)
+    fit = sw.fit(MAXIMAL, simulate(205, 202, kept=0.15), seed=1)
     assert "pareto_k" in fit.posterior.checks
     table = fit.summary().loc[["x", "sd(x|S)", "sd(x|I)", "sigma"]]
     assert (abs(table["mean"] - [0.3, 0.6, 0.4, 1]) < 3.5 * table["sd"]).all()

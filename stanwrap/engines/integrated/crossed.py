@@ -145,8 +145,8 @@ class CrossedModel:
                 g = g.reshape(-1, width)
                 s = (self._s_table @ weights).reshape(width, width)
                 s[np.ix_(fixed, fixed)] += self._prior
-                for places, precision in precisions:
-                    s[places] += precision[k]
+                for entries, precision in precisions:
+                    s[entries] += precision[k]
                 s[-1, -1] += 1  # keeps the matrix positive definite when the fit is perfect
                 factor = np.linalg.cholesky(s - g.T @ g)
                 pivots = factor.diagonal()
