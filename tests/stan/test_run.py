@@ -114,8 +114,8 @@ def test_nuts_recovers_the_distribution(options):
 
 
 def test_a_fixed_metric_is_kept_and_the_step_size_makes_up_for_it():
-    kept = chains(inverse_metric=COVARIANCE * 100, adapt_metric=False, draws=1)
-    adapted = chains(inverse_metric=COVARIANCE * 100, draws=1)
+    kept = chains(inverse_metric=COVARIANCE * 100, adapt_metric=False, draws=2)
+    adapted = chains(inverse_metric=COVARIANCE * 100, draws=2)
     assert np.all((kept.stats["step_size"] > 0.05) & (kept.stats["step_size"] < 0.2))
     assert np.all(adapted.stats["step_size"] > 0.4)
 
