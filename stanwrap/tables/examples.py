@@ -22,6 +22,7 @@ FILES = {
     "laptop_urry": "laptop_urry.csv",
     "speed_acc": "speed_acc.csv.gz",
     "ovary": "ovary.csv",
+    "schools": "schools.csv",
     "weapon_prime": "weapon_prime_standin.csv",
     "facial_feedback": "facial_feedback_standin.csv",
 }
@@ -34,7 +35,7 @@ def example(name: str) -> pd.DataFrame:
     ----------
     name : str
         Real studies: "sleep", "sleepstudy", "stroop", "wine", "cbpp", "btheb", "laptop_urry",
-        "speed_acc" and "ovary". Textbook examples: "puzzles" and "obk_long". Synthetic stand-ins:
+        "speed_acc", "ovary" and "schools". Textbook examples: "puzzles" and "obk_long". Synthetic:
         "weapon_prime" and "facial_feedback".
 
     Returns

@@ -9,9 +9,11 @@ from scipy import linalg, special, stats
 
 import stanwrap as sw
 from stanwrap.dependent import jasp
-from stanwrap.dependent.design import find_design
+from stanwrap.dependent.find_design import find_design
 from stanwrap.dependent.model_tables import candidate_models
 from stanwrap.dependent.prepare import prepare
+from stanwrap.dependent.request import Request
+from stanwrap.report.findings import Findings
 
 ROLES = {"outcome": "y", "subject": "s"}
 
@@ -23,14 +25,17 @@ def as_jasp(data, seed=1, **roles):
 def test_puzzles_agree_with_lmbf():
     analysis = as_jasp(sw.example("puzzles"), outcome="RT", subject="ID", within=["shape", "color"])
     names = ["shape", "color", "shape + color", "shape + color + shape:color"]
-    models, effects = analysis.models()["bf10"], analysis.bayes_factors()["bf10"]
+    models, effects = (
+        sw.Result(analysis).models()["bf10"],
+        sw.Result(analysis).bayes_factors()["bf10"],
+    )
     assert list(models[names]) == pytest.approx([1.68, 1.96, 3.69, 1.38], rel=0.02)
     assert list(effects) == pytest.approx([1.81, 2.11, 0.375], rel=0.02)
 
 
 def test_two_groups_get_the_two_sample_test_of_bayesfactor():
     analysis = as_jasp(sw.example("laptop_urry"), outcome="overall", between="condition")
-    assert analysis.bayes_factors()["bf10"].item() == pytest.approx(0.2289, rel=1e-3)
+    assert sw.Result(analysis).bayes_factors()["bf10"].item() == pytest.approx(0.2289, rel=1e-3)
 
 
 def test_trials_are_averaged_and_incomplete_subjects_left_out(study):
@@ -39,8 +44,10 @@ def test_trials_are_averaged_and_incomplete_subjects_left_out(study):
     means = means[means.groupby("s").y.transform("size") == 6]
     assert means.s.nunique() < data.s.nunique()
     trials, averaged = (as_jasp(d, **ROLES, within=["a", "b"]) for d in (data, means))
-    pd.testing.assert_frame_equal(trials.bayes_factors(), averaged.bayes_factors(), rtol=1e-3)
-    assert trials.tests()["a",].subjects == means.s.nunique()
+    pd.testing.assert_frame_equal(
+        sw.Result(trials).bayes_factors(), averaged.bayes_factors(), rtol=1e-3
+    )
+    assert Findings(trials).bayes_factor_subjects == means.s.nunique()
 
 
 def test_accuracy_is_tested_as_proportions(study):
@@ -48,7 +55,9 @@ def test_accuracy_is_tested_as_proportions(study):
     shares = data.groupby(["s", "a", "b"], as_index=False).y.mean()
     trials, averaged = (as_jasp(d, **ROLES, within=["a", "b"]) for d in (data, shares))
     assert trials.study.model.family == "bernoulli"
-    pd.testing.assert_frame_equal(trials.bayes_factors(), averaged.bayes_factors(), rtol=1e-3)
+    pd.testing.assert_frame_equal(
+        sw.Result(trials).bayes_factors(), averaged.bayes_factors(), rtol=1e-3
+    )
 
 
 def test_a_covariate_agrees_with_integration_over_the_prior(study):
@@ -74,7 +83,7 @@ def test_a_covariate_agrees_with_integration_over_the_prior(study):
 def test_likelihood_equals_the_dense_normal_density(study):
     data = study(subjects=6)
     design = find_design(
-        data, **ROLES, within=["a", "b"], between=["g"], covariates=["age", "height"]
+        data, Request(**ROLES, within=["a", "b"], between=["g"], covariates=["age", "height"])
     )
     terms = (("age",), ("height",), ("a",), ("a", "g"))
     x = (data[["age", "height"]] - data[["age", "height"]].mean()).to_numpy()
@@ -102,8 +111,8 @@ def test_the_error_covers_what_another_seed_gives(study):
 
 def test_models_respect_marginality_up_to_three_factors(study):
     data = study(trials=2)
-    three = find_design(data, **ROLES, within=["a", "b", "i"])
-    four = find_design(data, **ROLES, within=["a", "b", "i"], between=["g"])
+    three = find_design(data, Request(**ROLES, within=["a", "b", "i"]))
+    four = find_design(data, Request(**ROLES, within=["a", "b", "i"], between=["g"]))
     assert (len(candidate_models(three)), len(candidate_models(four))) == (19, 1 + 15)
 
 

@@ -1,7 +1,6 @@
 """Planning's shortcuts against the analysis of synthetic trials."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +8,9 @@ import pytest
 from scipy import stats
 
 import stanwrap as sw
-from stanwrap.dependent.classical import anova
-from stanwrap.dependent.design import find_design, label
-from stanwrap.dependent.planning.pilot import populations
-from stanwrap.dependent.planning.simulation import EffectTest, FactorSizes, Populations, simulate
+from stanwrap.dependent.planning.options import Options
+from stanwrap.dependent.planning.pilot import checked_plan, populations
+from stanwrap.dependent.prepare import prepare
 
 
 def trials_of(subjects, within, groups, trials, effect, spread, seed=0):
@@ -29,39 +27,41 @@ def trials_of(subjects, within, groups, trials, effect, spread, seed=0):
     return data, {"outcome": "y", "subject": "s", "within": names, "between": ["g"] * (groups > 1)}
 
 
-def test_simulated_f_is_distributed_as_that_of_simulated_trials():
-    data, roles = trials_of(9, [2, 3], 3, 2, 0.0, 0.0)
-    design, rng = find_design(data, **roles), np.random.default_rng(0)
-    sds = {(): 0.7, ("a",): 0.9, ("b",): 0.4, ("a", "b"): 1.1}
-    # What one trial's noise of sd 1 adds to the variance of a subject's mean, difference, ...
-    noise = {(): 1 / 6, ("a",): 2 / 3, ("b",): 2 / 2, ("a", "b"): 4}
-    # The model's own coding: orthonormal contrasts, over the root of 2 for each factor.
-    columns = {term: design.columns(term) / 2 ** (len(term) / 2) for term in ((), *design.effects)}
-    betas = {term: rng.normal(size=columns[term].shape[1]) for term in design.effects}
-    slow = []
-    for _ in range(250):
-        y = rng.normal(size=len(data)) + sum(columns[t] @ b for t, b in betas.items())
-        for term, sd in sds.items():
-            slopes = sd * rng.normal(size=(9, columns[term].shape[1]))
-            y += np.sum(columns[term] * slopes[data.s], axis=1)
-        slow.append(anova(replace(design, y=y))["F"])
-    for term, beta in betas.items():
-        inside = tuple(name for name in term if name != "g")
-        sizes = [np.linalg.norm(beta), sds[inside] ** 2, noise[inside]]
-        test = EffectTest(FactorSizes.of(design), term, 1.0, "two-sided")
-        fast = simulate(test, Populations(*np.outer(sizes, np.ones(5000))), 9, 2, rng)
-        assert stats.ks_2samp(pd.DataFrame(slow)[label(term)], fast.t**2).pvalue > 0.001, term
+def test_a_plan_without_sphericity_has_the_chance_of_whole_analyses():
+    rng, sds, means = np.random.default_rng(0), np.array([1, 1, 1, 6]), np.array([0, 0, 0, 3.3])
+
+    def analysed(noise):
+        table = pd.DataFrame(means + sds * noise, columns=list("pqrs"))
+        return sw.Result(
+            prepare(table, outcome="y", within="a", cells=[*table], seed=1, draws=1000)
+        )
+
+    noise = rng.normal(size=(2000, 4))
+    noise = (noise - noise.mean(axis=0)) @ np.linalg.inv(np.linalg.cholesky(np.cov(noise.T))).T
+    planned = analysed(noise).plan(40, studies=4000, progress=False)["compelling"].item()
+    found = [analysed(rng.normal(size=(40, 4))).bayes_factors()["bf10"].item() for _ in range(150)]
+    assert 0.3 < planned < 0.7
+    assert planned == pytest.approx(np.mean(np.array(found) > 10), abs=0.12)  # three errors
 
 
 def test_a_planned_f_gets_the_bayes_factor_that_the_analysis_gives_it():
     data, roles = trials_of(80, [3], 4, 2, 0.15, 0.0)
     data = data.assign(g=data.g % 2, h=data.g // 2)
     result = sw.dependent_test(data, **roles | {"between": ["g", "h"]}, against=0.2, seed=1)
-    design, f = result.analysis.study.design, result.classical()["F"]
-    for term, log_bf10 in zip(design.effects, result.bayes_factors()["log_bf10"], strict=True):
-        test = EffectTest(FactorSizes.of(design), term, 0.5**0.5, "two-sided")
-        planned = test.log_bayes_factors(np.sqrt([f[label(term)]]), np.array([80.0]))
-        assert planned.item() == pytest.approx(log_bf10, abs=0.4, rel=0.15), term
+    for name, log_bf10 in result.bayes_factors()["log_bf10"].items():
+        test, *_ = checked_plan(result.analysis, Options(), 80, None, name)
+        row = result.classical().loc[name]
+        f = row["F"] if row["df1"] == 1 else row["wald_F"]
+        planned = test.log_bayes_factors(np.sqrt([f]), np.array([80.0]))
+        assert planned.item() == pytest.approx(log_bf10, abs=0.1, rel=0.05), name
+
+
+def truth_of(data, roles, term, draws):
+    analysis = prepare(data, **roles, seed=1, draws=400)
+    question, rng = analysis.effects()[term], np.random.default_rng(0)
+    return populations(
+        analysis.study.design, question.contrast, analysis.likelihood(question), draws, rng
+    )
 
 
 @pytest.mark.parametrize("keep", [1.0, 0.5])
@@ -72,19 +72,17 @@ def test_a_planned_f_gets_the_bayes_factor_that_the_analysis_gives_it():
 def test_a_large_pilot_gives_the_true_variances(term, slope_variance, noise_variance, keep):
     """Half of the trials kept leaves a fifth of the subjects with an empty cell."""
     data, roles = trials_of(3000, [2, 2], 2, 4, 0.5, 0.8)
-    design = find_design(data.sample(frac=keep, random_state=1), **roles)
-    rng = np.random.default_rng(0)
-    truth = populations(design, term, rng.normal(size=(1000, 1)), rng)
-    assert truth.slope_variance.mean() == pytest.approx(slope_variance, abs=0.1)
-    assert truth.noise_variance.mean() == pytest.approx(noise_variance, rel=0.05)
+    draws = np.random.default_rng(0).normal(size=(1000, 1))
+    truth = truth_of(data.sample(frac=keep, random_state=1), roles, term, draws)
+    assert truth.slope_covariance.mean() == pytest.approx(slope_variance, abs=0.1)
+    assert truth.noise_covariance.mean() == pytest.approx(noise_variance, rel=0.05)
 
 
 def test_a_pilots_effect_size_is_as_uncertain_as_its_exact_posterior():
     """Given the variance, the standardised effect of n differences has the sd 1 / root(n)."""
     data, roles = trials_of(8, [2], 1, 1, 1.0, 0.0)
-    design, rng = find_design(data, **roles), np.random.default_rng(0)
-    differences = np.diff(design.cell_means()).ravel()
+    rng, differences = np.random.default_rng(0), np.diff(data.pivot_table("y", "s", "a")).ravel()
     draws = stats.t(7, differences.mean(), stats.sem(differences)).rvs((20_000, 1), rng)
-    truth = populations(design, ("a",), draws, rng)
-    z = (truth.effect - differences.mean()) / np.sqrt(truth.score_variance(1) / 8)
+    truth = truth_of(data, roles, ("a",), draws)
+    z = (truth.effect[:, 0] - differences.mean()) / np.sqrt(truth.score_covariance(1).ravel() / 8)
     assert stats.kstest(z, "norm").pvalue > 0.001

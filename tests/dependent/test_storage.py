@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,6 +53,28 @@ def test_a_loaded_result_gives_the_very_same_answers_without_stan(
     saved = storage.load(path)
     stored = f"{saved.design} {saved.posterior.model.table} {saved.posterior.model.data.to_csv()}"
     assert "P3x" not in stored and "example.org" not in stored
+
+
+def test_a_saved_result_keeps_its_answers_when_the_methods_change(trial, tmp_path, monkeypatch):
+    result = sw.dependent_test(trial, outcome="score", **DESIGNS["mixed"], seed=1, draws=400)
+
+    def answers(of):
+        asked = of.contrasts("phase", weights=[-2, 1, 1]), of.bayes_factor("later > post > pre")
+        tables = *asked, of.means(), of.contrasts(), of.models(), of.classical()
+        return str(of), of.to_json(), [table.to_csv() for table in tables]
+
+    before = answers(result)
+    result.save(path := tmp_path / "result.nc")
+    for method in ("dependent.likelihoods.Likelihoods.of", "evidence.answer.Estimate.of"):
+        monkeypatch.setattr(f"stanwrap.{method}", lambda *_: pytest.fail("worked out again"))
+    assert answers(sw.load(path)) == before
+
+
+def test_a_result_of_format_2_says_that_it_was_worked_out_again(tmp_path):
+    old = sw.load(Path(__file__).parents[1] / "fixtures" / "format-2" / "dependent_test.nc")
+    old.save(path := tmp_path / "again.nc")
+    for result in (old, sw.load(path)):
+        assert "worked out again" in " ".join(str(result).split())
 
 
 def test_a_result_with_an_unknown_key_is_refused(trial, tmp_path):

@@ -114,14 +114,14 @@ def test_published_pairs_with_missing_cells(outside):
         scale=0.8,
         seed=1,
     )
-    [test] = analysis.tests().values()
+    [test] = map(analysis.evidence, analysis.effects().values())
     assert (test.subjects, np.exp(test.log_bf10)) == (90, pytest.approx(40.361, rel=1e-4))
 
 
 def test_published_test_against_chance(outside):
     path = outside / "exports" / "mehr2016_exp1.csv"
     analysis = prepare(path, outcome="Test_Proportion_Gaze_to_Singer", against=0.5)
-    assert analysis.bayes_factors()["bf10"].item() == pytest.approx(6.959, rel=1e-3)
+    assert sw.Result(analysis).bayes_factors()["bf10"].item() == pytest.approx(6.959, rel=1e-3)
     assert analysis.classical()["t"].item() == pytest.approx(2.960, abs=5e-4)
 
 
@@ -165,6 +165,6 @@ def test_levels_set_the_direction_and_a_named_one_does_not_depend_on_them():
         {"alternative": "greater", **in_order},
         {"alternative": "less"},
     ):
-        row = prepare(data, **roles, **options).bayes_factors().loc["group"]
+        row = sw.Result(prepare(data, **roles, **options)).bayes_factors().loc["group"]
         assert row["bf10"] == pytest.approx(34.417, rel=1e-4)
         assert row["alternative"] in ("post > pre", "pre < post")

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special
-from stanwrap.posterior.savage_dickey import Estimate
 
 import stanwrap as sw
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.prepare import prepare
+from stanwrap.evidence.answer import Evidence
 from stanwrap.model.model import Kind
 
 ROLES = {"outcome": "y", "subject": "s", "within": "a", "seed": 1}
@@ -48,10 +48,11 @@ def test_an_effect_on_the_slow_tail_is_found_there_and_in_the_mean():
 
 
 def test_a_rough_bayes_factor_of_one_parameter_is_a_problem(monkeypatch):
-    def estimates(self, hypothesis=None, parameter=None):
-        return {("a",): Estimate(1.0, 0.9 if parameter == "tau" else 0.01)}
+    def evidence(self, question):
+        error = 0.9 if question.estimand.parameter == "tau" else 0.01
+        return Evidence(1.0, error, question.hypothesis.prior())
 
-    monkeypatch.setattr(Analysis, "estimates", estimates)
+    monkeypatch.setattr(Analysis, "evidence", evidence)
     with pytest.warns(sw.StanwrapWarning, match="for a on tau could not be estimated well"):
         result = sw.dependent_test(slow_tails(8, 40), **ROLES, family="exgaussian", draws=1000)
     assert sum("could not be estimated" in problem for problem in result.problems) == 1

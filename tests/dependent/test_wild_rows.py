@@ -22,7 +22,7 @@ def times(subjects=30, trials=50, seed=0):
 
 def test_a_verdict_that_rests_on_one_row_is_withheld():
     data = times()
-    clean = prepare(data.drop(index=1234), **ROLES).bayes_factors()["bf10"].item()
+    clean = sw.Result(prepare(data.drop(index=1234), **ROLES)).bayes_factors()["bf10"].item()
     data.loc[1234, "rt"] = 1e7
     with pytest.warns(sw.StanwrapWarning, match="rt is 1e.07 in row 1234"):
         result = sw.dependent_test(data, **ROLES)
@@ -32,20 +32,38 @@ def test_a_verdict_that_rests_on_one_row_is_withheld():
     assert "evidence against" not in str(result)
 
 
+@pytest.mark.parametrize("trials", [1, 20])
+def test_a_person_in_other_units_is_named_and_no_method_gives_a_verdict(trials):
+    data = times(trials=40).assign(i=lambda d: d.i % trials)
+    data = data.groupby(["s", "a", "i"], as_index=False).rt.mean()
+    data["rt"] /= np.where(data.s == 17, 1, 1000)
+    with pytest.warns(sw.StanwrapWarning, match="the rows of s 17, perhaps in other units"):
+        result = sw.dependent_test(data, **ROLES, draws=1000)
+    assert result.bayes_factors()["withheld"].item() and result.contrasts()["withheld"].item()
+    assert result.bayes_factor("a[1] > a[0]")["withheld"]
+    assert result.models().loc["a", "withheld"]
+
+
+def test_four_mistyped_cells_are_all_found():
+    data = times(subjects=24, trials=40).groupby(["s", "a"], as_index=False).rt.mean()
+    data.loc[[2, 11, 20, 37], "rt"] *= 10
+    assert list(np.flatnonzero(find_wild_rows(prepare(data, **ROLES).study)[0])) == [2, 11, 20, 37]
+
+
 def test_of_a_pair_the_mistyped_row_is_named():
     data = times(subjects=20, trials=40).groupby(["s", "a"], as_index=False).rt.mean()
     data.loc[6, "rt"] *= 10
-    assert list(np.flatnonzero(find_wild_rows(prepare(data, **ROLES).study))) == [6]
+    assert list(np.flatnonzero(find_wild_rows(prepare(data, **ROLES).study)[0])) == [6]
 
 
 def test_a_wild_row_that_changes_no_verdict_withholds_none():
     data = times().assign(rt=lambda d: (d.rt + 900 * d.a).mask(d.index == 5, 60_000))
     analysis = prepare(data, **ROLES)
     assert analysis.wild_rows is not None
-    assert "withheld" not in analysis.bayes_factors()
+    assert "withheld" not in sw.Result(analysis).bayes_factors()
 
 
 @pytest.mark.parametrize(("subjects", "trials"), [(30, 50), (20, 10), (40, 1)])
 def test_ordinary_skewed_times_raise_no_alarm(subjects, trials):
     analyses = [prepare(times(subjects, trials, seed), **ROLES) for seed in range(20)]
-    assert not any("withheld" in analysis.bayes_factors() for analysis in analyses)
+    assert not any("withheld" in sw.Result(analysis).bayes_factors() for analysis in analyses)

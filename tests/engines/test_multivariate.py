@@ -59,6 +59,7 @@ def test_the_covariance_is_integrated_as_draws_from_its_prior_do(model):
     values = values.repeat(200_000, axis=0)
     model.covariance.draw_prior(values, model.slices, rng)
     sampled = special.logsumexp(log_likelihood(model, values), b=1 / len(values))
+    log_prior += np.linalg.slogdet(engine._mixing)[1]
     assert integrated - log_prior[0] == pytest.approx(sampled, abs=0.05)
 
 

@@ -233,12 +233,8 @@ def test_the_program_has_the_same_learnt_covariance(case, models, in_stan):
     covariance.store(values, model.slices, matrices, noise)
 
     ours = log_top_prior(model, values) + log_likelihood(model, values)
-    contrasts = np.array(covariance.contrasts)
-    for point, (nu, diagonal) in enumerate(
-        zip(*covariance.prior(values, model.slices), strict=True)
-    ):
-        prior = stats.invwishart(nu, contrasts.T * diagonal @ contrasts)
-        ours[point] += sum(map(prior.logpdf, matrices[point]))
+    for group, prior in enumerate(zip(*covariance.prior, strict=True)):
+        ours += [stats.invwishart(*prior).logpdf(matrix) for matrix in matrices[:, group]]
     if covariance.noise_scale:
         half_df = NOISE_PRIOR_DF / 2
         prior = stats.invgamma(half_df, scale=half_df * covariance.noise_scale**2)

@@ -10,9 +10,7 @@ from numpy.testing import assert_allclose
 import stanwrap as sw
 from stanwrap.model.covariance import Covariance
 from stanwrap.model.factor import NO_INDEX, Factor
-from stanwrap.model.model import Parameter
 from stanwrap.model.prior_density import draw_prior
-from stanwrap.model.priors import Prior
 
 MATRIX = np.array([[0.04, 0.03], [0.03, 0.09]])
 
@@ -29,14 +27,12 @@ def learnt(made_up, family, subjects=40):
         subject=Factor.of(data, "id"),
         between=NO_INDEX,
         within=Factor.of(data, "visit"),
-        contrasts=((0.5**0.5, 0.5**0.5), (-(0.5**0.5), 0.5**0.5)),
-        scales=("s", "s"),
-        log_df="df",
+        prior_subjects=(200.0,),
+        prior_covariances=((0.09, 0.0, 0.0, 0.09),),
         trials=(1.0, 1.0),
         noise_scale=None,
     )
-    added = Parameter("s", Prior("dunif", (0.3, 0.301))), Parameter("df", Prior("dunif", (5, 6)))
-    parameters = (*(p for p in model.parameters if p.name != "sigma"), *added)
+    parameters = tuple(p for p in model.parameters if p.name != "sigma")
     model = replace(model, parameters=parameters, covariance=covariance, sampled=("id",))
     values = draw_prior(model, 1000, np.random.default_rng(0))
     covariance.store(values, model.slices, np.tile(MATRIX, (1000, 1, 1, 1)), np.zeros((1000, 1, 2)))

@@ -5,43 +5,28 @@ import pytest
 
 from scripts import simulate_studies as simulate
 
-SIZES = {"trials": 8, "skewed": 8, "variances": 24, "groups": 12, "dropout": 6, "items": 2}
-
 
 @pytest.fixture(scope="module")
 def records():
-    return [simulate.one_study(name, n) for name, size in SIZES.items() for n in range(size)]
-
-
-def missed(records):
-    return {case for target in simulate.targets(records) for case in target.missed(errors=3)}
+    return [simulate.one_study(name, n) for name in ("groups", "unequal") for n in range(12)]
 
 
 def test_no_target_is_missed(records):
-    assert len(simulate.targets(records)) == 6
-    assert missed(records) == set()
+    assert simulate.missed(records, errors=3) == []
+    assert len(list(simulate.markdown(records))) == 4
 
 
 def test_the_checks_can_fail(records):
-    faults = {"log_bf10": -2.0, "covers noisy pair": False}
-    assert missed([record | faults for record in records]) >= {"trials", "variances: noisy pair"}
+    faulty = [record | {"covers": False, "effect": True} for record in records]
+    assert {"All: covers", "All: effect"} <= set(simulate.missed(faulty))
 
 
-def test_the_tables_have_a_row_for_every_case(records):
-    contrasts = sum(len(simulate.SCENARIOS[name].contrasts) for name in SIZES)
-    assert len(list(simulate.coverage_rows(records, records[:12]))) == 1 + contrasts
-    assert len(list(simulate.evidence_rows(records, [], on=0))) == 1 + len(SIZES)
-
-
-def test_the_reference_is_bayesfactors_jzs_test():
-    assert np.exp(simulate.jzs_log_bf10(4.0621, 9, 10)) == pytest.approx(17.259, rel=1e-3)
-
-
-@pytest.mark.parametrize("name", sorted(simulate.SCENARIOS.keys() - {"dropout"}))
-def test_a_population_has_the_means_that_it_states(name):
-    """Dropout is left out: it moves the means of the rows that are seen."""
-    scenario, rng = simulate.SCENARIOS[name], np.random.default_rng(0)
-    by = [*scenario.between, *scenario.within]
-    studies = (scenario.population(rng, 1) for _ in range(60))
-    errors = np.array([data.groupby(by)["y"].mean() - means for data, means in studies])
-    assert np.all(np.abs(errors.mean(axis=0)) < 4 * errors.std(axis=0) / 60**0.5)
+@pytest.mark.parametrize("name", ["days", "crossover", "trial", "groups", "unequal", "items"])
+def test_a_null_has_no_difference_on_average(name):
+    rng, differences = np.random.default_rng(0), []
+    for _ in range(60):
+        data = simulate.SCENARIOS[name].null(rng)
+        time = {"crossover": "Days", "trial": "a"}.get(name)  # which has an effect of its own
+        y = data.y - data.groupby(time).y.transform("mean") if time else data.y
+        differences.append(y[data.dose == 1].mean() - y[data.dose == 0].mean())
+    assert abs(np.mean(differences)) < 4 * np.std(differences) / 60**0.5
