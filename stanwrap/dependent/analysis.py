@@ -127,7 +127,7 @@ class Analysis:
 
     def likelihood(self, *questions: Question) -> Likelihood:
         """Of one question, or of several effects jointly."""
-        parts = [(q.contrast, tested_estimand(self.study, q)) for q in questions]
+        parts = tuple((q.contrast, tested_estimand(self.study, q)) for q in questions)
         return self.likelihoods.of(parts)
 
     def evidence(self, question: Question) -> Evidence:

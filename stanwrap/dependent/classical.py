@@ -171,7 +171,7 @@ def t_test(design: Design, weights: Floats, pooled: bool = False) -> ClassicalTe
 
     Groups' variances are pooled, but for two groups alone. A level is tested against `against`.
     """
-    shifted = replace(design, y=design.y - (design.against or 0.0))
+    shifted = replace(design, y=design.y - design.against) if design.against else design
     row = _t_test(shifted, weights, CONFIDENCE, basis(design).is_welch and not pooled)
     return ClassicalTest(row["t"] ** 2, 1, row["df"], row["t"])
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import linalg, special
 
 from stanwrap.dependent import classical
 from stanwrap.dependent.analysis import Analysis
@@ -17,7 +17,8 @@ from stanwrap.dependent.design import Design, label
 from stanwrap.dependent.effect_prior import tested_estimand
 from stanwrap.dependent.estimand import Estimand, Scale
 from stanwrap.dependent.ledger import kept
-from stanwrap.dependent.question import Question
+from stanwrap.dependent.question import Contrast, Question
+from stanwrap.dependent.sample_size import score_variances
 from stanwrap.dependent.study import Study
 from stanwrap.evidence.likelihood import Likelihood
 
@@ -65,15 +66,34 @@ def _tests(analysis: Analysis) -> ClassicalTests:
         if not (is_anova[term] or (is_covariate and name in rows)):
             rows[name] = _wald(analysis.likelihood(question), level)
             modelled.append(name)
-        elif question.contrast.size > 1:
+        elif not is_covariate and (question.contrast.size > 1 or _pools_groups(design)):
             test = analysis.likelihood(question).classical
             rows[name] |= {"wald_F": test.f, "wald_df2": test.df2, "wald_p": test.p}
+            if _pools_groups(design):
+                rows[name]["bartlett_p"] = _bartlett(design, question.contrast)
     table = pd.DataFrame.from_dict(rows, "index").rename_axis("effect")
     table = table.reindex(columns=list(dict.fromkeys([*classical.COLUMNS, *table])))
     is_logs = design is study.design and study.family.is_log_scale
     basis = replace(classical.basis(design), is_of_logs=is_logs) if has_anova else None
     ranks = classical.rank_test(design) if has_anova else None
     return ClassicalTests(table, basis, tuple(modelled), ranks)
+
+
+def _pools_groups(design: Design) -> bool:
+    return bool(design.between) and not classical.basis(design).is_welch
+
+
+def _bartlett(design: Design, contrast: Contrast) -> float:
+    """The p of Bartlett's test that the groups' scores on an effect have one variance."""
+    weights = contrast.on_conditions(design)
+    scores = linalg.orth(np.hstack(list(weights)))
+    variances, sizes = score_variances(design, np.tile(scores, (len(weights), 1, 1)), [])
+    if not ((sizes > 1).all() and variances.all()):
+        return np.nan
+    df = sizes - 1
+    statistic = df.sum() * np.log(np.average(variances, weights=df)) - df @ np.log(variances)
+    correction = 1 + (np.sum(1 / df) - 1 / df.sum()) / (3 * (len(df) - 1))
+    return float(special.chdtrc(len(df) - 1, statistic / correction))
 
 
 def _wald(likelihood: Likelihood, level: float) -> dict[str, float]:

@@ -26,7 +26,7 @@ from stanwrap.dependent.terms import factor_named
 from stanwrap.evidence.answer import Answer, answers_table
 from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.contrasts import Rope, Weights, contrasts_of, contrasts_table, share_in_rope
-from stanwrap.posterior.means import Means, chosen_values, column_names, means_table
+from stanwrap.posterior.means import Means, cell_label, chosen_values, column_names, means_table
 
 MAX_TESTED = 500  # contrasts in one table; past it they get estimates alone
 
@@ -89,9 +89,9 @@ def means(analysis: Analysis, by: Names, asked: Asked) -> pd.DataFrame:
     fit = analysis.likelihoods.fit_for(columns, asked.sample)
     if not _is_answered(analysis, found, asked, len(found.cells)):
         return means_table(fit, found, asked.prob)
-    rows = []
-    for draws, weights in zip(found.values.T, np.eye(len(found.cells)), strict=True):
-        question = Question(_contrast(found, weights, asked), asked.estimand, Hypothesis())
+    rows, plain = [], replace(asked, hypothesis=Hypothesis())
+    questions = _questions(found, np.eye(len(found.cells)), plain)
+    for draws, question in zip(found.values.T, questions, strict=True):
         summary = partial(analysis.summary, draws, asked.prob)
         rows.append(
             Answer(kept(analysis.ledger.estimates, ("mean", question, asked.prob), summary))
@@ -115,7 +115,7 @@ def contrasts(
         and analysis.likelihoods.is_headline(asked.estimand)
     ):
         index = pd.Index([f"{design.outcome} - {design.stated_against:g}"], name="contrast")
-        return _table(analysis, found, np.ones((1, 1)), index, asked)
+        return _table(analysis, found, _questions(found, np.ones((1, 1)), asked), index, asked)
     named = asked.labels.on_means(found)
     rows = contrasts_of(named, strata, weights)
     if not _is_answered(analysis, found, asked, len(rows.index)):
@@ -126,21 +126,17 @@ def contrasts(
             )
         fit = analysis.likelihoods.fit_for(columns, asked.sample)
         return contrasts_table(fit, rows, asked.prob, asked.rope)
-    table = _table(analysis, found, rows.weights.toarray(), rows.index, asked, rows.codings)
+    questions = _questions(found, rows.weights.toarray(), asked)
+    table = _table(analysis, found, questions, rows.index, asked, rows.codings)
     if rows.is_pairwise and asked.tested:
         levels = len({cell[len(strata) :] for cell in found.cells})
         table["posterior_odds"] = classical.pairwise_prior_odds(levels) * table["bf10"]
-        table["p_holm"] = _holm(analysis, found, rows.weights.toarray(), rows.index, asked)
+        table["p_holm"] = _holm(analysis, questions, rows.index)
     if asked.ratio and rows.is_pairwise:
-        names = (
-            " / ".join(
-                named.labels[k].split(":", len(strata))[-1] for k in (w.argmax(), w.argmin())
-            )
-            for w in rows.weights.toarray()
-        )
-        table = table.rename(
-            index=dict(zip(rows.index.get_level_values(-1), names, strict=True)), level=-1
-        )
+        names = [cell_label(cell[len(strata) :]) for cell in named.cells]
+        pairs = (q.contrast.weights for q in questions)
+        ratios = [f"{names[w.argmax()]} / {names[w.argmin()]}" for w in pairs]
+        table = table.rename(dict(zip(rows.index.get_level_values(-1), ratios, strict=True)))
     return table
 
 
@@ -178,7 +174,8 @@ def slopes(
     if compared:
         rows = contrasts_of(outer, strata, "interaction" if len(compared) > 1 else None)
         index, weights = rows.index, rows.weights.toarray()
-    return _table(analysis, found, np.kron(weights, [-1, 1]) / (high - low), index, asked)
+    questions = _questions(found, np.kron(weights, [-1, 1]) / (high - low), asked)
+    return _table(analysis, found, questions, index, asked)
 
 
 def measurement_named(study: Study, name: str | None) -> str:
@@ -206,22 +203,20 @@ def _is_answered(analysis: Analysis, found: Means, asked: Asked, rows: int) -> b
     return is_of_design(design, found.by) and is_set and not asked.sample and rows <= MAX_TESTED
 
 
-def _contrast(found: Means, weights: Floats, asked: Asked) -> Contrast:
-    return Contrast(found.by, found.cells, weights[:, None], asked.at)
+def _questions(found: Means, weights: Floats, asked: Asked) -> list[Question]:
+    """`weights` is (rows, the cells of `found`)."""
+    contrasts = (Contrast(found.by, found.cells, row[:, None], asked.at) for row in weights)
+    return [Question(contrast, asked.estimand, asked.hypothesis) for contrast in contrasts]
 
 
 def _table(
     analysis: Analysis,
     found: Means,
-    weights: Floats,
+    questions: list[Question],
     index: pd.Index,
     asked: Asked,
     codings: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """`weights` is (rows, the cells of `found`)."""
-    questions = [
-        Question(_contrast(found, w, asked), asked.estimand, asked.hypothesis) for w in weights
-    ]
     if asked.ratio and found.by and not all(q.contrast.is_comparison for q in questions):
         raise ModelError("A ratio needs weights that add up to zero.")
 
@@ -263,14 +258,9 @@ def _table(
     return table.rename(columns={"p_above_0": "p_above_1"}) if asked.ratio else table
 
 
-def _holm(
-    analysis: Analysis, found: Means, weights: Floats, index: pd.Index, asked: Asked
-) -> pd.Series:
+def _holm(analysis: Analysis, questions: list[Question], index: pd.Index) -> pd.Series:
     """Simple effects are a family for Holm's correction at each level."""
     design = analysis.study.design
-    questions = [
-        Question(_contrast(found, w, asked), asked.estimand, asked.hypothesis) for w in weights
-    ]
 
     def p_value(question: Question) -> float:
         if not is_of_cell_means(analysis.study, question):

@@ -1,6 +1,6 @@
 """The covariance of a design's cell means, with a prior that leaves each contrast its own error.
 
-The prior is worth a subject or two like those observed, so a noisy condition cannot widen the
+The prior is worth a few subjects like those observed, so a noisy condition cannot widen the
 interval between two quiet ones. Where subjects are few for the conditions, or cells are empty, the
 sample covariance cannot be inverted safely. A simpler one then counts for some subjects more: one
 variance for each condition, and one that they share. Where many drop out, a group also borrows from
@@ -42,9 +42,10 @@ def covariance_of(design: Design, frame: pd.DataFrame) -> Covariance:
             priors.append(_prior(residuals, pooled, MIN_GROUP - 1))
         else:
             own = residuals[groups == group]
-            # A sum of several groups' t's is wider than Welch's. A second subject makes up for it.
+            # A sum of several groups' t's has heavier tails than Welch's t, which has all their df.
+            more = min((len(sizes) - 1) * (size - 1), 5) * np.mean(~np.isnan(own).any(axis=1))
             variances = _pair_variances(own, pooled).clip(min=noisy.min() / 100)
-            subjects, matrix = _prior(own, variances, min(len(sizes), 2))
+            subjects, matrix = _prior(own, variances, 1 + more)
             lent, theirs = _borrowed(own, residuals[groups != group], groups[groups != group])
             priors.append(
                 (subjects + lent, (subjects * matrix + lent * theirs) / (subjects + lent))

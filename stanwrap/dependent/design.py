@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 import numpy.typing as npt
@@ -31,6 +31,7 @@ class Grouping(Factor):
 
     terms: tuple[Term, ...]  # those effects, the intercept first
     varying: frozenset[str]  # the factors and measurements that differ among one member's rows
+    members: Floats  # 1 for each member (across) in each cell (down) of the other factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +121,15 @@ class Design:
         return plain and self.has_two_conditions and self.counts().max() == 1
 
     @property
+    def tests_complete_pairs(self) -> bool:
+        """Whether incomplete pairs are too few to move the t-test that readers expect by much.
+
+        Each can move t by about 1 / sqrt(n), whatever the reason that it is incomplete.
+        """
+        incomplete = np.sum(~self._counts.all(axis=1))
+        return self.is_paired and bool(incomplete <= self.subject.size**0.5 / 3)
+
+    @property
     def has_two_conditions(self) -> bool:
         return [factor.size for factor in self.factors] == [2] and not self.continuous
 
@@ -158,9 +168,7 @@ class Design:
 
     def subject_groups(self) -> Ints:
         """Each subject's cell of the between factors."""
-        groups = np.zeros(self.subject.size, np.intp)
-        groups[self.subject.codes] = cells_of(self.between, len(self.y))
-        return groups
+        return self.subject.members.argmax(axis=0)
 
     def row_cells(self) -> Ints:
         """Each row's place in the flattened `counts`."""
@@ -168,13 +176,11 @@ class Design:
 
     def counts(self) -> Ints:
         """Rows for each subject (down) in each within-subject cell (across)."""
-        return self._sum_by_cell(None).astype(np.intp)
+        return self._counts.copy()
 
     def cell_means(self, values: Floats | None = None) -> Floats:
         """Of the outcome, or of `values`, in the layout of `counts`; NaN where there is no row."""
-        values, counts = self.y if values is None else values, self.counts()
-        sums = self._sum_by_cell(values - values.mean())
-        return values.mean() + sums / np.where(counts, counts, np.nan)
+        return self._means.copy() if values is None else self._mean_by_cell(values)
 
     def scatter(self) -> Floats:
         """Each row's distance from the mean of its subject's cell."""
@@ -182,7 +188,25 @@ class Design:
 
     def rounding(self) -> float:
         """Variation no larger than this is the arithmetic's, not the data's."""
+        return self._rounding
+
+    # A table of contrasts asks for these in every row.
+
+    @cached_property
+    def _counts(self) -> Ints:
+        return self._sum_by_cell(None).astype(np.intp)
+
+    @cached_property
+    def _means(self) -> Floats:
+        return self._mean_by_cell(self.y)
+
+    @cached_property
+    def _rounding(self) -> float:
         return float(1e-9 * self.y.std() + 4 * np.spacing(np.abs(self.y).max()))
+
+    def _mean_by_cell(self, values: Floats) -> Floats:
+        sums = self._sum_by_cell(values - values.mean())
+        return values.mean() + sums / np.where(self._counts, self._counts, np.nan)
 
     def _sum_by_cell(self, values: Floats | None) -> Floats:
         sums = np.bincount(self.row_cells(), values, self.subject.size * cell_count(self.within))

@@ -273,4 +273,7 @@ def _grouping(
     else:
         terms += tuple((name,) for name in varying_in(cells, covariates))
     inside = frozenset([*names, *varying_in(units.codes, continuous | covariates)])
-    return Grouping(units.name, units.levels, units.codes, terms, inside)
+    nested = [factor for factor in factors if factor.name not in inside]
+    members = np.zeros((cell_count(nested), units.size))
+    members[cells_of(nested, len(cells)), units.codes] = 1
+    return Grouping(units.name, units.levels, units.codes, terms, inside, members)

@@ -32,6 +32,7 @@ type Part = tuple[Contrast, Estimand]
 class Likelihoods:
     fits: Fits
     _means: dict[object, Means] = field(default_factory=dict)
+    _found: dict[tuple[Part, ...], Likelihood] = field(default_factory=dict)
 
     @property
     def study(self) -> Study:
@@ -86,6 +87,11 @@ class Likelihoods:
 
     def of(self, parts: Sequence[Part]) -> Likelihood:
         """Of one contrast, or of several effects jointly. Their df share one effect's prior."""
+        if (key := tuple(parts)) not in self._found:
+            self._found[key] = self._of(parts)
+        return self._found[key]
+
+    def _of(self, parts: Sequence[Part]) -> Likelihood:
         if not (self._closed_form and all(self._is_closed(*part) for part in parts)):
             draws = np.hstack([self.tested_draws(*part, self.fits.wide) for part in parts])
             sizes = [self.sample_size(*part) for part in parts]

@@ -16,7 +16,7 @@ from typing import Self
 
 import numpy as np
 
-from stanwrap.dependent.design import Design, Term
+from stanwrap.dependent.design import Design, Term, cell_count
 from stanwrap.dependent.estimand import Estimand
 from stanwrap.dependent.hypothesis import Hypothesis
 from stanwrap.dependent.terms import coding, factor_named
@@ -92,7 +92,7 @@ class Contrast:
             if factor.name in self.by:
                 share = np.eye(factor.size)[self.codes(design, factor.name)]
             shares = (shares[:, :, None] * share[:, None, :]).reshape(len(shares), -1)
-        return (shares.T @ self.weights).reshape(design.subject_groups().max() + 1, -1, self.size)
+        return (shares.T @ self.weights).reshape(cell_count(design.between), -1, self.size)
 
     def loadings(self, design: Design) -> dict[Term, Floats]:
         """Its weights, (df, coefficients), on those terms that it involves, on the link's scale."""

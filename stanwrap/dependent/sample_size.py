@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stanwrap.dependent.covariance import cell_residuals
-from stanwrap.dependent.design import Covariate, Design, Grouping, cell_count, cells_of
+from stanwrap.dependent.design import Covariate, Design, Grouping
 from stanwrap.dependent.question import Contrast
 from stanwrap.dependent.terms import factor_named
 from stanwrap.dependent.variation import condition_rows
@@ -39,7 +39,7 @@ def of_units(
     nested = [factor for factor in design.factors if factor.name not in units.varying]
     compared = [name for name in contrast.by if name not in units.varying]
     if sizes is None:
-        sizes = _membership(design, units).sum(axis=1)
+        sizes = units.members.sum(axis=1)
     codes = np.array([[0] * len(contrast.cells), *(contrast.codes(design, n) for n in compared)])
     groups, group = np.unique(codes.T, axis=0, return_inverse=True)
     others = (n for n in contrast.by if n not in compared)
@@ -120,14 +120,6 @@ def score_variances(
     return variances, counts
 
 
-def _membership(design: Design, units: Grouping) -> Floats:
-    """Whether each unit (across) is in each cell (down) of the factors that it is nested in."""
-    nested = [factor for factor in design.factors if factor.name not in units.varying]
-    is_in = np.zeros((cell_count(nested), units.size))
-    is_in[cells_of(nested, len(design.y)), units.codes] = 1
-    return is_in
-
-
 def _mean_effect(
     design: Design, contrast: Contrast, posterior: Posterior, argument: str, units: Grouping
 ) -> Floats:
@@ -136,8 +128,7 @@ def _mean_effect(
     form = linear_form(model.predictors[argument].expression)
     assert form is not None
     nested = [factor for factor in design.factors if factor.name not in units.varying]
-    members = _membership(design, units)
-    members /= members.sum(axis=1, keepdims=True)
+    members = units.members / units.members.sum(axis=1, keepdims=True)
     cell = np.zeros(len(conditions), np.intp)
     for factor in nested:
         cell = cell * factor.size + [factor.levels.index(x) for x in conditions[factor.name]]

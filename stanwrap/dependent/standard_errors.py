@@ -28,8 +28,8 @@ class OfCellMeans:
     """Least squares on subjects' cell means, with each group's own sample covariance.
 
     For one complete group, this is the t-test of the subjects' scores, and for two it is Welch's.
-    Empty cells, and covariates that differ among a subject's cells, need the covariance as weights.
-    Stan's posterior mean of it is then refined by conditional expectations.
+    Empty cells need the covariance as weights. Stan's posterior mean of it is then refined by
+    conditional expectations.
     """
 
     columns: Ints
@@ -42,8 +42,10 @@ class OfCellMeans:
     def of(cls, fits: Fits) -> Self:
         design, model = fits.study.design, fits.study.model
         cells = cell_means(model)
-        patterns = [reduce_pattern(cells, pattern) for pattern in cells.patterns]
-        sizes, prior_scale = np.bincount(cells.group), cells.covariance.prior[1]
+        used = [p for p in cells.patterns if not (design.tests_complete_pairs and p.extra.any())]
+        patterns = [reduce_pattern(cells, pattern) for pattern in used]
+        sizes = np.bincount([p.group for p in used], [len(p.subjects) for p in used])
+        prior_scale = cells.covariance.prior[1]
         prior_df, q = np.array(cells.covariance.prior_subjects), cells.counts.shape[1]
         slopes = sum(
             c.values.shape[1] / (q - 1 if c.is_within else 1) for c in design.measured.values()
@@ -52,7 +54,7 @@ class OfCellMeans:
         dfs = np.maximum(sizes - 1 - slopes * sizes / sizes.sum(), 0.1)
 
         weights, steps = np.tile(np.eye(q), (len(sizes), 1, 1)), 1
-        if cells.has_gaps or any(c.is_within for c in design.covariates.values()):
+        if any(pattern.extra.any() for pattern in used):
             fit, steps = fits.wide, _STEPS
             weights = cells.covariance.matrices(fit.values[::10], model.slices).mean(axis=0)
         for step in range(steps):
@@ -71,7 +73,7 @@ class OfCellMeans:
             influence = rows.weighted(weights)[1] @ inverse
             spread = rows.pattern.covariance(matrices[None])[0] @ influence
             parts.append(np.tensordot(influence, spread, ((0, 1), (0, 1))))
-        part_dfs = [len(p.subjects) * per_subject[p.group] for p in cells.patterns]
+        part_dfs = [len(p.subjects) * per_subject[p.group] for p in used]
         return cls(cells.columns, estimate, np.array(parts), np.array(part_dfs), matrices)
 
     def moments(self, loadings: Floats) -> tuple[Floats, Floats, float]:

@@ -16,6 +16,7 @@ from stanwrap.report.apa import counted, equals, listed, series
 from stanwrap.report.findings import Findings
 
 _MAX_TESTS = 8  # in one sentence
+_ASSUMPTIONS = {"mauchly_p": "sphericity fails", "bartlett_p": "the groups' variances differ"}
 _CORRECTED = " Degrees of freedom and p have the Greenhouse-Geisser correction."
 
 
@@ -31,10 +32,11 @@ def printed(findings: Findings) -> tuple[list[Text], str]:
 
     note = tests.note + _CORRECTED * tests.is_corrected
     for name, row in tests.table.iterrows():
-        if row["mauchly_p"] < 0.05 and "wald_F" in row:
+        doubts = [words for test, words in _ASSUMPTIONS.items() if row.get(test, 1) < 0.05]
+        if doubts and "wald_F" in row:
             test = f"F({apa.degrees(row['df1'], row['wald_df2'])}) = {apa.fixed(row['wald_F'])}"
             p = apa.p_value(row["wald_p"])
-            note += f" Sphericity fails for {name}; without assuming it, {test}, {p}."
+            note += f" For {name}, {listed(doubts)}; without assuming otherwise, {test}, {p}."
     if interval := _interval(findings, tests):
         level, (lower, upper, scale) = apa.percent(confidence(findings.analysis)), interval
         note += f" {level} confidence interval{scale}: {lower} to {upper}."

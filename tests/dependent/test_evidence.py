@@ -101,7 +101,7 @@ def test_a_small_noisy_group_is_no_evidence_of_a_difference():
     assert sw.Result(prepare(data, **roles)).bayes_factors()["bf10"].item() < 1.5
 
 
-def test_an_effect_of_several_df_agrees_with_the_f_test_of_spherical_data():
+def test_an_effect_of_several_df_is_near_hotellings_test():
     rng = np.random.default_rng(2)
     noise = rng.normal(size=(40, 4))
     noise -= noise.mean(axis=0)
@@ -110,10 +110,11 @@ def test_an_effect_of_several_df_agrees_with_the_f_test_of_spherical_data():
     table = pd.DataFrame(noise + means).add_prefix("t")
     analysis = prepare(table, outcome="y", within="a", cells=list(table), seed=1)
     f, g = 40 * means.var(ddof=1), stats.invgamma(0.5, scale=0.25).ppf((np.arange(9999) + 1) / 1e4)
-    given_g = stats.f.pdf(f / (1 + 40 * g / 3), 3, 117) / (1 + 40 * g / 3) / stats.f.pdf(f, 3, 117)
+    f, shrink = f * 37 / 39, 1 + 40 * g / 3
+    given_g = stats.f.pdf(f / shrink, 3, 37) / shrink / stats.f.pdf(f, 3, 37)
     expected = np.log(given_g.mean())
     assert sw.Result(analysis).bayes_factors()["log_bf10"].item() == pytest.approx(
-        expected, abs=0.25
+        expected, abs=0.1
     )
 
 

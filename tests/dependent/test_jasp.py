@@ -13,21 +13,20 @@ from stanwrap.dependent.find_design import find_design
 from stanwrap.dependent.model_tables import candidate_models
 from stanwrap.dependent.prepare import prepare
 from stanwrap.dependent.request import Request
-from stanwrap.report.findings import Findings
 
 ROLES = {"outcome": "y", "subject": "s"}
 
 
 def as_jasp(data, seed=1, **roles):
-    return prepare(data, evidence="jasp", seed=seed, **roles)
+    return sw.Result(prepare(data, evidence="jasp", seed=seed, **roles))
 
 
 def test_puzzles_agree_with_lmbf():
     analysis = as_jasp(sw.example("puzzles"), outcome="RT", subject="ID", within=["shape", "color"])
     names = ["shape", "color", "shape + color", "shape + color + shape:color"]
     models, effects = (
-        sw.Result(analysis).models()["bf10"],
-        sw.Result(analysis).bayes_factors()["bf10"],
+        analysis.models()["bf10"],
+        analysis.bayes_factors()["bf10"],
     )
     assert list(models[names]) == pytest.approx([1.68, 1.96, 3.69, 1.38], rel=0.02)
     assert list(effects) == pytest.approx([1.81, 2.11, 0.375], rel=0.02)
@@ -35,7 +34,7 @@ def test_puzzles_agree_with_lmbf():
 
 def test_two_groups_get_the_two_sample_test_of_bayesfactor():
     analysis = as_jasp(sw.example("laptop_urry"), outcome="overall", between="condition")
-    assert sw.Result(analysis).bayes_factors()["bf10"].item() == pytest.approx(0.2289, rel=1e-3)
+    assert analysis.bayes_factors()["bf10"].item() == pytest.approx(0.2289, rel=1e-3)
 
 
 def test_trials_are_averaged_and_incomplete_subjects_left_out(study):
@@ -44,20 +43,16 @@ def test_trials_are_averaged_and_incomplete_subjects_left_out(study):
     means = means[means.groupby("s").y.transform("size") == 6]
     assert means.s.nunique() < data.s.nunique()
     trials, averaged = (as_jasp(d, **ROLES, within=["a", "b"]) for d in (data, means))
-    pd.testing.assert_frame_equal(
-        sw.Result(trials).bayes_factors(), averaged.bayes_factors(), rtol=1e-3
-    )
-    assert Findings(trials).bayes_factor_subjects == means.s.nunique()
+    pd.testing.assert_frame_equal(trials.bayes_factors(), averaged.bayes_factors(), rtol=1e-3)
+    assert f"uses the {means.s.nunique()} complete subjects" in str(trials)
 
 
 def test_accuracy_is_tested_as_proportions(study):
     data = study(trials=8).assign(y=lambda d: (d.y > 0.5) * 1)
     shares = data.groupby(["s", "a", "b"], as_index=False).y.mean()
     trials, averaged = (as_jasp(d, **ROLES, within=["a", "b"]) for d in (data, shares))
-    assert trials.study.model.family == "bernoulli"
-    pd.testing.assert_frame_equal(
-        sw.Result(trials).bayes_factors(), averaged.bayes_factors(), rtol=1e-3
-    )
+    assert trials.analysis.study.model.family == "bernoulli"
+    pd.testing.assert_frame_equal(trials.bayes_factors(), averaged.bayes_factors(), rtol=1e-3)
 
 
 def test_a_covariate_agrees_with_integration_over_the_prior(study):

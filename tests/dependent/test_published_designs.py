@@ -91,10 +91,12 @@ def test_a_crossover_is_the_test_of_period_differences():
     data["drug"] = 1 * (first[data.s] == (data["when"] == 1))
     data["y"] = rng.normal(0, 3, 13)[data.s] + rng.normal(data.drug + 4 * data["when"])
     roles = {"outcome": "y", "subject": "s", "within": "drug", "period": "when", "seed": 1}
-    row = sw.dependent_test(data, **roles, draws=1000).classical().loc["drug"]
+    result = sw.dependent_test(data, **roles, draws=2000)
+    row = result.classical().loc["drug"]
     changes = data.pivot_table("y", "s", "when").diff(axis=1)[2]
     expected = stats.ttest_ind(changes[~first], changes[first])
     assert (row["t"], row["df2"]) == pytest.approx((expected.statistic, 11), rel=1e-3)
+    agrees(result.contrasts(), row["difference"], row["difference"] / row["t"])
 
 
 def test_groups_of_schools_are_tested_by_their_schools():

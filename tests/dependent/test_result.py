@@ -61,11 +61,12 @@ def test_the_verdict_does_not_run_into_the_classical_test():
         (0.34, 0, "inconclusive"),
         (3.1, 0, "moderate evidence for an effect"),
         (0.09, 0, "strong evidence against an effect"),
-        (500, 0.5, "could not be estimated well"),
+        (500, 0.5, "very strong evidence for"),
+        (30, 0.5, "could not be estimated well"),
     ],
 )
 def test_words_follow_the_numbers(bf10, error, words):
-    assert in_words(verdict_of(np.log(bf10), error), np.log(bf10)) == words.removesuffix(
+    assert in_words(verdict_of(np.log(bf10), error), np.log(bf10), error) == words.removesuffix(
         " an effect"
     )
 
@@ -182,7 +183,7 @@ def test_lognormal_tests_the_log_outcome():
     logs = np.log(data.pivot(index="Subject", columns="Prime", values="Time"))
     t = stats.ttest_rel(logs.Weapon, logs.Neutral).statistic
     assert result.bayes_factors()["bf10"].item() == pytest.approx(sw.jzs_bayes_factor(t, 32).bf10)
-    assert list(result.means()["mean"]) == pytest.approx([416.3, 409.2], abs=2)
+    assert list(result.means(estimand="mean")["mean"]) == pytest.approx([416.3, 409.2], abs=2)
 
 
 @pytest.mark.parametrize("slack", [0.0, 0.05])
@@ -205,6 +206,6 @@ def test_conditions_that_trade_off_get_the_paired_t_interval(slack):
 def test_a_rough_but_huge_bayes_factor_is_quoted_as_a_bound():
     huge = 25.8 * np.log(10)
     assert str(evidence(huge, 0.05)).endswith("= 6.3e+25")
-    assert str(evidence(huge, 4.9)).endswith("0 > 1e+17")
-    assert str(bayes_factor(-huge, 4.9)) == "< 1e-17"
+    assert str(evidence(huge, 4.9)).endswith("0 > 1e+19")
+    assert str(bayes_factor(-huge, 4.9)) == "< 1e-19"
     assert str(bayes_factor(np.log(50), 4.9)) == "50.0"  # this one gets no verdict

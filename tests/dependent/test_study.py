@@ -115,14 +115,14 @@ def test_published_pairs_with_missing_cells(outside):
         seed=1,
     )
     [test] = map(analysis.evidence, analysis.effects().values())
-    assert (test.subjects, np.exp(test.log_bf10)) == (90, pytest.approx(40.361, rel=1e-4))
+    assert test.bf10 == pytest.approx(40.361, rel=1e-4)
 
 
 def test_published_test_against_chance(outside):
     path = outside / "exports" / "mehr2016_exp1.csv"
     analysis = prepare(path, outcome="Test_Proportion_Gaze_to_Singer", against=0.5)
     assert sw.Result(analysis).bayes_factors()["bf10"].item() == pytest.approx(6.959, rel=1e-3)
-    assert analysis.classical()["t"].item() == pytest.approx(2.960, abs=5e-4)
+    assert sw.Result(analysis).classical()["t"].item() == pytest.approx(2.960, abs=5e-4)
 
 
 @pytest.mark.parametrize("values", [(0, 1), (1, 2), ("no", "yes"), (False, True)])
