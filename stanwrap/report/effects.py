@@ -281,10 +281,11 @@ def _without_wild_rows(tests: Iterable[Evidence]) -> list[Text]:
 
 
 def _complete(findings: Findings) -> int:
-    """How many subjects JASP's Bayes factors use, where they leave some out; otherwise 0."""
-    is_complete = findings.design.counts().all(axis=1)
-    is_jasp = findings.analysis.hypothesis.method is Method.JASP
-    return int(is_complete.sum()) if is_jasp and not is_complete.all() else 0
+    """How many subjects the Bayes factors use, where they leave some out; otherwise 0."""
+    analysis, is_complete = findings.analysis, findings.design.counts().all(axis=1)
+    is_t_test = findings.design.tests_complete_pairs and findings.study.model.covariance
+    leaves_out = analysis.hypothesis.method is Method.JASP or is_t_test
+    return int(is_complete.sum()) if leaves_out and not is_complete.all() else 0
 
 
 def _direction(estimand: Effects, term: Term) -> str | None:
