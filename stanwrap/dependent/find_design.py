@@ -252,8 +252,8 @@ def _grouping(
 ) -> Grouping:
     """With the maximal terms (van den Bergh et al., 2023): a slope for all that varies in a unit.
 
-    Where a unit has no more rows than effects, the highest-order slope is the noise itself, and is
-    left out.
+    Where a unit has hardly more rows than effects, the highest-order slope is the noise itself,
+    and is left out.
     """
     varying = [factor for factor in factors if varies(factor.codes, units.codes).sum() > 1]
     cells = cells_of([units, *varying], len(units.codes))
@@ -268,7 +268,10 @@ def _grouping(
     limits.check(count, limits.EFFECTS_PER_LEVEL, f"conditions per '{units.name}'", advice)
     names = [factor.name for factor in varying]
     terms: tuple[Term, ...] = crossings([*names, *slopes])
-    if np.bincount(cells).max() <= 2 ** len(slopes) and not rows_are_counts:
+    counts = np.bincount(cells)
+    spare = np.maximum(counts - 2 ** len(slopes), 0).sum()
+    few = np.count_nonzero(counts) // 4 if names else 0  # repeats that cannot carry a slope
+    if spare <= few and not rows_are_counts:
         terms = terms[:-1]
     else:
         terms += tuple((name,) for name in varying_in(cells, covariates))
