@@ -50,7 +50,7 @@ class Scenario:
     size: float
     contrast: Callable[[sw.Result], pd.DataFrame] = sw.Result.contrasts  # its last row
     ordering: str | None = None
-    studies: int = 400
+    studies: int = 200
 
 
 def some(data: pd.DataFrame, count: int, rng: np.random.Generator, unit: str = "s") -> pd.DataFrame:
@@ -61,7 +61,7 @@ def flipped(data: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     """Without the conditions' means, and with each subject's profile as likely upside down."""
     y = data.y - data.groupby("a").y.transform("mean")
     level = y.groupby(data.s).transform("mean")
-    signs = rng.choice([-1, 1], data.s.max() + 1)[data.s]
+    signs = rng.choice([-1, 1], data.s.nunique())[pd.factorize(data.s)[0]]
     return data.assign(y=level + signs * (y - level), dose=data.a / data.a.max())
 
 

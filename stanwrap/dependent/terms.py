@@ -35,7 +35,7 @@ def regression_term(design: Design, term: Term) -> regression.Term:
 def factor_named(design: Design, name: str) -> Factor | None:
     """One of the design's, or a covariate of labels; None for a measurement."""
     covariate = design.measured.get(name)
-    return covariate.factor if covariate else design.factors_in((name,))[0]
+    return covariate.factor if covariate else next(iter(design.factors_in((name,))), None)
 
 
 def coefficient_names(

@@ -1,19 +1,32 @@
 import json
+import math
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, stats
+from scipy import integrate, optimize, stats
 
 import stanwrap as sw
-from scripts.simulate_studies import jzs_log_bf10
 from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.cli.main import main
 from stanwrap.evidence.jzs import log_bayes_factors
 
 SLEEP = {"outcome": "extra", "subject": "ID", "within": "group"}
+
+
+def jzs_log_bf10(t: float, df: float, n: float) -> float:
+    """Equation 1 of Rouder et al. (2009), with a Cauchy of scale 0.707, apart from stanwrap's."""
+
+    def log_likelihood(ng: float) -> float:
+        return -math.log1p(ng) / 2 - (df + 1) / 2 * math.log1p(t**2 / (1 + ng) / df)
+
+    def integrand(log_g: float) -> float:
+        log_prior = -log_g / 2 - math.exp(-log_g) / 4 - math.log(4 * math.pi) / 2
+        return math.exp(log_likelihood(n * math.exp(log_g)) + log_prior)
+
+    return math.log(integrate.quad(integrand, -10, 30, epsabs=0)[0]) - log_likelihood(0)
 
 
 def critical_t(n, bound, alternative="two-sided"):
