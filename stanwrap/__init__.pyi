@@ -1,8 +1,9 @@
 # The public names. Each module is imported when one of its names is first used.
+from .api.analyses import combine as combine
+from .api.analyses import correlate as correlate
+from .api.analyses import mediation as mediation
+from .api.analyses import write_up as write_up
 from .api.answers import Answers as Answers
-from .api.answers import combine as combine
-from .api.answers import correlate as correlate
-from .api.answers import mediation as mediation
 from .api.comparison import bayes_factor as bayes_factor
 from .api.comparison import compare as compare
 from .api.fitting import Fit as Fit

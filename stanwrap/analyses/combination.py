@@ -36,7 +36,7 @@ from stanwrap.tables.table import Data
 _MAX_STUDIES = 2000
 _EFFECT = Prior("dcauchy", (0.0, DEFAULT_SCALE))
 _INVERSE_TAU = Prior("dgamma", (1.0, 0.15))
-_QUANTILES = special.expit(np.linspace(-20, 20, 300))
+_QUANTILES = special.expit(np.linspace(-20, 20, 160))
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,7 @@ class Combination(Record):
         tau = f"inverse {tau.replace('rate', 'scale')}" * prior.is_inverse or tau
         yield f"The prior on the effect was {prior_in_words(prior.effect)}."
         yield f"That on tau, the SD of true effects if the studies differ, was {tau}."
+        yield "A new study and the shrunken estimates are under random effects."
         yield sided(prior.side, "effect")
 
     def results(self) -> Iterator[Text]:
@@ -107,8 +108,9 @@ class Combination(Record):
         yield "Over all studies, " + verdict + f": it was {said['effect']}."
         yield f"With fixed effects it was {said['fixed']}, and with random ones {said['random']}."
         verdict = verdict_on("heterogeneity", every["tau"].evidence)
-        yield "Among the studies, " + verdict + f"; if they differ, tau is {said['tau']}."
-        yield f"The true effect in a new study is predicted to be {said['new study']}."
+        yield "Among the studies, " + verdict + "."
+        yield f"If they differ, tau is {said['tau']}."
+        yield f"The true effect in a new study is then {said['new study']}."
 
 
 def read(data: Data, request: Combine) -> Rows:
@@ -121,7 +123,9 @@ def read(data: Data, request: Combine) -> Rows:
             "for two groups). effect is for results of dependent_test."
         )
     names = [request.study] if request.study else []
-    rows = read_rows(data, request, list(dict.fromkeys(columns.values())), names)
+    sizes = list(dict.fromkeys(filter(None, [request.n, request.n2])))
+    measured = [name for role, name in columns.items() if role not in ("n", "n2")]
+    rows = read_rows(data, request, measured, names, counts=sizes)
     rows.require(2, len(rows.person), "studies")
     for role, least in ("se", 0), ("n", 1), ("n2", 1):
         if role in columns and (low := rows.values(columns[role]) <= least).any():
@@ -208,9 +212,11 @@ def combined(studies: list[Study], measure: str, sample: Sample, request: Combin
     def by_model(terms: Floats) -> Floats:
         return np.array([terms[0], special.logsumexp(terms[1:])])
 
-    kept = 1 + prior.side * np.sign(mu)
+    kept = prior.side * mu >= 0
+    peaks = joint[:, kept].max(axis=1)
+    sums = peaks + np.log(np.exp(joint[:, kept] - peaks[:, None]).sum(axis=1))
+    effect = by_model(sums - special.logsumexp(log_mu[kept]))
     null = by_model(log_peak - precision * centre**2 / 2)
-    effect = by_model(special.logsumexp(joint, 1, kept) - special.logsumexp(log_mu, b=kept))
     both, posterior = np.logaddexp(null, effect), special.softmax(joint)
     random = special.softmax(joint[1:])
 
@@ -224,9 +230,10 @@ def combined(studies: list[Study], measure: str, sample: Sample, request: Combin
         "inclusion": answer(mu, posterior.sum(axis=0), np.logaddexp(*effect) - np.logaddexp(*null)),
         "heterogeneity": answer(tau[1:], random.sum(axis=1), both[1] - both[0]),
     }
-    # Evenly spaced points of the joint posterior, each with a normal deviate for one true effect.
-    cells = np.searchsorted(np.cumsum(posterior), grid.SHARES)
-    taus, mus = tau[cells // len(mu)], mu[cells % len(mu)]
+    # Evenly spaced points of the posterior, each with a normal deviate for one true effect. They
+    # are of random effects alone: with fixed ones mixed in, a study's interval is too short.
+    cells = np.searchsorted(np.cumsum(random), grid.SHARES)
+    taus, mus = tau[1 + cells // len(mu)], mu[cells % len(mu)]
     z = special.ndtri((np.arange(1, grid.POINTS + 1) * (math.sqrt(5) - 1) / 2) % 1)
 
     def shrunken(study: Study) -> Study:
@@ -234,10 +241,12 @@ def combined(studies: list[Study], measure: str, sample: Sample, request: Combin
         draws = mus + own * (study.estimate - mus) + np.sqrt(own) * study.se * z
         return replace(study, shrunken=Estimate.of(draws, prob))
 
+    rests_on_fixed = effect[1] - null[1] < math.log(3) < np.logaddexp(*effect) - np.logaddexp(*null)
+    note = "Under random effects alone, the evidence for an effect is inconclusive or against it."
     answers = {"effect": models["inclusion"], "tau": models["heterogeneity"]}
     return Combination(
         answers=answers | {"new study": Answer(Estimate.of(mus + taus * z, prob))},
-        sample=sample,
+        sample=replace(sample, notes=sample.notes + (note,) * bool(rests_on_fixed)),
         prob=prob,
         measure=measure,
         prior=prior,
@@ -249,14 +258,14 @@ def combined(studies: list[Study], measure: str, sample: Sample, request: Combin
 def _taus(prior: MetaPrior, y: Floats, se: Floats) -> tuple[Floats, Floats]:
     """Zero and then a grid, with log prior weights that sum to 1 for each of the two models."""
     power = -1.0 if prior.is_inverse else 1.0
-    near = np.geomspace(se.min() / 100, 100 * (np.abs(y).max() + se.max()), 300 + len(y))
+    near = np.geomspace(se.min() / 100, 100 * (np.abs(y).max() + se.max()), 150 + len(y))
     line, log_weights = _rule(prior.tau, near**power)
     order = np.argsort(tau := line[line > 0] ** power)
     return np.r_[0, tau[order]], np.r_[0, log_weights[line > 0][order]]
 
 
 def _effects(prior: Prior, centre: float, se: float) -> tuple[Floats, Floats]:
-    return _rule(prior, np.r_[grid.around(centre, se, 800), grid.around(0, se / 100, 401)])
+    return _rule(prior, np.r_[grid.around(centre, se, 600), grid.around(0, se / 100, 200)])
 
 
 def _rule(prior: Prior, near_data: Floats) -> tuple[Floats, Floats]:

@@ -16,7 +16,7 @@ from scipy import special
 from stanwrap.analyses import grid
 from stanwrap.analyses.record import Record, sided, verdict_on
 from stanwrap.analyses.request import Correlate
-from stanwrap.analyses.rows import Rows, means_by, read_rows, varies
+from stanwrap.analyses.rows import Rows, find_wild, means_by, read_rows, varies
 from stanwrap.base.errors import DataError, ModelError
 from stanwrap.document.blocks import Text, italic
 from stanwrap.evidence.answer import Answer, Estimate, Evidence
@@ -28,7 +28,6 @@ from stanwrap.report import apa, sources
 from stanwrap.tables.table import Data
 
 MIN_PAIRS = 4
-_WILD = 7.0  # robust sds, in each of at most a few rows
 _OPENINGS = {"r": "Across", "within": "Within", "between": "Between"}
 
 
@@ -89,7 +88,7 @@ class Correlation(Record):
 
 def read(data: Data, request: Correlate) -> Rows:
     prior_of(request.scale, request.alternative)
-    rows = read_rows(data, request, [request.x, request.y], ids=request.subject)
+    rows = read_rows(data, request, [request.x, request.y], subject=request.subject)
     rows.require(MIN_PAIRS, len(rows.person), "rows")
     rows.refuse_constant(request.x, request.y)
     rows.refuse_unnamed_subject()
@@ -104,7 +103,7 @@ def analyse(rows: Rows, request: Correlate) -> Correlation:
         rows.require(MIN_PAIRS, len(set(person)), "people")
         raise DataError("One column varies only within people, and the other only between them.")
     answers = {name: answer_of(r, n, prior, request.prob) for name, (r, n) in observed.items()}
-    wild, problems = _wild(pairs), []
+    wild, problems = find_wild(pairs), []
     for name, (r, n) in _parts(pairs[~wild], person[~wild]).items() if wild.any() else ():
         if name in answers and (test := answers[name].evidence):
             test = replace(test, log_bf10_without=_posterior(r, n, prior)[2])
@@ -172,7 +171,7 @@ def _series(n: float, x: Floats) -> Floats:
 
 def _parts(pairs: Floats, person: Ints) -> dict[str, tuple[float, float]]:
     """The r and n of each correlation that the rows define."""
-    person = pd.factorize(person)[0]
+    person, pairs = pd.factorize(person)[0], pairs / np.abs(pairs).max(axis=0).clip(min=1e-300)
     means, parts = means_by(person, pairs), {}
     deviations, n = pairs - means[person], len(pairs) - len(means) + 1
     if n >= MIN_PAIRS and varies(deviations, pairs).all():
@@ -199,10 +198,3 @@ def _within(deviations: Floats, person: Ints, n: float) -> tuple[float, float]:
     effect = np.sum(influence**2 / (1 - shares)) * (n - 2) / (1 - r * r) ** 2
     doubt = (special.stdtrit(people - 1, 0.945) / special.ndtri(0.945)) ** 2
     return r, max(2 + (n - 2) / (1 + max(effect - 1, 0) * doubt), MIN_PAIRS)
-
-
-def _wild(pairs: Floats) -> np.ndarray:
-    distances = np.abs(pairs - np.median(pairs, axis=0))
-    sds = np.quantile(distances, 0.75, axis=0, method="lower") / 1.15
-    wild = ((distances > _WILD * sds) & (sds > 0)).any(axis=1)
-    return wild & (wild.sum() <= max(3, len(pairs) // 100))

@@ -19,8 +19,12 @@ def log_widths(line: Floats) -> Floats:
     return np.log(np.convolve(np.diff(line), [0.5, 0.5]))
 
 
-def quantiles(line: Floats, weights: Floats, shares: Floats = SHARES) -> Floats:
-    return np.interp(shares, (np.cumsum(weights) - weights / 2) / weights.sum(), line)
+def quantiles(line: Floats, weights: Floats) -> Floats:
+    """The density is linear between points. Steps in it would show in the shortest interval."""
+    fine = np.interp(np.arange(16 * len(line) - 15) / 16, np.arange(len(line)), line)
+    density = np.interp(fine, line, weights / np.exp(log_widths(line)))
+    below = np.r_[0, np.cumsum(np.diff(fine) * (density[1:] + density[:-1]))]
+    return np.interp(SHARES, below / below[-1], fine)
 
 
 def estimate_of(line: Floats, weights: Floats, prob: float) -> Estimate:

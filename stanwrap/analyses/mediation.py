@@ -16,7 +16,7 @@ import pandas as pd
 
 from stanwrap.analyses.record import Record, verdict_on
 from stanwrap.analyses.request import Mediate
-from stanwrap.analyses.rows import Rows, means_by, read_rows, varies
+from stanwrap.analyses.rows import Rows, find_wild, means_by, read_rows, varies
 from stanwrap.base.errors import DataError, listing
 from stanwrap.document.blocks import Text, italic
 from stanwrap.evidence.answer import Answer, Estimate, Evidence
@@ -81,10 +81,11 @@ class Mediation(Record):
         where = "between" if self.layout is Layout.BETWEEN else "within"
         means = ", so we analyzed their means" * (where == "between" and rows > people)
         adjusted = f", adjusted for {apa.listed(self.covariates)}" * bool(self.covariates)
+        unit = f"the difference {self.contrast}" if self.contrast else f"one unit of {self.x}"
         return (
             f"In {rows:,} observations of {people:,} participants, {self.x} varied {where} "
             f"participants{means}. Effects on {self.outcome}, directly and through "
-            f"{self.mediator}, are of {self.contrast or f'one unit of {self.x}'}{adjusted}."
+            f"{self.mediator}, are of {unit}{adjusted}."
         )
 
     def model(self) -> Iterator[Text]:
@@ -168,6 +169,10 @@ def analyse(rows: Rows, request: Mediate) -> Mediation:
             f"'{names[0]}' varies within people, but '{names[1 + is_within[1]]}' does not, so "
             "there is no path within people."
         )
+    problems = []
+    if len(values) <= 2 * len(set(rows.person)) and (wild := find_wild(values[:, 1:3])).any():
+        where = rows.table.note_rows(rows.table.frame.index[wild])
+        problems = ["Extreme values in " + where + " may decide the paths. Check them."]
     layout, posterior, further = Layout.BETWEEN, None, {}
     if not is_within[0]:
         paths = _between(means_by(rows.person, values), bool(levels))
@@ -190,7 +195,7 @@ def analyse(rows: Rows, request: Mediate) -> Mediation:
         answers=answers,
         sample=rows.sample(),
         prob=request.prob,
-        problems=posterior.problems if posterior else (),
+        problems=(*problems, *(posterior.problems if posterior else ())),
         x=names[0],
         mediator=names[1],
         outcome=names[2],
@@ -221,7 +226,7 @@ def _answer(path: Path, prob: float, posterior: Posterior | None) -> Answer:
 
 
 def _between(means: Floats, has_groups: bool) -> dict[str, Path]:
-    (x, m, y), people = means.T[:3], len(means)
+    x, (m, y), people = means[:, 0], (means - means.mean(axis=0)).T[1:3], len(means)
     groups = x.round().astype(int) if has_groups else np.zeros(people, int)
     n = people * (x.var() if has_groups else _SLOPE_N)
     return _regressions(

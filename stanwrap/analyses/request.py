@@ -12,7 +12,6 @@ from stanwrap.base.arguments import Form, Option, argument, options_of
 from stanwrap.dependent.request import OPTIONS
 
 _ALTERNATIVE = Form.TEXT, "SIDE", "a one-sided test: greater or less", "two-sided"
-_SUBJECT = Form.COLUMNS, "COLUMN", "who was measured; optional with one row a person", ()
 
 
 def as_in_dependent_test(name: str) -> Any:
@@ -33,7 +32,7 @@ class Request:
 class Correlate(Request):
     x: str = argument(Form.COLUMN, "COLUMN", "one measurement", MISSING)
     y: str = argument(Form.COLUMN, "COLUMN", "the other", MISSING)
-    subject: tuple[str, ...] = argument(*_SUBJECT)
+    subject: tuple[str, ...] | None = as_in_dependent_test("subject")
     scale: float = argument(Form.NUMBER, "WIDTH", "of the prior (default: 1, which is flat)", 1)
     alternative: str = argument(*_ALTERNATIVE)
 
@@ -43,7 +42,7 @@ class Mediate(Request):
     x: str = argument(Form.COLUMN, "COLUMN", "the cause: two conditions, or a number", MISSING)
     mediator: str = argument(Form.COLUMN, "COLUMN", "what may carry its effect", MISSING)
     outcome: str = as_in_dependent_test("outcome")
-    subject: tuple[str, ...] = argument(*_SUBJECT)
+    subject: tuple[str, ...] | None = as_in_dependent_test("subject")
     covariates: tuple[str, ...] = as_in_dependent_test("covariates")
     levels: Mapping[str, Sequence[Any]] | None = as_in_dependent_test("levels")
     draws: int = as_in_dependent_test("draws")

@@ -10,25 +10,29 @@ import pandas as pd
 
 from stanwrap.analyses.record import Sample
 from stanwrap.analyses.request import Request
+from stanwrap.base.arguments import listed
 from stanwrap.base.errors import DataError
 from stanwrap.language.rows import with_numbers
 from stanwrap.numerics.arrays import Floats, Ints
 from stanwrap.report import prose
 from stanwrap.tables.cells import fold
 from stanwrap.tables.columns import find_column, is_numeric, with_labels, with_levels
-from stanwrap.tables.derive import made_from, with_derived
 from stanwrap.tables.exclusions import with_people
+from stanwrap.tables.fill import filled_down
 from stanwrap.tables.filters import drop_missing, keep
-from stanwrap.tables.missing import settle_missing, with_missing
+from stanwrap.tables.missing import settle_missing
+from stanwrap.tables.people import own_number, refuse_shared_ids, with_id
+from stanwrap.tables.shaping import id_columns, shaped
 from stanwrap.tables.table import Data, Table, as_table
 
+_WILD = 7.0  # robust sds
 _ID_NAME = re.compile(r"(subj(ect)?|sub|participant|person|patient|pp|pno|pid|id)[\W_]*(id|nr|no)?")
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
     table: Table
-    subject: tuple[str, ...] = ()  # without one, each row is a person
+    subject: str | None = None  # without one, each row is a person
 
     def name(self, given: str) -> str:
         return find_column(self.table, given)
@@ -40,7 +44,7 @@ class Rows:
     def person(self) -> Ints:
         if not self.subject:
             return np.arange(len(self.table.frame))
-        return self.table.frame.groupby(list(self.subject), observed=True).ngroup().to_numpy()
+        return self.table.frame.groupby(self.subject, observed=True).ngroup().to_numpy()
 
     def require(self, least: int, count: int, what: str) -> None:
         if count < least:
@@ -62,8 +66,7 @@ class Rows:
                 )
 
     def sample(self, *notes: str) -> Sample:
-        subject = self.subject[0] if len(self.subject) == 1 else None
-        table = with_people(self.table, subject, ids=self.subject)
+        table = with_people(self.table, self.subject, ids=id_columns(self.table, self.subject))
         left_out = table.exclusions
         dropped = "; ".join(str(each) for each in left_out if each.cause != "rule")
         return Sample(
@@ -82,27 +85,41 @@ def read_rows(
     request: Request,
     numbers: Sequence[str],
     either: Sequence[str] = (),
-    ids: Sequence[str] = (),
+    subject: Sequence[str] | None = None,
     levels: Mapping[str, Sequence[Any]] | None = None,
+    counts: Sequence[str] = (),
 ) -> Rows:
-    """A column of `either` ends as floats, or as a categorical if it holds labels."""
-    measured = made_from(numbers, request.derive)
-    table = with_missing(as_table(data), request.missing, outcomes=measured, ids=ids)
-    known = [name for name in table.frame if fold(name) in map(fold, ids)]  # or else derived
-    table = with_derived(table, request.derive, ids=known)
-    numbers, either, ids = (
-        [find_column(table, n) for n in part] for part in (numbers, either, ids)
-    )
-    used = [*numbers, *either, *ids]
+    """A column of `either` ends as floats, or as a categorical if it holds labels.
+
+    `counts` are sample sizes, among which 88 or 99 is not taken for a code of a missing value.
+    """
+    table = as_table(data)
+    if subject:
+        own = own_number(subject)
+        table = filled_down(table, own, [name for name in subject if name != own], ())
+    rules: dict[str, Any] = {"missing": request.missing, "derive": request.derive, "cells": None}
+    rules |= {"outcome": numbers, "within": (), "subject": subject or ()}
+    table = shaped(table, **rules)
+    table, person = with_id(table, subject) if subject else (table, None)
+    roles = numbers, either, counts
+    numbers, either, counts = ([find_column(table, name) for name in role] for role in roles)
+    used = [*numbers, *either, *counts, *listed(person)]
     if repeated := [name for name in used if used.count(name) > 1]:
         raise DataError(f"'{repeated[0]}' is named twice. Each column can have only one role.")
-    table = drop_missing(with_levels(keep(table, request.where, ids=ids or None), levels), used)
+    ids = id_columns(table, person) or None
+    table = with_levels(keep(table, request.where, ids=ids), levels)
+    if person:
+        refuse_shared_ids(table, person, within=[*numbers, *either])
+    table = drop_missing(table, used)
     numbers += [name for name in either if is_numeric(table, name)]
-    table = settle_missing(table, numbers)
+    for name in counts:
+        table = with_numbers(table, name)
+    large = [name for name in counts if table.missing_codes or table.frame[name].max() > 99]
+    table = settle_missing(table, [*numbers, *large])
     for name in numbers:
         table = with_numbers(table, name)
     table = with_labels(table, [name for name in either if name not in numbers])
-    return Rows(with_labels(table, ids, ids=True), tuple(ids))
+    return Rows(with_labels(table, listed(person), ids=True), person)
 
 
 def means_by(person: Ints, values: Floats) -> Floats:
@@ -113,3 +130,11 @@ def means_by(person: Ints, values: Floats) -> Floats:
 def varies(deviations: Floats, values: Floats) -> np.ndarray:
     """For each column, whether its deviations are more than the rounding of its values."""
     return np.abs(deviations).max(axis=0) > 1e-12 * np.abs(values).max(axis=0)
+
+
+def find_wild(values: Floats) -> np.ndarray:
+    """The rows, if they are few, that lie so far out in a column that they may be errors."""
+    distances = np.abs(values - np.median(values, axis=0))
+    sds = np.quantile(distances, 0.75, axis=0, method="lower") / 1.15
+    wild = ((distances > _WILD * sds) & (sds > 0)).any(axis=1)
+    return wild & (wild.sum() <= max(3, len(values) // 100))

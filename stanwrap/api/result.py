@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from stanwrap.analyses.true_correlation import true_correlation
 from stanwrap.api import plotting
 from stanwrap.api.fitting import Fit
 from stanwrap.base.arguments import show_arguments
@@ -21,6 +22,7 @@ from stanwrap.dependent.individuals.contrast import find_contrast
 from stanwrap.dependent.individuals.effects import individuals
 from stanwrap.dependent.labels import Labels
 from stanwrap.dependent.multiverse import Decisions, multiverse
+from stanwrap.dependent.noted import noted
 from stanwrap.dependent.planning.options import Counts, Options
 from stanwrap.dependent.prepare import prepare
 from stanwrap.dependent.problems import problems
@@ -538,6 +540,34 @@ class Result:
         check_prob(prob)
         study = self.analysis.study
         return alpha_table(study.model.table, study.request.outcome, prob)
+
+    def correlate(
+        self, other: str, effect: str | None = None, *, scale: float = 1, prob: float | None = None
+    ) -> pd.DataFrame:
+        """The correlation of people's effects, as observed and corrected for trial noise.
+
+        Parameters
+        ----------
+        other : str
+            A within factor of two levels, such as the session: the effect at one level is set
+            against that at the other. Or a column that has one measurement for each person.
+        effect : str, optional
+            By default the first other within factor, and without one, each person's mean.
+        scale : float, default 1
+            The width of the stretched beta prior. At 1 it is flat, and at 0.5 it is LKJ(2).
+        prob : float, optional
+            Of the intervals; by default the result's.
+
+        Returns
+        -------
+        DataFrame
+            The posteriors of the `observed` and the `true` correlation, and the sample's `r`.
+            Printed, it says how far the prior moves the answer. `write_up` takes it.
+        """
+        check_prob(prob := self.analysis.prob if prob is None else prob)
+        record = true_correlation(self.analysis.study, other, effect, scale, prob)
+        notes = [record.design(), *map(str, record.results())]
+        return noted(record.summary(), notes, record=record)
 
     def exclusions(self) -> pd.DataFrame:
         """What was left out, by rule and by condition.

@@ -10,13 +10,19 @@ import pandas as pd
 from stanwrap.analyses import output
 from stanwrap.analyses.request import KINDS
 from stanwrap.api import plotting
-from stanwrap.api.answers import answered
+from stanwrap.api.analyses import answered, write_up
 from stanwrap.api.comparison import compare
 from stanwrap.api.fitting import Fit, fit, prepare_model
 from stanwrap.api.result import dependent_test
 from stanwrap.base.errors import DataError, warn
 from stanwrap.batch import follow_ups, options
-from stanwrap.batch.schema import SECTIONS, ComparisonSection, DesignSection, ModelSection
+from stanwrap.batch.schema import (
+    SECTIONS,
+    ComparisonSection,
+    DesignSection,
+    ModelSection,
+    WriteUpSection,
+)
 from stanwrap.batch.task import Job
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.prepare import prepare
@@ -123,7 +129,9 @@ def run_answers(job: Job) -> None:
     settings = dict(job.task.settings)
     kind = {kind.name: kind for kind in KINDS}[settings.pop("kind")]
     section = SECTIONS[kind](**settings)
-    result = answered(kind, job.table, section.given(kind.options) | {"seed": job.seed})
+    result = answered(
+        kind, job.inputs or job.table, section.given(kind.options) | {"seed": job.seed}
+    )
     result.save(job.folder / SAVED_RESULT)
     (job.folder / "result.json").write_text(result.to_json(), encoding="utf-8")
     for name, table in result.record.frames().items():
@@ -132,6 +140,12 @@ def run_answers(job: Job) -> None:
     job.write_answer(terminal.as_text(output.overview(result.record)), is_labelled=True)
     for name in section.report_files:
         result.report(job.folder / name)
+
+
+def run_write_up(job: Job) -> None:
+    section = WriteUpSection(**job.task.settings)
+    for name in section.report_files:
+        write_up(job.inputs, job.folder / name, title=section.title or job.task.name)
 
 
 def check_comparison(section: ComparisonSection, models: Sequence[Model]) -> None:

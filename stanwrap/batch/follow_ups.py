@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from stanwrap.analyses.true_correlation import scores_of
 from stanwrap.api import plotting
 from stanwrap.api.result import Result
 from stanwrap.base.arguments import listed
@@ -53,6 +54,10 @@ def check(asked: Asked, analysis: Analysis) -> None:
     """Raise what can be known to be wrong without a fit."""
     study = analysis.study
     column_names(study.model, _choice(asked.get("descriptives")))
+    if names := listed(asked.get("correlate")):
+        if len(names) > 2:
+            raise ModelError("correlate takes one column, and after it at most an effect.")
+        scores_of(study, *names)
     if asked.get("alpha"):
         alpha_table(study.model.table, study.request.outcome, 0.95)
     for parameter in listed(asked.get("parameter")):
@@ -81,6 +86,8 @@ def answers(asked: Asked, result: Result, **parallel: Any) -> Iterator[FollowUp]
         yield FollowUp("descriptives", "Descriptives", result.descriptives(_choice(by)))
     if asked.get("exclusions"):
         yield FollowUp("exclusions", "Exclusions", result.exclusions())
+    if names := listed(asked.get("correlate")):
+        yield FollowUp("correlate", "Correlation of people's effects", result.correlate(*names))
     if asked.get("alpha"):
         yield FollowUp("alpha", "Cronbach's alpha, with its 95% interval", result.alpha())
     for name in listed(asked.get("parameter")):

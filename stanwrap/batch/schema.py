@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
-from stanwrap.analyses.request import KINDS
-from stanwrap.api import answers
+from stanwrap.analyses.request import COMBINE, KINDS
+from stanwrap.api import analyses
 from stanwrap.api.fitting import fit
 from stanwrap.api.result import dependent_test
 from stanwrap.base.arguments import Form, Option, whole
@@ -86,6 +86,7 @@ class StudySection(Section):
     correlations: _Sections = {}
     mediations: _Sections = {}
     combinations: _Sections = {}
+    write_ups: _Sections = {}
 
 
 class DataSection(_Reading, _Rows):
@@ -145,6 +146,7 @@ class DesignSection(_TestArguments, AnalysisSection):
     descriptives: Annotated[bool | str | list[str], Field(description="true, or factors")] = False
     exclusions: _Flag = False
     alpha: _Flag = False
+    correlate: _Texts = []
     parameter: _Texts = []
     contrasts: Annotated[
         bool | ContrastOptions | list[ContrastOptions],
@@ -163,8 +165,22 @@ class DesignSection(_TestArguments, AnalysisSection):
     ] = None
 
 
+class OfResultsSection(AnalysisSection):
+    """A combination or a write-up of the file's other analyses."""
+
+    results: Annotated[list[str], Field(description="a list of names")] = []
+
+
+class WriteUpSection(OfResultsSection):
+    title: _MaybeText = None
+
+
 SECTIONS = {
-    kind: _arguments_of(getattr(answers, kind.name), kind.options, AnalysisSection)
+    kind: _arguments_of(
+        getattr(analyses, kind.name),
+        kind.options,
+        OfResultsSection if kind is COMBINE else AnalysisSection,
+    )
     for kind in KINDS
 }
 

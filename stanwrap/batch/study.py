@@ -11,8 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from stanwrap.analyses.own_results import check_request
 from stanwrap.analyses.request import KINDS, Kind
-from stanwrap.api.answers import MODULES, request_of
+from stanwrap.api.analyses import MODULES, request_of
 from stanwrap.base import limits
 from stanwrap.base.arguments import listed
 from stanwrap.base.errors import StanwrapError, listing, suggest
@@ -27,8 +28,10 @@ from stanwrap.batch.schema import (
     DataSection,
     DesignSection,
     ModelSection,
+    OfResultsSection,
     Section,
     StudySection,
+    WriteUpSection,
     read_section,
 )
 from stanwrap.batch.task import Batch, Dataset, Job, Task
@@ -83,6 +86,7 @@ class _Checker:
         self._datasets: dict[str, Dataset] = {}
         self._models: dict[str, tuple[Model, Dataset]] = {}
         self._wide_subjects: dict[str, tuple[tuple[str, ...], ...]] = {}  # with their factors
+        self._tasks: dict[str, Task | None] = {}
         self._taken: dict[str, str] = {}
 
     def tasks(self) -> list[Task]:
@@ -100,8 +104,8 @@ class _Checker:
             ("models", ModelSection, self._model),
             ("comparisons", ComparisonSection, self._comparison),
             *((kind.heading, SECTIONS[kind], partial(self._answers, kind)) for kind in KINDS),
+            ("write_ups", WriteUpSection, self._write_up),
         ]
-        tasks = []
         for heading, kind, make in kinds:
             for name, given in getattr(study, heading).items():
                 place = f"[{heading}.{name}]"
@@ -109,8 +113,8 @@ class _Checker:
                     self._check_name(place, name)
                 if checked := self._section(place, kind, given):
                     with self._noting(place):
-                        tasks.append(make(place, name, checked))
-        return [task for task in tasks if task]
+                        self._tasks[name] = make(place, name, checked)
+        return [task for task in self._tasks.values() if task]
 
     def _design(self, place: str, name: str, section: DesignSection) -> Task | None:
         if (data := self._data_of(section)) is None:
@@ -158,12 +162,41 @@ class _Checker:
         return _task(name, analyses.run_comparison, section, data, about, needs)
 
     def _answers(self, kind: Kind, place: str, name: str, section: AnalysisSection) -> Task | None:
-        if (data := self._data_of(section)) is None:
+        request = request_of(kind, section.given(kind.options))
+        if isinstance(section, OfResultsSection) and section.results:
+            check_request(request, len(section.results))
+            task = self._of_results(name, analyses.run_answers, section, kind.about, ["designs"])
+        elif data := self._data_of(section):
+            rows = MODULES[kind].read(data.table, request)
+            ids: Sequence[str | None] = [*id_columns(rows.table, rows.subject)] or [None]
+            task = _task(name, analyses.run_answers, section, data, kind.about)
+            task = replace(task, private=_rules_naming_people(section, rows.table, ids))
+        else:
             return None
-        rows = MODULES[kind].read(data.table, request_of(kind, section.given(kind.options)))
-        task = _task(name, analyses.run_answers, section, data, kind.about)
-        private = _rules_naming_people(section, rows.table, rows.subject or [None])
-        return replace(task, settings={"kind": kind.name, **task.settings}, private=private)
+        return task and replace(task, settings={"kind": kind.name, **task.settings})
+
+    def _write_up(self, place: str, name: str, section: WriteUpSection) -> Task | None:
+        headings = ["designs", "models", *(kind.heading for kind in KINDS)]
+        return self._of_results(name, analyses.run_write_up, section, "one document", headings)
+
+    def _of_results(
+        self, name: str, run: Any, section: OfResultsSection, about: str, headings: list[str]
+    ) -> Task | None:
+        """The designs that it needs are made to save their results."""
+        known = [other for heading in headings for other in getattr(self.study, heading)]
+        names, needs, datasets = section.results, [], []
+        if not names or len(set(names)) < len(names) or not {*names} <= {*known}:
+            raise StudyError(f"results must list some of these, once each: {listing(known, 30)}.")
+        for other in names:
+            if (task := self._tasks.get(other)) is None or task.data is None:
+                return None
+            if other in self.study.designs:
+                self._tasks[other] = replace(task, settings={**task.settings, "save": True})
+            is_model = other in self.study.models
+            needs.append((other, analyses.SAVED_FIT if is_model else analyses.SAVED_RESULT))
+            datasets.append(task.data)
+        data = max(datasets, key=lambda each: each.is_synthetic)  # for the label
+        return _task(name, run, section, data, about, tuple(needs))
 
     def _units_of(self, name: str) -> list[str]:
         """The columns by which the model is compared, which its saved fit must hold."""

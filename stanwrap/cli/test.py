@@ -34,6 +34,7 @@ def add_parser(subparsers: Any) -> None:
     add("--descriptives", help="n, mean and sd, by default in every condition", **factors)
     add("--exclusions", action="store_true", help="the rows and people that each rule left out")
     add("--alpha", action="store_true", help="the reliability of an outcome that is a scale")
+    add("--correlate", nargs="+", metavar="NAME", help="people's effects with this column")
     add("--contrasts", help="pairs with their Bayes factors, by default of all cells", **factors)
     add("--simple", metavar="FACTOR", help="the contrasts at each level of these", **SEVERAL)
     add("--weights", nargs="+", metavar="W", help="poly, interaction, or a number for each level")
@@ -115,7 +116,7 @@ def _check_before_fitting(table: Any, design: dict, asked: dict, keep: list[str]
 def _follow_ups(arguments: argparse.Namespace) -> dict[str, Any]:
     """As a study file would ask for them."""
     names = ("exclusions", "alpha", "orderings", "parameter", "individuals", "sequential")
-    asked = {name: value for name in names if (value := getattr(arguments, name))}
+    asked = {name: value for name in (*names, "correlate") if (value := getattr(arguments, name))}
     if arguments.descriptives is not None:
         asked["descriptives"] = arguments.descriptives or True
     if arguments.contrasts is not None or arguments.simple or arguments.weights:

@@ -109,6 +109,15 @@ MULTILEVEL_MEDIATION = _article(
     "(5)",
     "2125-2143",
 )
+TRUE_CORRELATION = _article(
+    "Matzke et al., 2017",
+    "Matzke, D., Ly, A., Selker, R., Weeda, W. D., Scheibehenne, B., Lee, M. D., & Wagenmakers, "
+    "E.-J. (2017). Bayesian inference for correlations in the presence of measurement error and "
+    "estimation uncertainty.",
+    "Collabra: Psychology, 3",
+    "(1)",
+    "Article 25",
+)
 META_ANALYSIS = _article(
     "Gronau et al., 2021",
     "Gronau, Q. F., Heck, D. W., Berkhout, S. W., Haaf, J. M., & Wagenmakers, E.-J. (2021). A "

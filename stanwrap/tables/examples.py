@@ -23,6 +23,7 @@ FILES = {
     "speed_acc": "speed_acc.csv.gz",
     "ovary": "ovary.csv",
     "schools": "schools.csv",
+    "expectancy": "expectancy.csv",
     "weapon_prime": "weapon_prime_standin.csv",
     "facial_feedback": "facial_feedback_standin.csv",
 }
@@ -35,8 +36,8 @@ def example(name: str) -> pd.DataFrame:
     ----------
     name : str
         Real studies: "sleep", "sleepstudy", "stroop", "wine", "cbpp", "btheb", "laptop_urry",
-        "speed_acc", "ovary" and "schools". Textbook examples: "puzzles" and "obk_long". Synthetic:
-        "weapon_prime" and "facial_feedback".
+        "speed_acc", "ovary", "schools" and "expectancy". Textbook examples: "puzzles" and
+        "obk_long". Synthetic: "weapon_prime" and "facial_feedback".
 
     Returns
     -------

@@ -20,13 +20,13 @@ def test_against_weighted_draws_from_the_priors(studies):
     expected = [f1 / f0, r1 / r0, (f1 + r1) / (f0 + r0), (r0 + r1) / (f0 + f1)]
     assert result.bayes_factors()["bf10"].tolist() == pytest.approx(expected, rel=0.02)
 
-    def moments(mean, variance):
-        centre = np.average(mean, weights=effect)
-        return centre, np.sqrt(np.average((mean - centre) ** 2 + variance, weights=effect))
+    def moments(mean, variance, weights=effect * (tau > 0)):
+        centre = np.average(mean, weights=weights)
+        return centre, np.sqrt(np.average((mean - centre) ** 2 + variance, weights=weights))
 
     own = tau**2 / sd[:, 2] ** 2
     table = result.summary()[["mean", "sd"]]
-    assert table.loc["effect"].tolist() == pytest.approx(moments(mu, 0), abs=3e-3)
+    assert table.loc["effect"].tolist() == pytest.approx(moments(mu, 0, effect), abs=3e-3)
     assert table.loc["new study"].tolist() == pytest.approx(moments(mu, tau**2), abs=6e-3)
     shrunken = moments(mu + own * (y[2] - mu), own * se[2] ** 2)
     assert result.studies().loc["C", ["mean", "sd"]].tolist() == pytest.approx(shrunken, abs=3e-3)
@@ -39,6 +39,14 @@ def test_the_fixed_effect_has_a_closed_form(count, se, mean):
     found = sw.combine({"d": y, "se": [se] * count}, **COLUMNS, priors=priors).bayes_factors()
     under = stats.norm.logpdf(mean, 0, np.sqrt(se**2 / count + np.array([1, 0])))
     assert found.loc["fixed", "log_bf10"] == pytest.approx(under[0] - under[1], abs=5e-3)
+    variance = 1 / (1 + count / se**2)
+    ends = stats.norm.interval(0.89, mean * (1 - variance), sd := np.sqrt(variance))
+    assert found.loc["fixed", ["lower", "upper"]].tolist() == pytest.approx(ends, abs=0.02 * sd)
+
+
+def test_the_studies_of_expectancy():
+    found = sw.combine(sw.example("expectancy"), **COLUMNS).bayes_factors()["bf10"]
+    assert found.tolist() == pytest.approx([0.1605, 0.2042, 0.1786, 0.736], rel=1e-3)
 
 
 def test_the_published_bayes_factors(outside):
@@ -51,9 +59,11 @@ def test_the_published_bayes_factors(outside):
     assert towels["bf10"][:3].tolist() == pytest.approx([23.867, 3.784, 9.851], rel=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:Under random effects alone")
 def test_t_becomes_cohens_d():
     table = {"t": [2, 3], "n": [16, 36], "other": [48, 36]}
     assert sw.combine(table, t="t", n="n").studies()["estimate"].tolist() == [0.5, 0.5]
+    assert len(sw.combine({"t": [2, 3, 1], "n": [30, 31, 99]}, t="t", n="n").studies()) == 3
     first = sw.combine(table, t="t", n="n", n2="other").studies().iloc[0]
     assert first[["estimate", "se"]].tolist() == pytest.approx([0.577, 0.293], abs=1e-3)
 

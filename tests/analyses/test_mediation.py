@@ -34,6 +34,11 @@ def test_a_strong_b_is_no_evidence_without_a(groups):
     assert table.loc["indirect", "bf10"] < 1 / 3
 
 
+def test_a_typing_error_is_a_problem(groups):
+    with pytest.warns(sw.StanwrapWarning, match="Extreme values in row 0"):
+        assert sw.mediation(groups.assign(m=[250, *groups.m[1:]]), **ROLES).problems
+
+
 def test_repeated_rows_of_separate_groups_count_as_people(groups):
     repeated = pd.concat([groups.assign(id=range(70))] * 5)
     once, often = sw.mediation(groups, **ROLES), sw.mediation(repeated, **ROLES, subject="id")
