@@ -143,6 +143,7 @@ def test_a_pilots_trials_are_no_summaries(write):
         "time,id,y\nweek1,1,2\nweek1,2,4\nweek4,1,4\nweek4,2,2\nfollowup,1,3\nfollowup,2,3\n",
         "time,id,y\nweek1,a,3\nweek1,b,6\nweek4,a,6\nweek4,b,5\ntotal,a,1\ntotal,b,1\n",
         "who,a,b\nAnn,4,5\nBo,3,2\nCy,1,4\nMax,4,5\n",
+        "time,y,id\nweek1,1,a\nweek1,1,b\nweek4,3,a\nweek4,3,b\ntotal,2,a\ntotal,2,b\n",
         "# item,y\n1,2\n2,3\n",
         "id,start time and day\n1,10 am on Monday\n2,11 am on Friday\n",
         "id,rt\n1,512.333\n2,480\n3,501.667\n",

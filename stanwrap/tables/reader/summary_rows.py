@@ -50,6 +50,8 @@ def summary_rows(rows: list[Row], pattern: Pattern) -> tuple[list[Row], list[Row
     for label in {name[0] for name in names.values()}:
         group = [i for i in names if names[i][0] == label]
         name, is_below, is_single = names[group[0]], group[0] >= end, len(group) == 1
+        is_level = not (is_single or key in pattern.numeric or label.istitle())
+        is_footer = name["plain"] and is_below and len(ids) > 2
         kinds = 1 if name["mean"] else 2 if name["total"] else _ANY
         joint = math.prod(sorted((chance(i, kinds) for i in group), reverse=True))
         if joint < _CHANCE_IF_NAMED:
@@ -58,9 +60,7 @@ def summary_rows(rows: list[Row], pattern: Pattern) -> tuple[list[Row], list[Row
             sure.update(group)
         elif is_single and name["plain"] and (has_ids or (is_below and has_names)):
             doubtful.update(group)  # means that are out of date, perhaps
-        elif joint <= 1 and (
-            (has_ids and is_single) or (name["plain"] and is_below and len(ids) > 2)
-        ):
+        elif joint <= 1 and not is_level and ((has_ids and is_single) or is_footer):
             doubtful.update(group)
     for i in range(max(end, len(rows) - 12), len(rows)):
         if sure and max(sure) >= end:  # an SD or a p value under the means
