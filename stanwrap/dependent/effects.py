@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import pandas as pd
 from scipy import special
 
@@ -14,12 +16,14 @@ from stanwrap.dependent.hypothesis import Hypothesis
 from stanwrap.dependent.ledger import kept
 from stanwrap.dependent.model_tables import Terms, candidate_models, model_name, reference_model
 from stanwrap.dependent.question import Question
-from stanwrap.dependent.terms import coefficient_names
+from stanwrap.dependent.terms import coefficient_names, pair_weights
 from stanwrap.evidence.answer import Answer, Evidence, answers_table
 from stanwrap.evidence.priors import AnovaPrior
 from stanwrap.evidence.verdict import Verdict
 from stanwrap.model.expression import Number, Reference, substitute
 from stanwrap.posterior.compare import compare
+
+_PLAIN = 2.0  # standard errors
 
 
 def bayes_factors(
@@ -55,14 +59,25 @@ def on_other_scale(
             question, estimand=Estimand(usual if scale is Scale.LINK else Scale.LINK, parameter)
         )
         here, there = analysis.evidence(question), analysis.evidence(other)
-        is_reversed = (
+        if here.verdict is not there.verdict or (
             here.verdict is Verdict.FOR
-            and question.contrast.size == 1
-            and analysis.estimate(question).mean * analysis.estimate(other).mean < 0
-        )
-        if here.verdict is not there.verdict or is_reversed:
+            and kept(
+                analysis.ledger.numbers,
+                (question, other),
+                partial(_reversals, analysis, term, question, other),
+            )
+        ):
             found[term] = other.estimand.scale, there
     return found
+
+
+def _reversals(analysis: Analysis, term: Term, *questions: Question) -> float:
+    """How many differences of differences are plainly of one sign here, and the other there."""
+    weights, signs = pair_weights(analysis.study.design, term), []
+    for likelihood in map(analysis.likelihood, questions):
+        errors = np.sqrt(np.sum(weights @ likelihood.covariance * weights, axis=1))
+        signs.append(np.trunc(weights @ likelihood.estimate / errors / _PLAIN))
+    return float(np.sum(np.prod(signs, axis=0) < 0))
 
 
 def models(analysis: Analysis) -> pd.DataFrame:

@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from stanwrap.dependent.design import Design, Term, label
 from stanwrap.dependent.effect_prior import prior_for
 from stanwrap.dependent.estimand import Estimand
 from stanwrap.dependent.question import Question
-from stanwrap.dependent.terms import coding
+from stanwrap.dependent.terms import pair_weights
 from stanwrap.evidence.answer import Evidence
 from stanwrap.evidence.priors import AnovaPrior, EffectPrior, StatedPrior
 from stanwrap.model.priors import Prior
@@ -101,12 +100,8 @@ def _largest_contrast(design: Design, term: Term, coefficients: Floats) -> tuple
     """A difference of two levels, or of differences, as weights on the term's coefficients."""
     if term == design.level_term:
         return f"{design.outcome} - {design.stated_against:g}", np.ones(1)
-    names, rows = [], []
-    for factor in design.factors_in(term):
-        earlier, later = np.triu_indices(factor.size, 1)
-        rows.append(coding(factor)[later] - coding(factor)[earlier])
-        names.append([f"{b} - {a}" for a, b in itertools.combinations(factor.levels, 2)])
-    weights = reduce(np.kron, rows, np.ones((1, 1)))
+    pairs = (itertools.combinations(factor.levels, 2) for factor in design.factors_in(term))
+    names, weights = [[f"{b} - {a}" for a, b in each] for each in pairs], pair_weights(design, term)
     best = int(np.argmax(np.abs(weights @ coefficients)))
     parts = [*list(itertools.product(*names))[best], *(n for n in term if n in design.continuous)]
     return " x ".join(f"({part})" if len(parts) > 1 else part for part in parts), weights[best]

@@ -6,6 +6,9 @@ any two levels, and with two levels the coefficient is that difference: later mi
 
 import itertools
 import math
+from functools import reduce
+
+import numpy as np
 
 from stanwrap.base.errors import ModelError, suggest
 from stanwrap.dependent.design import Design, Factor, Term, label, orthonormal
@@ -18,6 +21,15 @@ from stanwrap.numerics.arrays import Floats
 def coding(factor: Factor) -> Floats:
     """(levels, contrasts)"""
     return orthonormal(factor.size) / math.sqrt(2)
+
+
+def pair_weights(design: Design, term: Term) -> Floats:
+    """A term's differences of two levels, or of such differences, as weights on its df."""
+    rows = [np.ones((1, 1))]
+    for factor in design.factors_in(term):
+        earlier, later = np.triu_indices(factor.size, 1)
+        rows.append(coding(factor)[later] - coding(factor)[earlier])
+    return reduce(np.kron, rows)
 
 
 def regression_term(design: Design, term: Term) -> regression.Term:

@@ -265,6 +265,16 @@ def test_an_interaction_that_depends_on_the_scale_says_so():
     assert odds["mean"] == pytest.approx(np.e, abs=3 * odds["sd"])
 
 
+def test_an_interaction_whose_sign_depends_on_the_scale_says_so():
+    """Near the ceiling, a larger odds ratio is a smaller difference."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(itertools.product(range(14), (0, 1), (0, 1, 2)), columns=["s", "a", "b"])
+    chance = special.expit(data.a * (1 + data.b / 2) + 1.5 * data.b)
+    data["y"] = rng.binomial(600, chance)
+    row = lazily(data, within=["a", "b"], trials=600, draws=2000).bayes_factors().loc["a:b"]
+    assert row["depends_on_scale"] and min(row["bf10"], row["bf10_link"]) > 10
+
+
 def test_a_lognormal_gives_medians_and_tests_their_logs():
     data = synthetic(4)[0].query("g == 0")
     result = lazily(data, within="a", family="lognormal", draws=2000)

@@ -11,6 +11,7 @@ from scipy import integrate, optimize, stats
 import stanwrap as sw
 from stanwrap.base.resources import EXAMPLE_DATA
 from stanwrap.cli.main import main
+from stanwrap.dependent.prepare import prepare
 from stanwrap.evidence.jzs import log_bayes_factors
 
 SLEEP = {"outcome": "extra", "subject": "ID", "within": "group"}
@@ -217,9 +218,9 @@ def test_two_groups_follow_the_two_sample_t():
 def test_uncovered_pilots_are_refused(sleep, trials):
     with pytest.raises(sw.StanwrapError, match="cannot separate trial noise"):
         sleep.plan(20, [1, 10])
-    adjusted = sw.dependent_test(trials, outcome="y", subject="s", within="a", covariates="age")
-    with pytest.raises(sw.StanwrapError, match="with covariates"):
-        adjusted.plan(20)
+    crossed = sw.Result(prepare(trials, outcome="y", subject="s", within="a", item="i"))
+    with pytest.raises(sw.StanwrapError, match="with item"):
+        crossed.plan(20)
     with pytest.raises(sw.StanwrapError, match="with evidence="):
         sw.dependent_test(
             trials, outcome="y", subject="s", within="a", between="g", evidence="jasp"
