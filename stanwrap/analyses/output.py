@@ -22,7 +22,7 @@ from stanwrap.document.blocks import (
     joined,
     references,
 )
-from stanwrap.report import apa, exhibits, prose, sources
+from stanwrap.report import apa, exhibits, prose
 
 type _Saved = Annotated[Correlation | Mediation | Combination, Field(discriminator="kind")]
 
@@ -50,7 +50,7 @@ def document(record: Record) -> Document:
     closing: list[Text] = [
         f"Estimates are posterior means with {apa.percent(record.prob)} highest posterior density "
         "intervals (HPDIs).",
-        "Words for the strength of evidence follow Jeffreys (" + sources.EVIDENCE_LABELS + ").",
+        prose.EVIDENCE_WORDS,
         f"We used stanwrap {record.version}{seed}.",
     ]
     failed = "The analysis did not pass all of its checks, so these results are provisional."

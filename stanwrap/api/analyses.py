@@ -158,7 +158,7 @@ def _report(name: str, analysis: Any) -> Document:
 
     match analysis:
         case Result():
-            return result_report(Findings(analysis.analysis))
+            return result_report(Findings.labelled(analysis.analysis))
         case Fit():
             return fit_report(analysis.posterior, None, 0.89, None)
         case Answers(record) | pd.DataFrame(attrs={"record": Record() as record}):

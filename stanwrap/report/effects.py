@@ -20,7 +20,7 @@ from stanwrap.evidence.answer import Evidence
 from stanwrap.evidence.jzs import EffectSizePrior
 from stanwrap.evidence.priors import AnovaPrior, StatedPrior
 from stanwrap.evidence.verdict import Verdict, in_words, verdict_of
-from stanwrap.report import apa, classical, contrasts, exhibits, sources
+from stanwrap.report import apa, classical, contrasts, exhibits, prose, sources
 from stanwrap.report.apa import BF01, BF10, counted, equals, listed
 from stanwrap.report.exhibits import picture, stacked
 from stanwrap.report.findings import Effects, Findings
@@ -129,11 +129,7 @@ def method(findings: Findings) -> Iterator[Text]:
         yield f"Absence meant an effect size between {null[0]:g} and {null[1]:g}."
     if used := _complete(findings):
         yield f"Bayes factors used only the {counted(used, 'participant')} with complete data."
-    yield (
-        "We call a Bayes factor between 1/3 and 3 inconclusive, and label others by convention ("
-        + sources.EVIDENCE_LABELS
-        + ")."
-    )
+    yield prose.EVIDENCE_WORDS
 
 
 def answer(findings: Findings, estimand: Effects, term: Term) -> Phrase:

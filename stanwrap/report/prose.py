@@ -11,6 +11,11 @@ from stanwrap.model.model import Model
 from stanwrap.report import apa, sources
 from stanwrap.tables.table import Exclusion
 
+EVIDENCE_WORDS = (
+    "We call a Bayes factor between 1/3 and 3 inconclusive, and label others by convention ("
+    + sources.EVIDENCE_LABELS
+    + ")."
+)
 _CHECKS = {
     "r_hat": "largest R-hat {:.3f}",
     "ess": "effective sample size at least {:,.0f}",

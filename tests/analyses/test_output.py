@@ -1,6 +1,7 @@
 """Printing, reports, files, the command and the study file, for every kind of analysis."""
 
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -36,6 +37,21 @@ def test_a_saved_analysis_is_the_same_and_names_nobody(case, tmp_path):
     assert "person7" not in text and "full mediation" not in text
     with pytest.raises(sw.StanwrapError, match="would replace"):
         result.save(tmp_path / "data.csv")
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_files_that_were_saved_earlier_still_open(name):
+    file = Path(__file__).with_name("saved") / f"{name}.nc"
+    expected = pd.read_csv(file.with_suffix(".csv"), index_col=0)
+    pd.testing.assert_frame_equal(sw.load(file).summary(), expected)
+
+
+def test_the_command_writes_up_saved_files(tmp_path):
+    folder, report = Path(__file__).with_name("saved"), tmp_path / "paper.tex"
+    files = [f"Paths={folder / 'mediation.nc'}", str(folder / "combine.nc")]
+    assert main(["write-up", *files, "--report", str(report)]) == 0
+    text = report.read_text(encoding="utf-8")
+    assert "{Paths}" in text and "{combine}" in text and text.count("We call a Bayes factor") == 1
 
 
 def test_the_command_and_the_study_file_give_the_same(case, tmp_path, capsys):
