@@ -75,6 +75,9 @@ def dependent_test(data: Data, **arguments: Any) -> "Result":
         The visit before the groups were treated. Later visits are adjusted for it.
     period : str, optional
         In a crossover, when each condition was given. Conditions are adjusted for it.
+    serial : str, optional
+        A column of whole numbers or dates, by which a subject's rows are a series with AR(1)
+        noise. Gaps count. One subject is allowed, and then `subject` may be left out.
     cluster : str, optional
         Schools, labs or sites that hold the subjects, and are a sample too.
     item : str, optional
@@ -406,7 +409,8 @@ class Result:
         -------
         DataFrame
             `bf10`, `log_bf10` and its relative `error`. A one-sided test adds its `alternative`.
-            Where wild rows decide a verdict, `withheld` and `bf10_without_wild_rows` are added.
+            Where a verdict is withheld, `withheld` is added, and for wild rows
+            `bf10_without_wild_rows`.
             Where an interaction `depends_on_scale`, so is its other one, such as `bf10_link`.
         """
         study = self.analysis.study

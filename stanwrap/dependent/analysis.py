@@ -9,6 +9,7 @@ import numpy as np
 
 from stanwrap.base.errors import DataError, ModelError
 from stanwrap.dependent import jasp
+from stanwrap.dependent.blocks import SerialBlocks, among_subjects
 from stanwrap.dependent.design import Term
 from stanwrap.dependent.effect_prior import prior_for, tested_estimand
 from stanwrap.dependent.estimand import Estimand, Scale
@@ -138,11 +139,21 @@ class Analysis:
 
         def work_out() -> Evidence:
             found, wild = self._evidence(questions), self.wild_rows
+            found = replace(found, is_unfounded=any(map(self.is_unfounded, questions)))
             if wild is None:
                 return found
             return replace(found, log_bf10_without=wild.without._evidence(questions).log_bf10)
 
         return kept(self.ledger.evidence, list(questions), work_out)
+
+    def is_unfounded(self, question: Question) -> bool:
+        """Whether its test takes blocks of serial rows for independent subjects."""
+        blocks = self.serial_blocks
+        return blocks is not None and not set(blocks.factors).isdisjoint(question.contrast.by)
+
+    @cached_property
+    def serial_blocks(self) -> SerialBlocks | None:
+        return among_subjects(self.study.design)
 
     def is_jasp(self, question: Question) -> bool:
         """A family's further parameters have no cell means, and so keep the default evidence."""

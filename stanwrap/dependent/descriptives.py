@@ -18,7 +18,7 @@ from stanwrap.posterior.means import column_names
 
 def descriptives(study: Study, by: Names, prob: float) -> pd.DataFrame:
     """See `Result.descriptives`."""
-    design, factors = study.observed_design, _factors_named(study, by)
+    design, factors = study.observed_design.by_unit, _factors_named(study, by)
     within = [factor for factor in design.within if factor in factors]
     between = [factor for factor in design.between if factor in factors]
     cells = np.zeros(design.cell_means().shape[1], np.intp)
@@ -34,6 +34,8 @@ def descriptives(study: Study, by: Names, prob: float) -> pd.DataFrame:
         margin = special.stdtrit(scatter.count() - 1, (1 + prob) / 2) * part["se"]
         parts.append(part.assign(lower=part["mean"] - margin, upper=part["mean"] + margin))
     table = pd.concat(parts).assign(interval=f"{'within' if within else 'between'}-subject")
+    if study.design.is_single_case:  # its rows are not independent; the model's means allow for it
+        table = table.assign(se=np.nan, lower=np.nan, upper=np.nan, interval="none")
     if study.is_proportion:
         table[["lower", "upper"]] = table[["lower", "upper"]].clip(0, 1)
     if not factors:

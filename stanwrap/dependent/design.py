@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
 import numpy.typing as npt
 
+from stanwrap.model.serial import Serial
 from stanwrap.numerics.arrays import Floats, Ints
 from stanwrap.tables.levels import Level
 
@@ -57,6 +58,7 @@ class Design:
     covariates: dict[str, Covariate] = field(default_factory=dict)
     continuous: dict[str, Covariate] = field(default_factory=dict)  # whose slopes are effects
     cluster: Grouping | None = None
+    serial: Serial | None = None
     against: float | None = None  # the value that the overall mean is tested against, as y is
     stated_against: float | None = None  # the same in the units of the outcome
 
@@ -112,7 +114,21 @@ class Design:
     def is_factorial(self) -> bool:
         """Whether an ANOVA or ANCOVA of subjects' cell means has all its terms and its errors."""
         is_personal = not any(covariate.is_within for covariate in self.covariates.values())
-        return is_personal and len(self.groupings) == 1 and not self.continuous
+        return is_personal and len(self.groupings) == 1 and not (self.continuous or self.serial)
+
+    @property
+    def is_single_case(self) -> bool:
+        return self.subject.size == 1
+
+    @property
+    def by_unit(self) -> "Design":
+        """With the units whose spread describes the data as subjects: a single case's rows."""
+        if not self.is_single_case:
+            return self
+        rows = np.arange(len(self.y))
+        members = 1.0 * (np.arange(cell_count(self.within))[:, None] == self.row_cells())
+        units = Grouping(self.subject.name, tuple(rows.tolist()), rows, (), frozenset(), members)
+        return replace(self, subject=units, within=(), between=self.within)
 
     @property
     def is_paired(self) -> bool:

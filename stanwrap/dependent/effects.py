@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from stanwrap.base.errors import ModelError
 from stanwrap.dependent import jasp
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Term, label
@@ -104,7 +105,8 @@ def models(analysis: Analysis) -> pd.DataFrame:
         without = None
         if own.log_bf10_without is not None or base.log_bf10_without is not None:
             without = (own.log_bf10_without or 0) - (base.log_bf10_without or 0)
-        return Evidence(own.log_bf10 - base.log_bf10, error, own.prior, without)
+        is_unfounded = own.is_unfounded or base.is_unfounded
+        return Evidence(own.log_bf10 - base.log_bf10, error, own.prior, without, is_unfounded)
 
     tested = [
         t for t in candidate_models(design) if is_anova or {*reference} ^ {*t} <= {*questions}
@@ -119,6 +121,8 @@ def models(analysis: Analysis) -> pd.DataFrame:
 def predictions(analysis: Analysis, criterion: str) -> pd.DataFrame:
     """How well a new subject is predicted without each effect. Slopes and all other priors stay."""
     study, design, model = analysis.study, analysis.study.design, analysis.study.model
+    if design.is_single_case:
+        raise ModelError("compare predicts each subject from the others; a single case has none.")
     fits = [replace(analysis.posterior, name="full")]
     for term in design.terms:
         varied = study.structure.varied

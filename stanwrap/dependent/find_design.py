@@ -40,7 +40,7 @@ def find_design(frame: pd.DataFrame, request: Request, rows_are_counts: bool = F
     check_factor_counts(request)
     assert request.subject is not None
     outcome, y = request.outcome, frame[request.outcome].to_numpy(float)
-    subjects = _factor(frame, request.subject, "subject")
+    subjects = _subjects(frame, request.subject, is_series=request.serial is not None)
     if np.ptp(y) == 0:
         raise DataError(f"'{outcome}' is {y[0]:g} in every row, so there is nothing to explain.")
     inside = tuple(_factor(frame, name, "level") for name in request.within)
@@ -102,6 +102,17 @@ def check_factor_counts(request: Request) -> None:
     limits.check(len(request.within), limits.WITHIN_FACTORS, "within factors", advice)
 
 
+def _subjects(frame: pd.DataFrame, name: str, is_series: bool) -> Factor:
+    if len(levels := levels_of(frame[name])) != 1:
+        return _factor(frame, name, "subject")
+    if not is_series:
+        raise DataError(
+            f"'{name}' has only one subject ({levels[0]}). At least two subjects are needed or, "
+            'for a single case, the column that counts the occasions, as in serial="day".'
+        )
+    return Factor(name, levels, np.zeros(len(frame), np.intp))
+
+
 def _factor(frame: pd.DataFrame, name: str, kind: str) -> Factor:
     levels = levels_of(frame[name])
     if len(levels) < 2:
@@ -118,7 +129,7 @@ def _check_roles(subjects: Factor, within: Sequence[Factor], between: Sequence[F
                 f"'{factor.name}' never varies within a '{subjects.name}', so it is not a "
                 "within-subject factor. Give it as between, or check the subject column."
             )
-        if varying == 1:
+        if varying == 1 < subjects.size:
             raise DataError(
                 f"Only one '{subjects.name}' has more than one level of '{factor.name}'. "
                 "At least two such subjects are needed."
@@ -234,7 +245,7 @@ def _measurement(frame: pd.DataFrame, name: str, subjects: Factor) -> Covariate:
     values = frame[name].to_numpy(float)
     if np.ptp(values) == 0:
         raise DataError(f"'{name}' is {values[0]:g} in every row. Leave it out.")
-    is_within = bool(varies(values, subjects.codes).sum() > 1)
+    is_within = bool(varies(values, subjects.codes).sum() >= min(2, subjects.size))
     mean, sd = float(values.mean()), float(values.std())
     return Covariate(_standardised(values), is_within, mean=mean, sd=sd)
 
@@ -255,6 +266,9 @@ def _grouping(
     Where a unit has hardly more rows than effects, the highest-order slope is the noise itself,
     and is left out.
     """
+    if units.size == 1:  # a single case's effects are the model's coefficients
+        everything = frozenset([*(factor.name for factor in factors), *continuous, *covariates])
+        return Grouping(units.name, units.levels, units.codes, (), everything, np.ones((1, 1)))
     varying = [factor for factor in factors if varies(factor.codes, units.codes).sum() > 1]
     cells = cells_of([units, *varying], len(units.codes))
 

@@ -104,11 +104,11 @@ def is_t_test(design: Design) -> bool:
 def check(study: Study, hypothesis: Hypothesis) -> None:
     design, request = study.design, study.request
     has_more = request.link or request.continuous or request.cluster or request.estimand
-    if study.stated_priors or study.model.outcome.censored or has_more:
+    if study.stated_priors or study.model.outcome.censored or has_more or request.serial:
         raise ModelError(
             'evidence="jasp" is an ANOVA of cell means under its own priors, and takes no priors, '
-            "link, estimand, deadline, continuous or cluster. Leave those out, or use the default "
-            "evidence."
+            "link, estimand, deadline, continuous, cluster or serial. Leave those out, or use the "
+            "default evidence."
         )
     complete_subjects(design)
     is_plain = hypothesis.prior().is_cauchy_against_zero and hypothesis.directed is None

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stanwrap.dependent import sample_size
+from stanwrap.dependent import sample_size, single_case
 from stanwrap.dependent.estimand import Estimand, Scale
 from stanwrap.dependent.estimates import is_of_design, means_by
 from stanwrap.dependent.fits import Fits
@@ -139,6 +139,11 @@ class Likelihoods:
     ) -> SampleSize:
         """`variance` is the estimate's, where that has a closed form."""
         design, weights = self.study.design, contrast.on_conditions(self.study.design)
+        if design.is_single_case:
+            closed, fit = self._closed_form, self.fits.wide
+            point = closed.point if isinstance(closed, OfMultilevel) else np.median(fit.values, 0)
+            loadings = self.loadings(contrast, estimand)
+            return single_case.of_occasions(design, contrast, fit.model, point, loadings)
         if len(design.groupings) == 1:
             size = sample_size.of_units(design, contrast, design.subject)
         else:

@@ -59,6 +59,7 @@ def ordering(analysis: Analysis, statement: str, by: Names, asked: Asked) -> pd.
 
     def work_out() -> Evidence:
         found, wild = constraint.evidence(analysis), analysis.wild_rows
+        found = replace(found, is_unfounded=analysis.is_unfounded(question))
         if wild is None:
             return found
         return replace(found, log_bf10_without=constraint.evidence(wild.without).log_bf10)

@@ -26,6 +26,14 @@ def problems_of(analysis: Analysis, parameter: str | None) -> tuple[str, ...]:
             "out. Go by the estimates and compare(), or ask for more draws."
         )
     withheld = {name: test for name, test in tests.items() if test.verdict is Verdict.WITHHELD}
+    if unfounded := [name for name in withheld if withheld[name].is_unfounded]:
+        found.append(
+            f"No verdict is given on {listing(unfounded)}, and its intervals are too narrow: "
+            f"{analysis.serial_blocks}. If the rows are one person's occasions, give the "
+            'conditions as within, and the column that counts them, as in serial="day". If they '
+            "are people, give what they are sorted by as cluster or as a covariate."
+        )
+    withheld = {name: test for name, test in withheld.items() if name not in unfounded}
     if withheld and (wild := analysis.wild_rows):
         found.append(_wild_rows(analysis, wild, withheld))
     return tuple(found)

@@ -41,6 +41,9 @@ class DesignArguments:
         Form.TEXT, "LEVEL", "the visit before treatment, for which later ones are adjusted"
     )
     period: str | None = argument(Form.COLUMN, "COLUMN", "in a crossover, when each was given")
+    serial: str | None = argument(
+        Form.COLUMN, "COLUMN", "counts a subject's days or trials, over which noise carries on"
+    )
     cluster: str | None = argument(Form.COLUMN, "COLUMN", "such as schools, that hold the subjects")
     item: str | None = argument(Form.COLUMN, "COLUMN", "the stimuli, if they are a sample too")
     against: int | float | None = argument(

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+import pandas as pd
+
 from stanwrap.base.arguments import listed
 from stanwrap.base.errors import DataError, ModelError
 from stanwrap.dependent.measure import Measure, read_measure
 from stanwrap.dependent.request import Names, Request, RowArguments
 from stanwrap.language.rows import with_numbers
-from stanwrap.tables.columns import find_column, is_numeric, with_labels, with_levels
+from stanwrap.tables.columns import find_column, is_missing, is_numeric, with_labels, with_levels
 from stanwrap.tables.exclusions import with_people
 from stanwrap.tables.fill import filled_down
 from stanwrap.tables.filters import drop_missing, keep
@@ -29,14 +32,16 @@ def long_table(data: Data, request: Request, rows: RowArguments) -> tuple[Table,
     parts = listed(request.subject)
     if rows.cells is not None and not request.within:
         raise ModelError('With cells, name what the columns differ in, as in within="time".')
-    if rows.cells is None and not parts and (request.within or request.item):
+    if rows.cells is None and not (parts or request.serial) and (request.within or request.item):
         raise ModelError(
             "Name the subject column, by which rows are paired. If each row is one subject, "
-            "say which columns are the cells."
+            "say which columns are the cells. If all rows are one person's, give the column that "
+            'counts the occasions, as in serial="day".'
         )
     table = as_table(data)
     if rows.cells is None and not parts and ROW_SUBJECT not in table.frame:
-        table = table.with_column(ROW_SUBJECT, table.frame.index + 1)
+        ids = np.ones(len(table.frame), int) if request.serial else table.frame.index + 1
+        table = table.with_column(ROW_SUBJECT, ids)
     if parts:  # of an ID's columns, the others are filled in along with the person's own number
         others = [name for name in parts if name != own_number(parts)]
         table = filled_down(
@@ -56,6 +61,8 @@ def long_table(data: Data, request: Request, rows: RowArguments) -> tuple[Table,
     request = replace(request, subject=subject)
     request = request.with_columns(partial(find_column, table))
     used = request.columns
+    if request.serial in (*request.continuous, *request.covariates):  # time may have a slope too
+        used.remove(request.serial)
     if repeated := [name for name in used if used.count(name) > 1]:
         raise DataError(f"'{repeated[0]}' is named twice. Each column can have only one role.")
     if table.wide and (
@@ -71,8 +78,11 @@ def chosen_rows(table: Table, request: Request, where: Names) -> tuple[Table, Me
     ids = id_columns(table, request.subject, request.item)
     late = None if request.deadline is None else TimeOuts(request.outcome, request.deadline)
     table = with_levels(keep(table, where, ids=ids, time_outs=late), request.levels)
+    if request.serial:
+        table = _with_occasions(table, request.serial, request.subject)
     # These may vary within a person.
     own = [*request.within, *request.continuous, *listed(request.item), request.outcome]
+    own += listed(request.serial)
     refuse_shared_ids(table, request.subject, within=own, between=request.between)
     # A time-out has no time or response, and is no missing row.
     kept_empty = () if request.deadline is None else (request.outcome, request.response)
@@ -80,7 +90,7 @@ def chosen_rows(table: Table, request: Request, where: Names) -> tuple[Table, Me
     numeric = [name for name in request.covariates if is_numeric(table, name)]
     numeric += request.continuous
     table = settle_missing(table, [request.outcome, *numeric])
-    for name in numeric:
+    for name in (*numeric, *listed(request.serial)):
         table = with_numbers(table, name)
     if isinstance(request.trials, str):
         table = with_numbers(table, request.trials)
@@ -96,3 +106,22 @@ def chosen_rows(table: Table, request: Request, where: Names) -> tuple[Table, Me
         table, request.subject, outcome=request.outcome, within=request.within, ids=ids
     )
     return with_reliability(table, request.outcome, request.subject, request.within), measure
+
+
+def _with_occasions(table: Table, name: str, subject: str) -> Table:
+    """Dates, such as 2024-03-01, become days from the first."""
+    column = table.frame[name]
+    if subject == ROW_SUBJECT and not table.wide and column.dropna().duplicated().any():
+        raise DataError(
+            f"Several rows have the same '{name}'. If they are of several people, name the subject "
+            "column. One person's series has one row at each time."
+        )
+    if is_numeric(table, name):
+        return table
+    dates = pd.to_datetime(column.astype(object), format="ISO8601", errors="coerce", utc=True)
+    if (unread := dates.isna() & ~is_missing(table, name)).any():
+        raise DataError(
+            f"'{name}' must hold whole numbers, or dates such as 2024-03-01, but "
+            f"{table.name_rows(column.index[unread][:1])} has '{column[unread].iloc[0]}'."
+        )
+    return table.with_column(name, (dates - dates.min()) / pd.Timedelta(days=1))

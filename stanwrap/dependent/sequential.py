@@ -45,6 +45,8 @@ def sequential(
     """See `Result.sequential`."""
     check_choice(parallel.workers, parallel.executor)
     study, design = analysis.study, analysis.study.design
+    if design.is_single_case:
+        raise ModelError("sequential adds subjects one by one, and a single case has no others.")
     term, order = find_effect(design, effect), pd.unique(design.subject.codes)
     question = analysis.effects()[term]
     is_one_sample = study.model.covariance and not (design.between or design.measured)

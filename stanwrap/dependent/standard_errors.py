@@ -96,6 +96,7 @@ class OfMultilevel:
     estimate: Floats
     covariance: Floats
     changes: Floats  # in the covariance, for one posterior sd along each axis of the variances
+    point: Floats  # the model's unknowns, with the variances at their mode
 
     @classmethod
     def of(cls, fits: Fits) -> Self | None:
@@ -115,7 +116,7 @@ class OfMultilevel:
         values = engine.values(positions, np.random.default_rng(0))
         estimates, covariances = engine.coefficient_likelihood(values, names)
         changes = np.subtract(*np.split(covariances[1:], 2)) / (2 * _NUDGE)
-        return cls(np.array(model.columns(names)), estimates[0], covariances[0], changes)
+        return cls(np.array(model.columns(names)), estimates[0], covariances[0], changes, values[0])
 
     def moments(self, loadings: Floats) -> tuple[Floats, Floats, float]:
         weights = loadings[:, self.columns]

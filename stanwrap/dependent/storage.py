@@ -116,6 +116,7 @@ class Evidence(Schema, of=answer.Evidence):
     error: float
     prior: EffectSizePrior | StatedPrior | AnovaPrior
     log_bf10_without: float | None
+    is_unfounded: bool
 
 
 class Basis(Schema, of=classical.Basis):

@@ -66,7 +66,7 @@ class Structure:
             simple := self.simple_model(priors), self.simple_model()
         ):
             return simple
-        if self.has_linear_normal_errors and self.design.has_cell_means:
+        if self.has_linear_normal_errors and self.design.has_cell_means and not self.design.serial:
             return self._cell_means_model(priors)
         return self._free_model(priors)
 
@@ -95,6 +95,7 @@ class Structure:
         family = self.measure.family
         # With normal noise, a difference of two conditions needs only the sum of their variances.
         is_sum = family.has_normal_noise and cell_count(design.within) <= 2
+        is_sum &= not design.is_single_case
         factors = design.between if is_sum else design.factors
         if cell_count(factors) > _MAX_CONDITIONS:
             factors = design.between
@@ -103,7 +104,7 @@ class Structure:
             return self._assemble(groups, priors)
         by_condition = Regression(self._terms(crossings([factor.name for factor in factors])))
         model = self._assemble(groups, priors, dict.fromkeys(spreads, by_condition))
-        return with_spread_priors(model, design, factors, spreads)
+        return with_spread_priors(model, design.by_unit, factors, spreads)
 
     def _free_slopes(self) -> list[GroupTerms]:
         design, subject = self.design, self.design.subject
@@ -199,6 +200,7 @@ class Structure:
             others=regressions | dict(others or {}),
             trials=self.measure.trials,
             signal=self.measure.signal,
+            serial=design.serial,
             link=self.link,
             priors=priors,
         )
@@ -213,7 +215,8 @@ class Structure:
         fixed = " * ".join(design.variables) or "1"
         adjusted = (label(term) for term in design.model_terms if term not in design.effects)
         left = design.outcome if self.varied == (self.first,) else " + ".join(self.varied)
-        return f"{left} ~ {' + '.join([fixed, *adjusted, *varying])}"
+        noise = [f"ar({design.serial.time}, {design.subject.name})"] if design.serial else []
+        return f"{left} ~ {' + '.join([fixed, *adjusted, *varying, *noise])}"
 
 
 def _has_variance_priors(model: Model, default: Model) -> bool:

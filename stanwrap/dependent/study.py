@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stanwrap.base.errors import ModelError, listing, suggest
+from stanwrap.base.errors import DataError, ModelError, listing, suggest
 from stanwrap.base.private import Private
 from stanwrap.dependent import baseline
 from stanwrap.dependent.design import Design, label
@@ -15,7 +15,7 @@ from stanwrap.dependent.measure import Measure
 from stanwrap.dependent.request import Names, Request, listed
 from stanwrap.dependent.rows import Derive, chosen_rows
 from stanwrap.dependent.structure import Structure
-from stanwrap.dependent.terms import coefficient_names
+from stanwrap.dependent.terms import coefficient_names, regression_term
 from stanwrap.families import GAUSSIAN
 from stanwrap.families.family import Family
 from stanwrap.language.outcome import choose_link
@@ -23,11 +23,13 @@ from stanwrap.model.links import LINKS
 from stanwrap.model.model import Model
 from stanwrap.model.prior_density import require_proper
 from stanwrap.model.priors import Prior
+from stanwrap.model.serial import Serial
 from stanwrap.numerics.arrays import Floats
 from stanwrap.tables.exclusions import Losses, count_losses
 from stanwrap.tables.table import Table
 
 _MAX_NAMED = 5  # people who dropped out; more are counted
+_MIN_SPARE_OCCASIONS = 4  # of a single case, beyond its coefficients
 _MIN_TRIALS_FOR_SHAPE = 5  # in a cell; with fewer, only the first parameter follows the design
 
 
@@ -173,6 +175,9 @@ def study_of(table: Table, request: Request, measure: Measure, losses: Losses | 
         baseline.adjusted(replace(request, outcome=outcome.name), frame),
         rows_are_counts=family.rows_add_up or bool(measure.chances(frame).max() > 1),
     )
+    if request.serial:
+        _check_serial(request, design, family)
+        design = replace(design, serial=Serial.of(table, request.serial, (request.subject,)))
     observed = measure.sensitivities(frame, design.row_cells()) if measure.signal else design.y
     if family.has_normal_noise:
         design = replace(design, y=family.for_stan(observed, outcome)[0])
@@ -191,6 +196,30 @@ def study_of(table: Table, request: Request, measure: Measure, losses: Losses | 
         require_proper(model, "A Bayes factor")
         model = replace(model, table=model.table.noting(*_order_dependent(model, design)))
     return Study(request, structure, model, observed, losses)
+
+
+def _check_serial(request: Request, design: Design, family: Family) -> None:
+    if not family.has_normal_noise:
+        raise ModelError(
+            f'serial does not go with the {family.name} family. Give family="gaussian" or '
+            '"lognormal", or leave out serial: subjects\' own means can be tested without it.'
+        )
+    is_used = {
+        "baseline": request.baseline is not None,
+        "deadline": request.deadline is not None,
+        "link": request.link not in (None, "identity"),
+        "vary": request.vary not in (None, (family.arguments[0].name,)),
+        "item in a single case": design.item and design.is_single_case,
+    }
+    if used := [name for name in is_used if is_used[name]]:
+        raise ModelError(f"serial does not go with {' or '.join(used)}. Leave one of them out.")
+    if design.is_single_case:
+        coefficients = 1 + sum(len(regression_term(design, t).columns) for t in design.model_terms)
+        if len(design.y) < (needed := coefficients + _MIN_SPARE_OCCASIONS):
+            raise DataError(
+                f"This single case has {len(design.y)} rows. It takes at least {needed} to learn "
+                "how large its noise is, and how serial."
+            )
 
 
 def _varied(
@@ -252,7 +281,7 @@ def _uneven_subjects(design: Design, losses: Losses | None) -> list[str]:
     extra = (counts > usual).any(axis=1)
     if (
         extra.any()
-        and not design.continuous
+        and not (design.continuous or design.serial)
         and extra.mean() < 1 / 3
         and np.mean(counts[~extra] == usual) > 2 / 3
     ):

@@ -42,6 +42,7 @@ class Evidence:
     error: float  # relative
     prior: EffectPrior | AnovaPrior | CorrelationPrior | MetaPrior
     log_bf10_without: float | None = None  # the same without the wild rows, if there are any
+    is_unfounded: bool = False  # it takes rows for independent that plainly are not
 
     @property
     def bf10(self) -> float:
@@ -50,6 +51,8 @@ class Evidence:
 
     @property
     def verdict(self) -> Verdict:
+        if self.is_unfounded:
+            return Verdict.WITHHELD
         other = self.log_bf10_without
         is_moved = other is not None and abs(other - self.log_bf10) > _MIN_CHANGE
         if other is not None and is_moved and verdict_of(other) is not verdict_of(self.log_bf10):
@@ -95,7 +98,9 @@ def answers_table(answers: Sequence[Answer], index: pd.Index) -> pd.DataFrame:
     tests = [answer.evidence for answer in answers]
     withheld = [test is not None and test.verdict is Verdict.WITHHELD for test in tests]
     if any(withheld):
+        table["withheld"] = withheld
+    if any(withheld) and any(test and test.log_bf10_without is not None for test in tests):
         with np.errstate(over="ignore"):
             without = np.exp(np.array([test and test.log_bf10_without for test in tests], float))
-        table = table.assign(withheld=withheld, bf10_without_wild_rows=without)
+        table["bf10_without_wild_rows"] = without
     return table

@@ -14,7 +14,7 @@ class Verdict(Enum):
     AGAINST = auto()
     INCONCLUSIVE = auto()  # from 1/3 to 3: weak evidence is neither an effect nor its absence
     IMPRECISE = auto()  # the Bayes factor could not be estimated well
-    WITHHELD = auto()  # it rests on a few wild rows
+    WITHHELD = auto()  # it rests on a few wild rows, or takes serial ones for independent
 
 
 # A verdict without its strength, as a table's column of conclusions has it.

@@ -122,7 +122,8 @@ def method(findings: Findings) -> Phrase:
     scale = f", on the {headline.link} scale" * bool(is_link)
     is_personal = not all(measurement.is_within for measurement in design.continuous.values())
     slope = " That of a slope between participants is for two SDs of its predictor." * is_personal
-    return "Effect sizes (" + italic("d") + f") are in SDs of participants' {spread}{scale}.{slope}"
+    spread = "the participant's noise" if design.is_single_case else f"participants' {spread}"
+    return "Effect sizes (" + italic("d") + f") are in SDs of {spread}{scale}.{slope}"
 
 
 def in_brief(findings: Findings, estimand: Effects, term: Term) -> Text:

@@ -29,7 +29,7 @@ def printed(findings: Findings) -> list[str]:
     items = "".join(f", {units.size:,} {noun}s ({labels(units.name)})" for units, noun in others)
     column = f" ({labels(design.subject.name)})" * (design.subject.name != ROW_SUBJECT)
     clauses = [
-        f"{design.subject.size:,} subjects{column}{items}",
+        f"{counted(design.subject.size, 'subject')}{column}{items}",
         *named(design.within, "within"),
         *named(design.between, "between"),
         *[f"{listing(map(labels, design.continuous))} continuous"] * bool(design.continuous),
@@ -38,6 +38,8 @@ def printed(findings: Findings) -> list[str]:
         clauses.append(f"{_baseline(findings)} as the baseline")
     if request.period:
         clauses.append(f"a crossover, in the order of {labels(request.period)}")
+    if request.serial:
+        clauses.append(f"a series over {labels(request.serial)}")
     if design.stated_against is not None:
         clauses.append(f"{findings.headline.average} tested against {design.stated_against:g}")
     sentences = [f"{'; '.join(clauses)}.", f"{len(design.y):,} rows: {_each(design, 'subject')}."]
@@ -69,6 +71,7 @@ def record(findings: Findings) -> dict[str, Any]:
             "measurements_at": {n: c.mean for n, c in design.measured.items() if not c.factor},
             "baseline": request.baseline,
             "period": request.period,
+            "serial": request.serial,
             "cluster": design.cluster.name if design.cluster else None,
             "clusters": design.cluster.size if design.cluster else None,
             "item": design.item.name if design.item else None,

@@ -71,7 +71,7 @@ def printed(findings: Findings, estimand: Effects) -> Iterator[Block]:
         "error": [apa.relative_error(test.error) for test in tests.values()],
         "": [reading(estimand, t).removesuffix(" an effect" * (len(tests) > 1)) for t in tests],
     }
-    if any(test.verdict is Verdict.WITHHELD for test in tests.values()):
+    if any(test.verdict is Verdict.WITHHELD and not test.is_unfounded for test in tests.values()):
         columns["without wild rows"] = _without_wild_rows(tests.values())
     note = ""
     if estimand is findings.headline:
@@ -329,6 +329,9 @@ def _verdict(findings: Findings, estimand: Effects, term: Term, emphasis: bool =
         case Verdict.INCONCLUSIVE:
             ending = f": the data neither establish nor rule out {claim}."
             return "The evidence was " + stressed + ", " + number + ending
+        case Verdict.WITHHELD if test.is_unfounded:
+            reason = findings.analysis.serial_blocks
+            return "We give " + stressed + f" on {claim}, because {reason}."
         case Verdict.WITHHELD:
             wild, without = findings.wild_rows, test.log_bf10_without
             assert wild and without is not None

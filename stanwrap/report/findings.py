@@ -200,7 +200,7 @@ class Findings:
     def wild_rows(self) -> WildRows | None:
         """Only where a verdict rests on them."""
         tests = (test for estimand in self.estimands for test in estimand.tests.values())
-        is_withheld = any(test.verdict is Verdict.WITHHELD for test in tests)
+        is_withheld = any(t.verdict is Verdict.WITHHELD and not t.is_unfounded for t in tests)
         return self.analysis.wild_rows if is_withheld else None
 
     @cached_property

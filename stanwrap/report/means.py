@@ -103,22 +103,25 @@ def tables(findings: Findings) -> Iterator[Block]:
         write = apa.rounder((table["se"] if headline.is_on_link else model["sd"]).min())
         kind = "Adjusted" if design.covariates else "Model"
         name = f"{kind} {headline.average}" + f" ({headline.link})" * headline.is_on_link
-        # An interval that takes participants as independent would be too narrow in clusters.
+        # An interval that takes its units as independent would be too narrow for these.
+        is_dependent = design.cluster or design.is_single_case
         interval = {f"{apa.percent(prob)} CI": exhibits.intervals(table, write)}
         columns: dict[Text, Iterable[Text]] = {
             italic("n"): table["n"].map("{:,}".format),
             italic("M"): table["mean"].map(write),
             italic("SD"): table["sd"].map(write),
-            **({} if design.cluster else interval),
+            **({} if is_dependent else interval),
             **exhibits.estimate_columns(model, prob, name),
         }
         own = "own means" if design.counts().max() > 1 or len(groups) > 1 else "observed scores"
+        own = "the participant's occasions" if design.is_single_case else f"participants' {own}"
         kinds = "within-subject (" + sources.WITHIN_INTERVALS + ")" if design.within else "ordinary"
         mixed = " where levels vary within participants" * bool(len(groups) > 1 and design.between)
         text = [
-            italic("M") + " and " + italic("SD") + f" are of participants' {own}.",
-            "" if design.cluster else "Confidence intervals (CIs) are " + kinds + f"{mixed}.",
-            f"The model's {headline.average}s are estimated from all participants.",
+            italic("M") + " and " + italic("SD") + f" are of {own}.",
+            "" if is_dependent else "Confidence intervals (CIs) are " + kinds + f"{mixed}.",
+            f"The model's {headline.average}s are estimated from all participants."
+            * (not design.is_single_case),
             note(findings, "They"),
             HPDI,
         ]
@@ -145,11 +148,14 @@ def figures(findings: Findings) -> Iterator[Block]:
 
     study, design, prob = findings.study, findings.design, findings.analysis.prob
     by, measure = defaults.factors_shown(design, along=1), findings.headline.measure
+    whose, point = "Participants'", "participant"
+    if design.is_single_case:
+        whose, point = "The Participant's", "occasion"
     if (len(set(study.observed)) > 2 or design.has_trials) and not design.continuous:
         yield picture(
             data.plot_raincloud(study, None, measure, findings.labels),
-            f"Participants' {'Mean ' * design.has_trials}{measure}",
-            "Each point is one participant. Boxes show the median and the quartiles, and curves "
+            f"{whose} {'Mean ' * design.has_trials}{measure}",
+            f"Each point is one {point}. Boxes show the median and the quartiles, and curves "
             "the density of the points.",
         )
     for estimand in findings.estimands if design.factors else ():

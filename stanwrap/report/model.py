@@ -8,9 +8,11 @@ from stanwrap.base.errors import listing
 from stanwrap.dependent.design import Grouping, label
 from stanwrap.dependent.terms import coefficient_names
 from stanwrap.document.blocks import Block, Code, Paragraph, Text, joined
+from stanwrap.evidence.answer import Estimate
 from stanwrap.model.expression import Coding
 from stanwrap.model.model import Kind
 from stanwrap.model.priors import Prior
+from stanwrap.model.serial import PHI
 from stanwrap.posterior.summary import summary_of
 from stanwrap.report import apa, defaults, exhibits, prose
 from stanwrap.report.apa import listed, series
@@ -49,6 +51,7 @@ def printed(findings: Findings) -> str:
         structure = f" The conditions' variances and correlations are estimated{groups}."
     else:
         structure = " Each group has its own variance." * bool(design.between)
+    structure += "".join(f" {sentence}" for sentence in _serial_noise(findings))
     shown = "on that scale" if headline.is_on_link else f"of {headline.average}s"
     shown = f" Estimates and tests are {shown}." * bool(headline.link)
     return f"{study.model.family}{chosen}, with effects {scale}{adjusted}.{structure}{shown}"
@@ -94,6 +97,7 @@ def method(findings: Findings) -> Iterator[Text]:
         yield f"The effect of {listed(map(labels, design.continuous))} was linear{crossed}."
     yield from _adjustment(findings)
     yield from _variation(findings)
+    yield from _serial_noise(findings)
     yield from _priors(findings)
     yield prose.computation(posterior)
     yield prose.intervals(posterior, findings.analysis.prob)
@@ -105,6 +109,7 @@ def appendix(findings: Findings) -> Iterator[Block]:
         "across the levels of what follows it (with ||, independently)."
         + " covariance() means that the conditions' variances and correlations are estimated."
         * bool(findings.study.model.covariance)
+        + " ar() means that each participant's noise is AR(1)." * bool(findings.design.serial)
     )
     yield Code(findings.study.model.text)
     _, meanings, priors = zip(*glossary_of(findings).priors(), strict=True)
@@ -123,7 +128,7 @@ def parameters(findings: Findings) -> Iterator[Block]:
     """Those that no mean or difference shows."""
     posterior, prob = findings.analysis.posterior, findings.analysis.prob
     model, kinds = posterior.model, (Kind.INTERCEPT, Kind.COEFFICIENT, Kind.OTHER)
-    hidden = {name for kind in kinds for name in model.named(kind)}
+    hidden = {name for kind in kinds for name in model.named(kind)} - {PHI}
     hidden |= {derived.name for derived in model.derived}
     if shown := [q for q in defaults.population(posterior) if q.name not in hidden]:
         table = summary_of(posterior, shown, prob)
@@ -187,6 +192,17 @@ def _variation(findings: Findings) -> Iterator[str]:
         )
     elif design.between:
         yield "It estimated a variance for each group."
+
+
+def _serial_noise(findings: Findings) -> Iterator[str]:
+    if serial := findings.design.serial:
+        posterior, prob = findings.analysis.posterior, findings.analysis.prob
+        phi = Estimate.of(posterior.values[:, posterior.model.slices[PHI].start], prob)
+        yield (
+            f"The noise was autoregressive, AR(1), over {findings.labels(serial.time)}, "
+            f"with a correlation of {phi.mean:.2f} ({apa.percent(prob)} interval {phi.lower:.2f} "
+            f"to {phi.upper:.2f}) between observations {serial.step} apart."
+        )
 
 
 def _priors(findings: Findings) -> Iterator[str]:

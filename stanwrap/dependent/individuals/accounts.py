@@ -10,7 +10,6 @@ in logs needs no draw in which all do, of which hundreds of subjects would leave
 """
 
 import math
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -20,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from stanwrap.base.errors import ModelError
 from stanwrap.dependent.individuals.contrast import Contrast
+from stanwrap.dependent.individuals.observed import Observed, observed
 from stanwrap.dependent.model_tables import bayes_factor_table, summed_evidence
 from stanwrap.dependent.noted import noted
 from stanwrap.dependent.study import Study
@@ -37,15 +37,6 @@ _CLAIMS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class _Observed:
-    """In units of the noise's estimated sd, so that the squares within cells equal their df."""
-
-    effects: Floats
-    noise: Floats  # the variance of each, over sigma^2
-    df: int
-
-
 def accounts(
     study: Study, contrast: Contrast, direction: str | None, scales: tuple[float, float], seed: int
 ) -> pd.DataFrame:
@@ -56,7 +47,7 @@ def accounts(
         isinstance(scale, int | float) and 1e-3 <= scale <= 100 for scale in scales
     ):
         raise ModelError(f"scales must be two numbers from 0.001 to 100, not {scales!r}.")
-    data = _observed(study, contrast)
+    data = observed(study, contrast)
     count = len(data.effects)
     integral = partial(_log_evidence, data, scales, np.random.default_rng(seed))
     with threadpool_limits(1):
@@ -115,16 +106,7 @@ def prior_chance(subjects: int, scales: tuple[float, float]) -> float:
     return float(weights @ (special.ndtr(ratios) ** subjects + special.ndtr(-ratios) ** subjects))
 
 
-def _observed(study: Study, contrast: Contrast) -> _Observed:
-    design = study.design
-    effects, noise = contrast.observed(design), contrast.noise(design)
-    squares = np.sum(design.scatter() ** 2)
-    df = len(design.y) - np.count_nonzero(design.counts())
-    known = np.isfinite(effects)
-    return _Observed(effects[known] / math.sqrt(squares / df), noise[known], int(df))
-
-
-def _log_null(data: _Observed) -> float:
+def _log_null(data: Observed) -> float:
     half = (data.df + len(data.effects)) / 2
     squares = data.df + np.sum(data.effects**2 / data.noise)
     constant = math.lgamma(half) - math.log(2) - np.log(data.noise).sum() / 2
@@ -132,7 +114,7 @@ def _log_null(data: _Observed) -> float:
 
 
 def _log_evidence(
-    data: _Observed,
+    data: Observed,
     scales: tuple[float, float],
     rng: np.random.Generator,
     *,

@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from stanwrap.base.errors import ModelError, listing, suggest
+from stanwrap.dependent.blocks import among_trials
 from stanwrap.dependent.design import Design, Factor, Term, label
 from stanwrap.dependent.terms import find_effect
 from stanwrap.numerics.arrays import Floats
@@ -41,6 +42,8 @@ def find_contrast(design: Design, effect: str | None, levels: Sequence[Level] | 
         raise ModelError(
             "People can be compared only on a within-subject effect, and there is none."
         )
+    if design.is_single_case:
+        raise ModelError("A single case has no other people to be compared with.")
     if not design.has_trials or (design.counts().max() > 1 and not design.scatter().any()):
         raise ModelError(
             "With one row per subject and condition, true differences between people cannot be "
@@ -55,6 +58,11 @@ def find_contrast(design: Design, effect: str | None, levels: Sequence[Level] | 
         raise ModelError(
             f"Each subject is at one level of '{across[0]}', so has no effect of it. Choose a "
             f"within-subject effect: {listing(factor.name for factor in design.within)}."
+        )
+    if (blocks := among_trials(design)) and set(term) <= set(blocks.factors):
+        raise ModelError(
+            f"People are not compared, because {blocks}, and noise would pass for differences "
+            'between people. Give the column that counts the days or trials, as in serial="day".'
         )
     if levels is not None and len(term) > 1:
         raise ModelError("levels chooses two levels of one factor, and not of an interaction.")

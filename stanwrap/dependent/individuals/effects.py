@@ -46,10 +46,14 @@ def individuals(
         sds = np.sqrt(variation.subjects @ contrast.by_cell @ contrast.by_cell)
     sign = 1 if means.mean() >= 0 else -1
     share = estimate(special.ndtr(sign * means / sds).mean(axis=1))
-    if study.structure.has_linear_normal_errors and variation.noise is not None:
+    if (
+        study.structure.has_linear_normal_errors
+        and variation.noise is not None
+        and not design.serial
+    ):
         true = np.mean(sds**2, axis=1) + means.var(axis=1)
         error = variation.noise.mean(axis=(1, 2)) * contrast.noise(design)[known].mean()
-    else:  # the noise has no one sd, so it is measured: how far observed effects fall from true
+    else:  # no one sd gives the error, so it is measured: how far observed effects fall from true
         true = draws.var(axis=1, ddof=1)
         error = np.mean((observed[known] - draws[:, known]) ** 2, axis=1)
     reliability = estimate(true / (true + error))

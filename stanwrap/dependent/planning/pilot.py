@@ -173,6 +173,7 @@ def _require_covered(analysis: Analysis) -> None:
         )
     is_used = {
         "item": request.item is not None,
+        "serial": request.serial is not None,
         "cluster": request.cluster is not None,
         "covariates that vary from trial to trial": any(
             name in study.design.covariates for term in study.design.subject.terms for name in term

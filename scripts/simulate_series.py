@@ -1,0 +1,76 @@
+"""How `serial=` does on synthetic diaries whose noise has an autocorrelation of 0.7.
+
+python scripts/simulate_series.py [--studies 200]
+"""
+
+import argparse
+import math
+import warnings
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+import stanwrap as sw
+from stanwrap.dependent.blocks import among_subjects, among_trials
+from stanwrap.dependent.individuals.accounts import SCALES, accounts
+from stanwrap.dependent.individuals.contrast import find_contrast
+from stanwrap.dependent.prepare import prepare
+
+PHI = 0.7
+DESIGN = {"outcome": "y", "subject": "id", "within": "phase"}
+
+
+def diary(
+    rng: np.random.Generator, people: int, days: int, block: int, phi: float = PHI
+) -> pd.DataFrame:
+    """Phases A and B take turns, and have no effect. The noise has an sd of 1."""
+    person, day = (axis.ravel() for axis in np.indices((people, days)))
+    shocks = rng.standard_normal((people, days))
+    shocks[:, 1:] *= math.sqrt(1 - phi**2)
+    y = rng.standard_normal(people)[person] + lfilter([1], [1, -phi], shocks).ravel()
+    phase = np.where(day // block % 2, "B", "A")
+    return pd.DataFrame({"id": person, "day": day + 1, "phase": phase, "y": y})
+
+
+def single_case(rng: np.random.Generator, days: int, block: int) -> dict[str, float]:
+    data = diary(rng, 1, days, block)
+    result = sw.dependent_test(data, **DESIGN, serial="day", draws=1000, seed=1)
+    row, analysis = result.contrasts().iloc[0], result.analysis
+    likelihood = analysis.likelihood(*analysis.effects().values())
+    as_people = prepare(data, outcome="y", between="phase").study.design
+    return {
+        "89% covers": row["lower"] < 0 < row["upper"],
+        "p < .05": row["p_holm"] < 0.05,
+        "BF10 > 3": row["bf10"] > 3,
+        "n": likelihood.n,
+        "df": likelihood.df,
+        "noticed": among_subjects(as_people) is not None,
+    }
+
+
+def group(rng: np.random.Generator, people: int, days: int, block: int) -> dict[str, float]:
+    data = diary(rng, people, days, block)
+    study = prepare(data, **DESIGN, serial="day").study
+    table = accounts(study, find_contrast(study.design, None, None), None, SCALES, 1)
+    return {
+        "people differ, BF > 3": table.loc["common", "bf10"] < 1 / 3,
+        "noticed": among_trials(prepare(data, **DESIGN).study.design) is not None,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=200)
+    studies, rng = range(parser.parse_args().studies), np.random.default_rng(0)
+    warnings.simplefilter("ignore", sw.StanwrapWarning)
+    for days, block in ((40, 20), (60, 15), (120, 60)):
+        found = pd.DataFrame(single_case(rng, days, block) for _ in studies).mean().round(3)
+        print(f"One person, {days} days in blocks of {block}: {found.to_dict()}", flush=True)
+    for people, days, block in ((30, 56, 14), (60, 14, 7)):
+        found = pd.DataFrame(group(rng, people, days, block) for _ in studies).mean().round(3)
+        print(f"{people} people, {days} days in blocks of {block}: {found.to_dict()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
