@@ -1,9 +1,9 @@
 """The speed and memory targets that need no peer. Run it with nothing else running.
 
-    uv run scripts/benchmarks/targets.py [--cold] [--earlier-python PATH] [CASE ...]
+    uv run scripts/benchmarks/targets.py [--cold] [--against FOLDER] [CASE ...]
 
-Each case runs twice, in fresh processes: once to compile, and once against the clock. PATH is the
-Python of an environment that has an earlier stanwrap, which then runs the designs too.
+Each case runs twice, in fresh processes: once to compile, and once against the clock. FOLDER holds
+another checkout of stanwrap, which then runs the designs too.
 """
 
 import argparse
@@ -26,7 +26,6 @@ import numpy as np  # noqa: E402
 import pandas as pd  # noqa: E402
 
 import stanwrap as sw  # noqa: E402
-from stanwrap.base.resources import EXAMPLE_DATA  # noqa: E402
 
 DATA = Path(__file__).parents[2] / "data"
 
@@ -43,7 +42,7 @@ def lecture_models() -> Iterator[tuple[str, pd.DataFrame, int]]:
     times = sw.example("weapon_prime").pivot(index="Subject", columns="Prime", values="Time")
     data = {name: sw.example(name) for name in ("weapon_prime", "facial_feedback")}
     data["differences"] = pd.DataFrame({"Difference": times["Weapon"] - times["Neutral"]})
-    for model in json.loads((EXAMPLE_DATA / "lecture_models.json").read_text()).values():
+    for model in json.loads((DATA / "lecture_models.json").read_text()).values():
         draws = model["rethinking_on_standin"]["draws"]
         yield "\n".join(model["model"]), data[model["data"]], draws
 
@@ -63,6 +62,17 @@ def synthetic(
 
 def stroop() -> pd.DataFrame:
     return sw.example("stroop").query("acc == 1").dropna()
+
+
+def more_schools() -> pd.DataFrame:
+    data = sw.example("schools")
+    return pd.concat(data.assign(school=data.school + 100 * copy) for copy in range(10))
+
+
+def noisy() -> pd.DataFrame:
+    data, rng = synthetic(60, 1, size=4), np.random.default_rng(1)
+    noise = rng.normal(0, np.where(data.a == 3, 2, 0.35))
+    return data.assign(rt=rng.normal(size=60)[data.subject] + noise)
 
 
 def warm_up() -> None:
@@ -174,6 +184,34 @@ DESIGNS: dict[str, Callable[[], Timings]] = {
     "sleepstudy": partial(
         example, "sleepstudy", outcome="Reaction", subject="Subject", within="Days"
     ),
+    "accuracy": partial(
+        design,
+        "Stroop's accuracy",
+        lambda: sw.example("stroop").dropna(),
+        outcome="acc",
+        subject="pno",
+        within=["congruency", "condition"],
+    ),
+}
+SCHOOLS: dict[str, Any] = {"outcome": "awarded", "between": "group", "cluster": "school"}
+PAPERS: dict[str, Callable[[], Timings]] = {
+    "slope": partial(
+        example, "sleepstudy", outcome="Reaction", subject="Subject", continuous="Days"
+    ),
+    "baseline": partial(
+        example,
+        "btheb",
+        subject=None,
+        within="visit",
+        cells=["bdi.pre", *VISITS],
+        between="treatment",
+        baseline="bdi.pre",
+    ),
+    "schools": partial(example, "schools", subject=None, **SCHOOLS),
+    "more-schools": partial(design, "ten times the schools", more_schools, subject=None, **SCHOOLS),
+    "student-t": partial(
+        design, "student_t, 60 people, one noisy condition", noisy, within="a", family="student_t"
+    ),
 }
 CASES: dict[str, Callable[[], Timings]] = {
     "quap": quap,
@@ -185,6 +223,7 @@ CASES: dict[str, Callable[[], Timings]] = {
     "million": partial(scaling, 10_000, 56),
     "crossed": crossed,
     **DESIGNS,
+    **PAPERS,
     "plan-paired": partial(planning, "paired studies", 1, 10_000),
     "plan-trials": partial(planning, "studies of 40 x 2 x 50", 50, 1000),
 }
@@ -208,7 +247,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", choices=CASES, metavar="CASE", help="default: all")
     parser.add_argument("--cold", action="store_true", help="also install Stan and run the lecture")
-    parser.add_argument("--earlier-python", metavar="PATH")
+    parser.add_argument("--against", metavar="FOLDER")
     parser.add_argument("--here", action="store_true", help="run once, in this process")
     options = parser.parse_args()
     if options.here:
@@ -222,10 +261,11 @@ def main() -> None:
         command = [sys.executable, __file__, "--here", name]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         subprocess.run(command, check=True)
-        if options.earlier_python and name in DESIGNS:
-            earlier = [options.earlier_python, *command[1:]]
-            row = subprocess.run(earlier, check=True, stdout=subprocess.PIPE, text=True).stdout
-            print("| ... the earlier version |", row.split("|", 2)[2].strip(), flush=True)
+        if options.against and name in DESIGNS:
+            other = os.environ | {"PYTHONPATH": options.against}
+            for _ in range(2):
+                row = subprocess.check_output(command, env=other, text=True)
+            print("| ... the other checkout |", row.split("|", 2)[2].strip(), flush=True)
     if options.cold:
         from_nothing()
 
