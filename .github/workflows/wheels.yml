@@ -47,6 +47,7 @@ jobs:
   test:
     name: Test ${{ matrix.wheel }}
     needs: build
+    if: ${{ !cancelled() }}  # one platform's failure does not hold back the others
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
     strategy:
@@ -68,13 +69,17 @@ jobs:
           name: ${{ matrix.wheel }}
           path: dist
       - name: Use the wheel with no compiler
-        run: uv run scripts/try_wheel.py dist/*.whl --tests tests/{batch,cli,stan,tables,test_files.py,test_fit.py}
+        run: uv run scripts/try_wheel.py dist/*.whl --tests tests/{batch,cli,stan/test_run.py,stan/test_stopping.py,tables,base/test_files.py,test_fit.py}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: tested-${{ matrix.wheel }}
+          path: dist/*.whl
       - name: Install the compiler that nonlinear models need, and compile with it
         run: uv run stanwrap doctor --install
 
   attach:
     name: Attach the wheels to the release
-    if: github.event_name == 'release'
+    if: ${{ !cancelled() && github.event_name == 'release' }}
     needs: test
     runs-on: ubuntu-24.04
     timeout-minutes: 10
@@ -84,6 +89,7 @@ jobs:
       - uses: actions/download-artifact@v5
         with:
           path: dist
+          pattern: tested-*
           merge-multiple: true
       - run: gh release upload "$TAG" dist/*.whl --clobber
         env:

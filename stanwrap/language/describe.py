@@ -31,7 +31,7 @@ def priors_in_words(model: Model) -> list[str]:
     if covariance := model.covariance:
         lines.append(
             f"the covariance of a {covariance.subject.name}'s conditions ~ inverse Wishart, "
-            f"worth {_number(max(covariance.prior_subjects))} subjects like those observed"
+            "around that of the data"
         )
         if scale := covariance.noise_scale:
             lines.append(f"{NOISE} ~ scaled inverse chi({NOISE_PRIOR_DF}, {_number(scale)})")
