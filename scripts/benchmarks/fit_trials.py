@@ -1,4 +1,4 @@
-"""stanwrap's side of trial_models.py, in this version or an earlier one."""
+"""stanwrap's side of trial_models.py and crossed.py, in this version or an earlier one."""
 
 import json
 import sys

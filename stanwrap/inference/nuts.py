@@ -36,7 +36,8 @@ _MIN_GRADIENTS, _FEW_ROWS, _USUAL_DRAWS = 400_000, 1000, 4000  # more rows or dr
 _SHORT_STEP = 0.03  # in the pilot's sds: its metric is far out
 _PILOT_WARMUP, _PILOT_DRAWS = 50, 50
 _PILOT_NOISE = 0.3  # about two standard errors of a log variance
-_MANY_LEVELS = 30  # with which an sd's posterior is tame enough for long steps
+# With this many levels an sd's posterior is tame enough for long steps. A large model risks fewer.
+_MANY_LEVELS, _ENOUGH_LEVELS = 30, 20
 _LARGE_SIZE = 500  # parameters, past which the length of a trajectory is worth limiting
 _LONG_ENOUGH = 2.0  # in posterior sds
 
@@ -128,7 +129,7 @@ def _first_settings(engine: Density, guide: Mode | Pilot | None) -> _Settings:
         return _Settings(300, 0.9, True)
     if guide.has_diverged or levels < FEW_LEVELS:
         return _Settings(100, 0.95, False)
-    if levels < _MANY_LEVELS:
+    if levels < (_ENOUGH_LEVELS if engine.size > _LARGE_SIZE else _MANY_LEVELS):
         return _Settings(100, 0.9, False)
     # A normal posterior is crossed in a time of pi. Just short of that, NUTS would double it.
     depth = ceil(np.log2(_LONG_ENOUGH / guide.step_size + 1)) if engine.size > _LARGE_SIZE else 10

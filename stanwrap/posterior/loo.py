@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
-from tqdm import tqdm
 
+from stanwrap.base.progress import progress
 from stanwrap.engines.choose import engine_for
 from stanwrap.engines.engine import Engine
 from stanwrap.families.likelihood import row_log_likelihood
@@ -130,16 +130,17 @@ def _refit(engine: Engine, unit: Factor, levels: Ints, seed: int) -> tuple[Float
     model, failed = engine.model, 0
     draws = _FEWER_DRAWS * (2 if len(model.y) > _MANY_ROWS else 4)
     elpds, variances = np.empty((2, len(levels)))
-    progress = tqdm(levels, desc=f"Refitting without each {unit.name}", delay=5, leave=False)
-    for k, level in enumerate(progress):
-        table = model.table.without(unit.codes(model.data) == level, "left out")
-        sample, _ = sample_model(replace(model, table=table), "auto", draws, seed)
-        log_predictive = engine.unit_log_predictive(sample.values, unit)[:, level]
-        elpds[k] = _log_mean(log_predictive)
-        variances[k] = np.var(np.exp(log_predictive - elpds[k])) / min(
-            len(log_predictive), sample.checks["ess"]
-        )
-        failed += bool(sample.problems)
+    with progress(f"Refitting without each {unit.name}", len(levels)) as advance:
+        for k, level in enumerate(levels):
+            table = model.table.without(unit.codes(model.data) == level, "left out")
+            sample, _ = sample_model(replace(model, table=table), "auto", draws, seed)
+            log_predictive = engine.unit_log_predictive(sample.values, unit)[:, level]
+            elpds[k] = _log_mean(log_predictive)
+            variances[k] = np.var(np.exp(log_predictive - elpds[k])) / min(
+                len(log_predictive), sample.checks["ess"]
+            )
+            failed += bool(sample.problems)
+            advance(1)
     return elpds, variances, failed
 
 

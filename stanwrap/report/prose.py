@@ -95,6 +95,8 @@ def computation(posterior: Posterior) -> str:
         "quap": "a quadratic approximation at the posterior mode",
     }[posterior.method]
     checks = posterior.checks
+    if posterior.method == "nuts" and "pareto_k" in checks:
+        method += ", on an approximate likelihood corrected by importance sampling"
     passed = [text.format(checks[name]) for name, text in _CHECKS.items() if name in checks]
     details = "; ".join([f"{len(posterior.values):,} draws", *passed])
     return f"The posterior was computed by {method} ({details})."
