@@ -110,18 +110,19 @@ def run_design(job: Job) -> None:
         job.write_table("classical", classical)
     job.write_figure("means", result.plot_means())
     job.write_figure("contrasts", result.plot_contrasts())
+    for number, name in enumerate(result.analysis.study.design.continuous, 1):
+        job.write_figure(f"lines_{number}", result.plot_slopes(name))
     answer = [str(terminal.as_text(overview(Findings(result.analysis))))]  # it names nobody
     with ThreadPoolExecutor(1) as pool:  # the batch's other workers have the other cores
         further = list(follow_ups.answers(section.given(), result, executor=pool, progress=False))
     for follow_up in further:
         job.write_table(follow_up.name, follow_up.table)
         if follow_up.plot:
-            job.write_figure(follow_up.name, follow_up.plot(follow_up.table))
+            job.write_figure(follow_up.name, follow_up.plot())
         answer.append(str(follow_up))
     job.write_answer("\n\n".join(answer), is_labelled=True)
-    tables = {follow_up.name: follow_up.table for follow_up in further}
     for name in section.report_files:
-        result.report(job.folder / name, multiverse=tables.get("multiverse"))
+        result.report(job.folder / name, **follow_ups.for_report(section.given(), result, further))
 
 
 def run_answers(job: Job) -> None:

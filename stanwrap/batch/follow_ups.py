@@ -3,8 +3,9 @@
 `asked` maps each follow-up's name to its value, as the study file has it.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +15,16 @@ from stanwrap.analyses.true_correlation import scores_of
 from stanwrap.api import plotting
 from stanwrap.api.result import Result
 from stanwrap.base.arguments import listed
-from stanwrap.base.errors import ModelError
+from stanwrap.base.errors import ModelError, listing
 from stanwrap.dependent.analysis import Analysis
+from stanwrap.dependent.contrasts import asked_of, measurement_named
 from stanwrap.dependent.individuals.accounts import why_not_covered
 from stanwrap.dependent.individuals.contrast import find_contrast
-from stanwrap.dependent.noted import NotedTable
+from stanwrap.dependent.noted import noted
 from stanwrap.dependent.planning.options import options_from
 from stanwrap.dependent.planning.pilot import checked_plan
 from stanwrap.dependent.terms import find_effect
+from stanwrap.dependent.thresholds import checked_threshold
 from stanwrap.language.outcome import find_family
 from stanwrap.posterior.means import column_names
 from stanwrap.tables.reliability import alpha_table
@@ -40,14 +43,12 @@ class FollowUp:
     name: str  # of its files
     title: str
     table: pd.DataFrame
-    plot: Callable[[pd.DataFrame], "Figure"] | None = None
+    plot: Callable[[], "Figure"] | None = None
 
     def __str__(self) -> str:
         if not len(self.table):
             return f"{self.title}: none."
-        shown = NotedTable(self.table)
-        shown.attrs = self.table.attrs
-        return f"{self.title}\n{shown!r}"
+        return f"{self.title}\n{noted(self.table, self.table.attrs.get('notes', []))!r}"
 
 
 def check(asked: Asked, analysis: Analysis) -> None:
@@ -62,10 +63,16 @@ def check(asked: Asked, analysis: Analysis) -> None:
         alpha_table(study.model.table, study.request.outcome, 0.95)
     for parameter in listed(asked.get("parameter")):
         study.argument(parameter)
-    for options in _contrasts(asked):
-        column_names(study.model, options.get("by"))
-        column_names(study.model, options.get("within"))
-        study.argument(options.get("parameter"))
+    for key in ("means", "contrasts", "slopes"):
+        for options in _tables(asked, key):
+            column_names(study.model, options.pop("by", None))
+            column_names(study.model, options.pop("within", None))
+            options.pop("weights", None)
+            if key == "slopes":
+                measurement_named(study, options.pop("measurement", None))
+            asked_of(analysis, **options)
+    for options in _tables(asked, "threshold"):
+        checked_threshold(study, **options)
     if asked.get("individuals"):
         find_contrast(study.design, _choice(asked["individuals"]), None)
     if asked.get("sequential"):
@@ -96,26 +103,50 @@ def answers(asked: Asked, result: Result, **parallel: Any) -> Iterator[FollowUp]
         yield FollowUp(f"contrasts_{name}", f"Contrasts of {name}", differences)
         evidence = result.bayes_factors(parameter=name)
         yield FollowUp(f"bayes_factors_{name}", f"Bayes factors for {name}", evidence)
-    for number, options in enumerate(_contrasts(asked), 1):
-        yield FollowUp(f"contrasts_{number}", "Contrasts", result.contrasts(**options))
+    for number, options in enumerate(_tables(asked, "means"), 1):
+        yield FollowUp(f"means_{number}", _title("Means", options), result.means(**options))
+    for number, options in enumerate(_tables(asked, "contrasts"), 1):
+        title = _title("Ratios" if options.get("ratio") else "Contrasts", options)
+        yield FollowUp(f"contrasts_{number}", title, result.contrasts(**options))
+    for number, options in enumerate(_tables(asked, "slopes"), 1):
+        yield FollowUp(f"slopes_{number}", _title("Slopes", options), result.slopes(**options))
+    for number, options in enumerate(_tables(asked, "threshold"), 1):
+        title, table = f"Thresholds at p = {options.get('p', 0.5):g}", result.threshold(**options)
+        plot = partial(result.plot_threshold, **{"within": (), **options})
+        yield FollowUp(f"threshold_{number}", title, table, plot)
     if statements := listed(asked.get("orderings")):
         table = pd.DataFrame([result.bayes_factor(statement) for statement in statements])
         index = pd.Index(statements, name="statement")
         yield FollowUp("orderings", "Orderings", table.set_axis(index))
     if effect := asked.get("individuals"):
         people = result.individuals(_choice(effect))
-        yield FollowUp("individuals", "Individuals", people, plotting.plot_individuals)
+        yield FollowUp(
+            "individuals", "Individuals", people, partial(plotting.plot_individuals, people)
+        )
         if not why_not_covered(result.analysis.study):
             yield FollowUp("accounts", "Accounts", result.accounts(_choice(effect)))
     if effect := asked.get("sequential"):
         looks = result.sequential(_choice(effect), **parallel)
-        yield FollowUp("sequential", "As the subjects came in", looks, plotting.plot_sequential)
+        plot = partial(plotting.plot_sequential, looks)
+        yield FollowUp("sequential", "As the subjects came in", looks, plot)
     if decisions := asked.get("multiverse"):
         paths = result.multiverse(**decisions, **parallel)
-        yield FollowUp("multiverse", "Multiverse", paths, plotting.plot_multiverse)
+        yield FollowUp("multiverse", "Multiverse", paths, partial(plotting.plot_multiverse, paths))
     if asked.get("plan") is not None:
         plan = result.plan(**asked["plan"], **parallel)
-        yield FollowUp("plan", "Plan", plan, plotting.plot_plan)
+        yield FollowUp("plan", "Plan", plan, partial(plotting.plot_plan, plan))
+
+
+def for_report(asked: Asked, result: Result, further: Iterable[FollowUp]) -> dict[str, Any]:
+    """The arguments of `Result.report`: a trend that was asked of one factor, and a multiverse."""
+    study, trends = result.analysis.study, []
+    factors = [factor.name for factor in study.design.factors]
+    for options in _tables(asked, "contrasts"):
+        by = column_names(study.model, options.get("by") or factors)
+        if options.get("weights") == "poly" and len(by) == 1 and by[0] in factors:
+            trends += [] if options.get("within") else by
+    tables = {follow_up.name: follow_up.table for follow_up in further}
+    return {"trends": list(dict.fromkeys(trends)), "multiverse": tables.get("multiverse")}
 
 
 def as_record(table: pd.DataFrame) -> dict[str, Any]:
@@ -139,11 +170,20 @@ def _choice(value: Any) -> Any:
     return None if isinstance(value, bool) else value
 
 
-def _contrasts(asked: Asked) -> list[dict[str, Any]]:
-    given = asked.get("contrasts", False)
+def _tables(asked: Asked, key: str) -> list[dict[str, Any]]:
+    """The arguments of each call of the method that a key names."""
+    given = asked.get(key, False)
     if isinstance(given, bool):
         return [{}] * given
-    return given if isinstance(given, list) else [given]
+    return list(map(dict, given if isinstance(given, list) else [given]))
+
+
+def _title(what: str, options: Mapping[str, Any]) -> str:
+    """With the arguments that the table itself does not show."""
+    said = {key: options.get(key) for key in ("measurement", "parameter", "estimand")}
+    said |= {name: listing(listed(values)) for name, values in (options.get("at") or {}).items()}
+    details = "; ".join(f"{key} = {value}" for key, value in said.items() if value)
+    return what + f" ({details})" * bool(details)
 
 
 def _check_plan(options: dict[str, Any], analysis: Analysis) -> None:

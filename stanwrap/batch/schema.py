@@ -120,17 +120,44 @@ class ModelSection(_FitArguments, AnalysisSection):
     means: _Texts = []
 
 
-class ContrastOptions(Section):
+class MeansOptions(Section):
     model_config = ConfigDict(extra="forbid")
     by: str | list[str] | None = None
+    parameter: str | None = None
+    estimand: str | None = None
+    at: dict[str, _Number | list[_Number]] | None = None
+    sample: bool = False
+
+
+class _TestedOptions(MeansOptions):
     within: str | list[str] | None = None
-    weights: str | list[Any] | dict[str, Any] | None = None
     rope: _Number | _Range | None = None
     standardize: str | None = None
-    parameter: str | None = None
-    sample: bool = False
+    ratio: bool = False
     scale: _Number | None = None
     null: _Range | None = None
+    alternative: str | None = None
+
+
+class ContrastOptions(_TestedOptions):
+    weights: str | list[Any] | dict[str, Any] | None = None
+
+
+class SlopeOptions(_TestedOptions):
+    measurement: str | None = None
+
+
+class ThresholdOptions(Section):
+    model_config = ConfigDict(extra="forbid")
+    measurement: str | None = None
+    p: _Number = 0.5
+    within: str | list[str] | None = None
+
+
+def _tables_of(kind: Any) -> Any:
+    """A key that asks for a method's table, with its defaults or with these arguments."""
+    keys = ", ".join(kind.model_fields)
+    return Field(False, description=f"true, or one or more tables with some of {keys}")
 
 
 class MultiverseOptions(Section):
@@ -148,12 +175,10 @@ class DesignSection(_TestArguments, AnalysisSection):
     alpha: _Flag = False
     correlate: _Texts = []
     parameter: _Texts = []
-    contrasts: Annotated[
-        bool | ContrastOptions | list[ContrastOptions],
-        Field(
-            description=f"one or more tables with some of {', '.join(ContrastOptions.model_fields)}"
-        ),
-    ] = False
+    means: bool | MeansOptions | list[MeansOptions] = _tables_of(MeansOptions)
+    contrasts: bool | ContrastOptions | list[ContrastOptions] = _tables_of(ContrastOptions)
+    slopes: bool | SlopeOptions | list[SlopeOptions] = _tables_of(SlopeOptions)
+    threshold: bool | ThresholdOptions | list[ThresholdOptions] = _tables_of(ThresholdOptions)
     orderings: _Texts = []
     individuals: _Effect = False
     sequential: _Effect = False

@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+from dataclasses import asdict
 from typing import Any
 
 from stanwrap.base.errors import StanwrapError
@@ -67,6 +68,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from stanwrap.api.result import dependent_test
+    from stanwrap.dependent.noted import Plan, record_of
     from stanwrap.dependent.planning.stated import plan
     from stanwrap.tables.table import read_table
 
@@ -93,7 +95,8 @@ def run(arguments: argparse.Namespace) -> None:
         data = read_table(arguments.data, **given(arguments, options.READING))
         result = dependent_test(data, **given(arguments, _PILOT), **chosen(*_TEST))
         table = result.plan(**chosen("effect", *_PLAN))
-    record = {"designs": table.to_dict("records"), **table.attrs}
+    settings = asdict(record_of(table, Plan, "subjects"))
+    record = {"designs": table.to_dict("records"), **settings, **table.attrs}
     print(json.dumps(record, indent=2) if arguments.json else table)
     if plot is not None:
         write_bytes(_drawn(table, plot[-4:]), plot, is_ours)

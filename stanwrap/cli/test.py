@@ -4,6 +4,7 @@ import argparse
 import json
 from typing import TYPE_CHECKING, Any
 
+from stanwrap.base.arguments import Form, Option
 from stanwrap.base.errors import StanwrapError
 from stanwrap.batch import options
 from stanwrap.cli.arguments import OVERWRITE, SEVERAL, add_options, given
@@ -35,8 +36,13 @@ def add_parser(subparsers: Any) -> None:
     add("--exclusions", action="store_true", help="the rows and people that each rule left out")
     add("--alpha", action="store_true", help="the reliability of an outcome that is a scale")
     add("--correlate", nargs="+", metavar="NAME", help="people's effects with this column")
+    add("--means", help="the model's means, by default of every condition", **factors)
     add("--contrasts", help="pairs with their Bayes factors, by default of all cells", **factors)
-    add("--simple", metavar="FACTOR", help="the contrasts at each level of these", **SEVERAL)
+    add("--slopes", nargs="?", const="", metavar="MEASUREMENT", help="of a continuous predictor")
+    add("--threshold", nargs="?", const=0.5, type=float, metavar="P", help="where a curve passes P")
+    add("--simple", metavar="FACTOR", help="those three at each level of these", **SEVERAL)
+    add("--at", metavar="COLUMN=VALUE,...", help="where to take them, as in days=0,7", **SEVERAL)
+    add("--ratio", action="store_true", help="contrasts as ratios; odds ratios by --estimand link")
     add("--weights", nargs="+", metavar="W", help="poly, interaction, or a number for each level")
     add("--orderings", metavar="CLAIM", help='to test, such as "teeth > none > lips"', **SEVERAL)
     add("--parameter", metavar="NAME", help="means, contrasts and tests of, say, tau", **SEVERAL)
@@ -85,9 +91,10 @@ def run(arguments: argparse.Namespace) -> None:
         print(_as_json(result, further))
     elif further:
         print("\n" + "\n\n".join(map(str, further)))
-    tables = {follow_up.name: follow_up.table for follow_up in further}
     for path in arguments.report or ():
-        result.report(path, multiverse=tables.get("multiverse"), overwrite=arguments.overwrite)
+        from stanwrap.batch.follow_ups import for_report
+
+        result.report(path, **for_report(asked, result, further), overwrite=arguments.overwrite)
 
 
 def check_targets(arguments: argparse.Namespace) -> None:
@@ -119,12 +126,22 @@ def _follow_ups(arguments: argparse.Namespace) -> dict[str, Any]:
     asked = {name: value for name in (*names, "correlate") if (value := getattr(arguments, name))}
     if arguments.descriptives is not None:
         asked["descriptives"] = arguments.descriptives or True
-    if arguments.contrasts is not None or arguments.simple or arguments.weights:
+    at, within = _at(arguments), arguments.simple
+    if arguments.slopes is not None:
+        asked["slopes"] = {"measurement": arguments.slopes or None, "within": within, "at": at}
+    if arguments.threshold is not None:
+        asked["threshold"] = {"p": arguments.threshold, "within": within}
+    is_simple = within and not asked.keys() & {"slopes", "threshold"}
+    if arguments.contrasts is not None or is_simple or arguments.weights or arguments.ratio:
         asked["contrasts"] = {
             "by": arguments.contrasts or None,
-            "within": arguments.simple,
+            "within": within,
             "weights": arguments.weights and _weights(arguments.weights),
+            "at": at,
+            "ratio": arguments.ratio,
         }
+    if arguments.means is not None or (at and not asked.keys() & {"slopes", "contrasts"}):
+        asked["means"] = {"by": arguments.means or None, "at": at}
     if arguments.multiverse or arguments.families:
         decisions = {
             f"rule {number}": [None if rule.lower() in _NO_RULE else rule for rule in rules]
@@ -132,6 +149,16 @@ def _follow_ups(arguments: argparse.Namespace) -> dict[str, Any]:
         }
         asked["multiverse"] = {"where": decisions or None, "family": arguments.families}
     return asked
+
+
+def _at(arguments: argparse.Namespace) -> dict[str, list[float]] | None:
+    if not arguments.at:
+        return None
+    texts = given(arguments, [Option("at", Form.LEVELS, "COLUMN=VALUE,...", "")])["at"]
+    try:
+        return {name: list(map(float, values)) for name, values in texts.items()}
+    except ValueError:
+        raise StanwrapError("--at takes numbers, as in --at days=0,7.") from None
 
 
 def _weights(texts: list[str]) -> Any:

@@ -19,7 +19,8 @@ from stanwrap.base.errors import ModelError, StanwrapError, warn
 from stanwrap.base.executors import check_choice
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Design, Term, label
-from stanwrap.dependent.noted import noted
+from stanwrap.dependent.labels import NO_LABELS, Labels, labels_of
+from stanwrap.dependent.noted import Multiverse, noted
 from stanwrap.dependent.problems import problems_of
 from stanwrap.dependent.reanalysis import Parallel, reanalyse
 from stanwrap.dependent.request import Names, Request, listed
@@ -103,8 +104,9 @@ def multiverse(
         notes.append(caveat)
     if not any(table["problem"]):
         del table["problem"]
-    facts = {"choices": list(options), "effect": label(term), "contrast": contrast}
-    return noted(table, notes, **facts, prob=analysis.prob)
+    labels = labels_of(study)
+    named = f"{labels(study.design.outcome)}: {_contrast(study.design, term, labels)[0]}"
+    return noted(table, notes, Multiverse(named, analysis.prob, tuple(options)))
 
 
 # What was asked for
@@ -185,13 +187,13 @@ def _rules_on(path: Mapping[Any, str], steps: list[str | _Decision]) -> list[str
 # One path
 
 
-def _contrast(design: Design, term: Term) -> tuple[str, Floats]:
+def _contrast(design: Design, term: Term, labels: Labels = NO_LABELS) -> tuple[str, Floats]:
     """The last level minus the first for each factor: its label, and weights on the effect's df."""
     if term == design.level_term:
         return f"mean - {design.stated_against:g}", np.ones(1)
     factors = design.factors_in(term)
-    names = [f"{factor.levels[-1]} - {factor.levels[0]}" for factor in factors]
-    names += [f"slope of {name}" for name in term if name in design.continuous]
+    names = [f"{levels[-1]} - {levels[0]}" for levels in map(labels.levels, factors)]
+    names += [f"slope of {labels(name)}" for name in term if name in design.continuous]
     weights = reduce(np.kron, (coding(f)[-1] - coding(f)[0] for f in factors), np.ones(1))
     return names[0] if len(names) == 1 else f"({') x ('.join(names)})", weights
 

@@ -1,9 +1,11 @@
-"""A DataFrame that prints the sentences that go with it."""
+"""The table of a follow-up: a DataFrame that prints its notes, and carries a typed record."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from stanwrap.base.errors import StanwrapError
 from stanwrap.document import html, terminal
 from stanwrap.document.blocks import Block, Paragraph, Table
 
@@ -12,8 +14,51 @@ _ENDS = 5  # the rows shown at each end of a longer table
 _DESIGN = ["subjects", "trials"]
 
 
-class NotedTable(pd.DataFrame):
-    """Prints `attrs["notes"]` under the table. A table derived from it is a plain DataFrame."""
+@dataclass(frozen=True)
+class Individuals:
+    """Its texts, like those of the other records, have the user's labels and are for figures."""
+
+    contrast: str  # such as "rt: incongruent - congruent"
+    prob: float
+
+
+@dataclass(frozen=True)
+class Multiverse:
+    contrast: str
+    prob: float
+    choices: tuple[str, ...]  # the columns that hold each path's options
+
+
+@dataclass(frozen=True)
+class Sequential:
+    effect: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    goals: dict[str, float]
+    bound: float
+    width: float | None
+    studies: int
+    seed: int
+
+
+type Record = Individuals | Multiverse | Sequential | Plan
+
+
+class RecordedTable(pd.DataFrame):
+    """Keeps its record when it is sorted or filtered, so that a part of it can still be drawn."""
+
+    _metadata = ["_record"]  # noqa: RUF012
+    _record: Record | None = None
+
+    @property
+    def _constructor(self) -> type[pd.DataFrame]:
+        return RecordedTable
+
+
+class NotedTable(RecordedTable):
+    """Prints `attrs["notes"]` under the table, which a table derived from it does not."""
 
     def __repr__(self) -> str:
         return terminal.as_text(_described(self))
@@ -42,11 +87,21 @@ def _described(table: pd.DataFrame) -> list[list[Block]]:
     return [[Table(head, rows, stubs=shown.index.nlevels)], list(map(Paragraph, notes))]
 
 
-def noted(table: pd.DataFrame, notes: list[str], **facts: Any) -> pd.DataFrame:
-    """`facts` must be plain values: pandas compares `attrs` whenever tables are joined."""
+def noted(
+    table: pd.DataFrame, notes: list[str], record: Record | None = None, **attrs: Any
+) -> pd.DataFrame:
+    """`attrs` are the few that the manual shows, as plain values, which pandas can compare."""
     result = NotedTable(table)
-    result.attrs = {**facts, "notes": notes}
+    result.attrs, result._record = {**attrs, "notes": notes}, record
     return result
+
+
+def record_of[R: Record](table: object, kind: type[R], column: str) -> R:
+    """Of a table that the user hands back, and that must still have this column."""
+    if isinstance(table, RecordedTable) and isinstance(table._record, kind) and column in table:
+        return table._record
+    name = kind.__name__.lower()
+    raise StanwrapError(f"plot_{name} needs the table that {name} returns.")
 
 
 def _rounded(value: object) -> str:

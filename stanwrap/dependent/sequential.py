@@ -16,7 +16,8 @@ from stanwrap.base.executors import check_choice
 from stanwrap.dependent.analysis import Analysis
 from stanwrap.dependent.design import Term, cell_count, label
 from stanwrap.dependent.effect_prior import prior_for, tested_estimand
-from stanwrap.dependent.noted import noted
+from stanwrap.dependent.labels import labels_of
+from stanwrap.dependent.noted import Sequential, noted
 from stanwrap.dependent.planning.options import SPARE_SUBJECTS, Counts, checked_counts
 from stanwrap.dependent.question import Question
 from stanwrap.dependent.reanalysis import Parallel, reanalyse
@@ -73,7 +74,7 @@ def sequential(
         notes.append(f"The fits with {listing(doubtful)} subjects had problems.")
     if analysis.wild_rows:
         notes.append(f"The wild values in {analysis.wild_rows.where} are included.")
-    return noted(table, notes, effect=label(term))
+    return noted(table, notes, Sequential(label(tuple(map(labels_of(study), term)))))
 
 
 def _sizes(study: Study, subjects: Counts | None, needs_fit: bool) -> list[int]:

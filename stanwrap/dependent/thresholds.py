@@ -13,6 +13,7 @@ from stanwrap.dependent.estimand import Estimand, Scale
 from stanwrap.dependent.ledger import kept
 from stanwrap.dependent.question import Contrast, slope_points
 from stanwrap.dependent.request import Names
+from stanwrap.dependent.study import Study
 from stanwrap.evidence.answer import Answer, Estimate, Evidence, answers_table
 from stanwrap.evidence.likelihood import Likelihood
 from stanwrap.model.links import LINKS
@@ -23,18 +24,26 @@ from stanwrap.posterior.means import column_names
 _MAX_REVERSED = 0.002  # share of draws whose slope has the other sign; more give a ratio no mean
 
 
-def thresholds(
-    analysis: Analysis, measurement: str | None, p: float, within: Names, prob: float
-) -> pd.DataFrame:
-    """See `Result.threshold`."""
-    study, design, link = analysis.study, analysis.study.design, Estimand(Scale.LINK)
+def checked_threshold(
+    study: Study, measurement: str | None = None, p: float = 0.5, within: Names = None
+) -> tuple[str, tuple[str, ...]]:
+    """The measurement and the factors, as the table spells them. It needs no fit."""
     if not study.is_proportion or study.link() not in ("logit", "probit"):
         raise ModelError("A threshold is of yes-or-no answers, with a logit or a probit link.")
     if not (isinstance(p, float) and 0 < p < 1):
         raise ModelError(f"p is a chance between 0 and 1, such as 0.5 or 0.75, not {p!r}.")
     name, by = measurement_named(study, measurement), column_names(study.model, within)
-    if not set(by) <= {factor.name for factor in design.factors}:
+    if not set(by) <= {factor.name for factor in study.design.factors}:
         raise ModelError(f"within names the design's factors, and not {listing(by)}.")
+    return name, by
+
+
+def thresholds(
+    analysis: Analysis, measurement: str | None, p: float, within: Names, prob: float
+) -> pd.DataFrame:
+    """See `Result.threshold`."""
+    study, design, link = analysis.study, analysis.study.design, Estimand(Scale.LINK)
+    name, by = checked_threshold(study, measurement, p, within)
     points = slope_points(design, name, {})
     low, high = (analysis.likelihoods.means(by, link, {name: (point,)}) for point in points)
     slopes = (high.values - low.values) / (points[1] - points[0])

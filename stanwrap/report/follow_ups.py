@@ -64,7 +64,7 @@ def each_participant(findings: Findings) -> Iterator[Block]:
     design, analysis = findings.design, findings.analysis
     if not (design.within and design.has_trials):
         return
-    contrast = find_contrast(design, None, None)
+    contrast = find_contrast(design, None, None).labelled(design, findings.labels)
     table = individuals(analysis, contrast, analysis.prob)
     if findings.headline.tests[contrast.term].verdict is not Verdict.FOR:
         yield Paragraph(

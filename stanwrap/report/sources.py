@@ -3,9 +3,13 @@
 from stanwrap.document.blocks import Phrase, Span, italic
 
 
-def _article(cited_as: str, opening: str, journal: str, issue: str, pages: str = "") -> Phrase:
+def _article(
+    cited_as: str, opening: str, journal: str, issue: str, pages: str = "", doi: str = ""
+) -> Phrase:
     ending = f", {pages}".replace("-", "\N{EN DASH}") * bool(pages)
-    return Phrase((Span(cited_as, cites=f"{opening} " + italic(journal) + f"{issue}{ending}."),))
+    link = f" https://doi.org/{doi}" * bool(doi)
+    entry = f"{opening} " + italic(journal) + f"{issue}{ending}.{link}"
+    return Phrase((Span(cited_as, cites=entry),))
 
 
 STAN = _article(
@@ -15,6 +19,7 @@ STAN = _article(
     "Journal of Statistical Software, 76",
     "(1)",
     "1-32",
+    doi="10.18637/jss.v076.i01",
 )
 JZS = _article(
     "Rouder et al., 2009",
@@ -23,6 +28,7 @@ JZS = _article(
     "Psychonomic Bulletin & Review, 16",
     "(2)",
     "225-237",
+    doi="10.3758/PBR.16.2.225",
 )
 G_PRIORS = _article(
     "Rouder et al., 2012",
@@ -31,6 +37,7 @@ G_PRIORS = _article(
     "Journal of Mathematical Psychology, 56",
     "(5)",
     "356-374",
+    doi="10.1016/j.jmp.2012.08.001",
 )
 JASP_SLOPES = _article(
     "van den Bergh et al., 2023",
@@ -38,6 +45,7 @@ JASP_SLOPES = _article(
     "of variance: An updated methodology implemented in JASP.",
     "Advances in Methods and Practices in Psychological Science, 6",
     "(2)",
+    doi="10.1177/25152459231168024",
 )
 WITHIN_INTERVALS = _article(
     "Morey, 2008",
@@ -46,6 +54,7 @@ WITHIN_INTERVALS = _article(
     "Tutorials in Quantitative Methods for Psychology, 4",
     "(2)",
     "61-64",
+    doi="10.20982/tqmp.04.2.p061",
 )
 CORRECTED_ODDS = _article(
     "Westfall et al., 1997",
@@ -54,6 +63,7 @@ CORRECTED_ODDS = _article(
     "Biometrika, 84",
     "(2)",
     "419-427",
+    doi="10.1093/biomet/84.2.419",
 )
 GENERALIZED_ETA2 = _article(
     "Olejnik & Algina, 2003",
@@ -62,6 +72,7 @@ GENERALIZED_ETA2 = _article(
     "Psychological Methods, 8",
     "(4)",
     "434-447",
+    doi="10.1037/1082-989X.8.4.434",
 )
 DIFFUSION = _article(
     "Ratcliff & McKoon, 2008",
@@ -70,6 +81,7 @@ DIFFUSION = _article(
     "Neural Computation, 20",
     "(4)",
     "873-922",
+    doi="10.1162/neco.2008.12-06-420",
 )
 SIGNAL_DETECTION = _article(
     "DeCarlo, 1998",
@@ -77,6 +89,7 @@ SIGNAL_DETECTION = _article(
     "Psychological Methods, 3",
     "(2)",
     "186-205",
+    doi="10.1037/1082-989X.3.2.186",
 )
 CORRELATION_TEST = _article(
     "Ly et al., 2016",
@@ -85,6 +98,7 @@ CORRELATION_TEST = _article(
     "Journal of Mathematical Psychology, 72",
     "",
     "19-32",
+    doi="10.1016/j.jmp.2015.06.004",
 )
 REPEATED_CORRELATION = _article(
     "Bakdash & Marusich, 2017",
@@ -92,6 +106,7 @@ REPEATED_CORRELATION = _article(
     "Frontiers in Psychology, 8",
     "",
     "Article 456",
+    doi="10.3389/fpsyg.2017.00456",
 )
 PAIRED_MEDIATION = _article(
     "Montoya & Hayes, 2017",
@@ -100,6 +115,7 @@ PAIRED_MEDIATION = _article(
     "Psychological Methods, 22",
     "(1)",
     "6-27",
+    doi="10.1037/met0000086",
 )
 MULTILEVEL_MEDIATION = _article(
     "Vuorre & Bolger, 2018",
@@ -108,6 +124,7 @@ MULTILEVEL_MEDIATION = _article(
     "Behavior Research Methods, 50",
     "(5)",
     "2125-2143",
+    doi="10.3758/s13428-017-0980-9",
 )
 TRUE_CORRELATION = _article(
     "Matzke et al., 2017",
@@ -124,10 +141,11 @@ META_ANALYSIS = _article(
     "primer on Bayesian model-averaged meta-analysis.",
     "Advances in Methods and Practices in Psychological Science, 4",
     "(3)",
+    doi="10.1177/25152459211031256",
 )
 _COURSE = (
     "Lee, M. D., & Wagenmakers, E.-J. (2013). "
     + italic("Bayesian cognitive modeling: A practical course")
-    + ". Cambridge University Press."
+    + ". Cambridge University Press. https://doi.org/10.1017/CBO9781139087759"
 )
 EVIDENCE_LABELS = Phrase((Span("Lee & Wagenmakers, 2013", cites=_COURSE),))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import stanwrap as sw
+from stanwrap.dependent.noted import Multiverse, record_of
 
 ROLES = {"outcome": "rt", "subject": "s", "within": "a", "seed": 1, "draws": 1000}
 
@@ -42,9 +43,10 @@ def assert_is_the_single_call(row, data, **options):
 def test_every_combination_is_run_and_the_sentence_says_where_the_conclusion_changes(times, result):
     where = {"slow": [None, "rt < 1.3", "rt < 0.9"], "early": {"kept": None, "dropped": "i > 3"}}
     table = result.multiverse(where, ["gaussian", "lognormal"], workers=2)
-    assert table.attrs["choices"] == ["slow", "early", "family"]
-    assert len(table.drop_duplicates(table.attrs["choices"])) == len(table) == 12
-    row = table.set_index(table.attrs["choices"]).loc["rt < 1.3", "dropped", "lognormal"]
+    choices = list(record_of(table, Multiverse, "mean").choices)
+    assert choices == ["slow", "early", "family"]
+    assert len(table.drop_duplicates(choices)) == len(table) == 12
+    row = table.set_index(choices).loc["rt < 1.3", "dropped", "lognormal"]
     rules = ["acc == 1", "rt < 1.3", "i > 3"]
     assert_is_the_single_call(row, times, where=rules, family="lognormal")
     assert row["rows"] == len(times.query(" and ".join(rules)))
@@ -97,7 +99,7 @@ def test_an_interaction_is_estimated_from_its_last_and_first_levels(study, here)
     cells = data.groupby(["a", "b"])["y"].mean()
     expected = cells[2, 1] - cells[2, 0] - cells[0, 1] + cells[0, 0]
     assert table["mean"].item() == pytest.approx(expected, abs=0.2 * table["sd"].item())
-    assert table.attrs["contrast"] == "y: (2 - 0) x (1 - 0)"
+    assert record_of(table, Multiverse, "mean").contrast == "y: (2 - 0) x (1 - 0)"
 
 
 @pytest.mark.parametrize(

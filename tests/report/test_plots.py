@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import stanwrap as sw
+from stanwrap.dependent.noted import Multiverse, noted
 from stanwrap.inference.posterior import Posterior
 from stanwrap.language.build import build_model
 from stanwrap.model.prior_density import draw_prior
@@ -101,8 +102,8 @@ def test_the_specification_curve_sets_each_path_above_its_choices():
         {"cut": ["none", "rt < 2"] * 2, "family": [*"aabb"], "mean": [3, 1, np.nan, 2]}
     ).assign(conclusion=["evidence for", "inconclusive", "no verdict", "evidence for"])
     table = table.assign(lower=table["mean"] - 1, upper=table["mean"] + 1)
-    table.attrs = {"choices": ["cut", "family"], "prob": 0.9, "contrast": "rt: b - a"}
-    top, bottom = sw.plot_multiverse(table).axes
+    table = noted(table, [], Multiverse("rt: b - a", 0.9, ("cut", "family")))
+    top, bottom = sw.plot_multiverse(table.sort_values("cut").sort_index()).axes
     assert [line.get_xydata().tolist() for line in top.lines[:2]] == [[[2, 2], [3, 3]], [[1, 1]]]
     names = [label.get_text() for label in bottom.get_yticklabels()]
     marked = [line.get_xydata() for line in bottom.lines if line.get_marker() != "None"]

@@ -42,6 +42,7 @@ def test_the_report_of_students_data(sleep, sleep_page):
     assert ".945" in sleep_page["Evidence"]  # 17.26 / 18.26
     assert "Rouder et al., 2009" in sleep_page["Method"]
     assert "Rouder, J. N., Speckman" in sleep_page["References"]
+    assert "https://doi.org/10.3758/PBR.16.2.225" in sleep_page["References"]
     assert "Westfall" not in sleep_page.source  # only what is cited
     assert "synthetic" not in sleep_page.source and "Problem" not in sleep_page["Answer"]
     assert sleep.fit.stan_code in sleep_page.sections["Reproducibility"]
@@ -95,7 +96,7 @@ def test_the_page_needs_nothing_else_and_gives_nothing_away(hostile_page, hostil
     assert images and all(tag["src"].startswith("data:image/png") and tag["alt"] for tag in images)
     assert all(tag["href"].startswith("#") for tag in hostile_page.all("a"))
     assert not hostile_page.all("script")
-    for secret in ("private-folder", "someone@", "person-", os.getcwd(), "http"):
+    for secret in ("private-folder", "someone@", "person-", os.getcwd(), "http:"):
         assert secret not in "".join(hostile_page.sections.values())
     for title in ("Answer", "Method", "Results"):
         assert all(level in hostile_page[title] for level in hostile_labels["levels"])

@@ -64,16 +64,15 @@ def accounts(
     table["claim"] = list(_CLAIMS.values())
     if direction:
         table.loc["positive", "claim"] = f"all have an effect {direction} than 0"
-    verdict = _verdict(table, contrast)
     notes = [
-        verdict,
+        _verdict(table, contrast),
         "Bayes factors are against the unconstrained account, and probability takes the four as "
         f"equally likely beforehand. The priors' scales are {scales[0]:.3g} for the mean effect "
         f"and {scales[1]:.3g} for its sd, in sds of the noise. {contrast.others}".strip(),
     ]
     if lacking := study.design.subject.size - count:
         notes.append(f"Subjects who lack one of the conditions are left out: {lacking:,}.")
-    return noted(table, notes, against="unconstrained", contrast=contrast.name, verdict=verdict)
+    return noted(table, notes)
 
 
 def why_not_covered(study: Study) -> str | None:

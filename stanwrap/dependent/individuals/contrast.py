@@ -1,14 +1,16 @@
 """The within-subject contrast on which people are compared, and what each person showed of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Self
 
 import numpy as np
 
 from stanwrap.base.errors import ModelError, listing, suggest
 from stanwrap.dependent.blocks import among_trials
 from stanwrap.dependent.design import Design, Factor, Term, label
+from stanwrap.dependent.labels import Labels
 from stanwrap.dependent.terms import find_effect
 from stanwrap.numerics.arrays import Floats
 from stanwrap.tables.levels import Level
@@ -23,6 +25,14 @@ class Contrast:
     by_level: dict[str, Floats]  # for each factor of the term: -1 and 1 at two of its levels
     by_cell: Floats  # over all within-subject cells; other factors' levels weigh equally
     others: str  # a sentence on what else could have been chosen, or nothing
+
+    def labelled(self, design: Design, labels: Labels) -> Self:
+        """With the user's labels in its name."""
+        ends = (
+            (labels.levels(f), self.by_level[f.name].argmax(), self.by_level[f.name].argmin())
+            for f in design.factors_in(self.term)
+        )
+        return replace(self, name=_crossed([f"{names[b]} - {names[a]}" for names, b, a in ends]))
 
     def observed(self, design: Design) -> Floats:
         """Each subject's, from its cell means; NaN where it lacks a cell."""
@@ -73,7 +83,7 @@ def find_contrast(design: Design, effect: str | None, levels: Sequence[Level] | 
         by_level[factor.name][[first, last]] = -1, 1
         names.append(f"{factor.levels[last]} - {factor.levels[first]}")
     parts = (by_level.get(f.name, np.full(f.size, 1 / f.size)) for f in design.within)
-    name = names[0] if len(term) == 1 else " x ".join(f"({name})" for name in names)
+    name = _crossed(names)
     others = []
     if effect is None and len(design.within) > 1:
         others.append(f"For {listing(f.name for f in design.within[1:])}, name it as effect.")
@@ -86,6 +96,10 @@ def find_contrast(design: Design, effect: str | None, levels: Sequence[Level] | 
             "needs, which is too few to compare people."
         )
     return contrast
+
+
+def _crossed(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else " x ".join(f"({name})" for name in names)
 
 
 def _positions(factor: Factor, levels: Sequence[Level]) -> list[int]:

@@ -12,7 +12,8 @@ from stanwrap.dependent.estimand import Estimand, Scale
 from stanwrap.dependent.estimates import means_by
 from stanwrap.dependent.individuals.accounts import SCALES, accounts, signs_of, why_not_covered
 from stanwrap.dependent.individuals.contrast import Contrast
-from stanwrap.dependent.noted import noted
+from stanwrap.dependent.labels import labels_of
+from stanwrap.dependent.noted import Individuals, noted
 from stanwrap.dependent.study import Study
 from stanwrap.dependent.variation import Variation
 from stanwrap.inference.posterior import Posterior
@@ -71,23 +72,19 @@ def individuals(
             side="above" if sign > 0 else "below", interval=interval, scale=scale, **share
         ),
         "Reliability of a person's observed effect: {mean:.2f} ({lower:.2f} to {upper:.2f}). That "
-        "is the part of its variance across people that is not noise.".format(**reliability),
+        "is the part of its variance across people that is not trial noise, as a split-half "
+        "reliability is. People also change from day to day, so a retest can give less.".format(
+            **reliability
+        ),
     ]
     if reason := why_not_covered(study):
         notes.append(reason)
     else:
-        verdict = accounts(study, contrast, direction, SCALES, posterior.seed).attrs["verdict"]
+        verdict = accounts(study, contrast, direction, SCALES, posterior.seed).attrs["notes"][0]
         notes.append(f"{verdict} See accounts().")
-    return noted(
-        table,
-        notes,
-        description=description,
-        contrast=contrast.name,
-        outcome=design.outcome,
-        prob=prob,
-        share=share,
-        reliability=reliability,
-    )
+    labels = labels_of(study)
+    named = f"{labels(design.outcome)}: {contrast.labelled(design, labels).name}"
+    return noted(table, notes, Individuals(named, prob), share=share, reliability=reliability)
 
 
 def _subject_effects(study: Study, posterior: Posterior, contrast: Contrast) -> Floats:

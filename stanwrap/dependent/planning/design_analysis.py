@@ -16,7 +16,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from stanwrap.base.executors import check_choice, open_executor
-from stanwrap.dependent.noted import noted
+from stanwrap.dependent.noted import Plan, noted
 from stanwrap.dependent.planning import simulation
 from stanwrap.dependent.planning.options import CHANCES, RISKS, Options
 from stanwrap.dependent.planning.simulation import Boundaries, EffectTest, Populations
@@ -155,12 +155,8 @@ def _advised(table: pd.DataFrame, scenario: Scenario, options: Options, seed: in
     return noted(
         table,
         [answer, scenario.source, *_legend(options, seed, scenario.measured)],
+        Plan(options.goals, options.bound, options.width, int(options.studies), seed),
         cheapest=cheapest,
-        goals=options.goals,
-        bound=options.bound,
-        width=options.width,
-        studies=int(options.studies),
-        seed=seed,
     )
 
 

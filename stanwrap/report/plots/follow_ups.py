@@ -11,6 +11,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from stanwrap.base.errors import StanwrapError, suggest
+from stanwrap.dependent.noted import Individuals, Multiverse, Sequential, record_of
 from stanwrap.evidence.verdict import CONCLUSIONS, Verdict
 from stanwrap.report.apa import percent
 from stanwrap.report.plots import style
@@ -34,8 +35,7 @@ _MARKS = {
 
 
 def plot_individuals(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
-    if not (isinstance(table, pd.DataFrame) and "observed" in table and "contrast" in table.attrs):
-        raise StanwrapError("plot_individuals needs the table that individuals returns.")
+    record = record_of(table, Individuals, "observed")
     ordered = table.sort_values("mean", ascending=False)
     ax, rows = style.rows_axes(ax, list(ordered.index)), np.arange(len(table))
     crowded = len(table) > style.MAX_ROWS
@@ -48,35 +48,31 @@ def plot_individuals(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
         ax.autoscale(axis="y")
     style.mark_zero(ax)
     who = f"{table.index.name} ({len(table):,}, in order of effect)" if crowded else ""
-    style.name_axes([ax], f"{table.attrs['outcome']}: {table.attrs['contrast']}", who)
-    labels = ["Observed", "Shrunken", f"{percent(table.attrs['prob'])} interval"]
+    style.name_axes([ax], record.contrast, who)
+    labels = ["Observed", "Shrunken", f"{percent(record.prob)} interval"]
     style.legend([ax], [observed, means, bars], labels)
     return style.figure_of(ax)
 
 
 def plot_sequential(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
-    if not (
-        isinstance(table, pd.DataFrame) and "log_bf10" in table and table.index.name == "subjects"
-    ):
-        raise StanwrapError("plot_sequential needs the table that sequential returns.")
+    record = record_of(table, Sequential, "log_bf10")
     ax = style.axes(ax)
     size = 4 if len(table) < 60 else 0
     ax.plot(table.index, table["log_bf10"] / math.log(10), "o-", color=style.BLUE, markersize=size)
     band = evidence_axis(ax)
     ax.locator_params(axis="x", integer=True)
-    style.name_axes([ax], "Subjects so far", f"BF₁₀ for {table.attrs.get('effect', 'the effect')}")
+    style.name_axes([ax], "Subjects so far", f"BF₁₀ for {record.effect}")
     style.legend([ax], [band], ["Inconclusive: 1/3 to 3"])
     return style.figure_of(ax)
 
 
 def plot_multiverse(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     """The specification curve (Simonsohn, Simmons & Nelson, 2020), above each path's choices."""
-    if not (isinstance(table, pd.DataFrame) and "mean" in table and "choices" in table.attrs):
-        raise StanwrapError("plot_multiverse needs the table that multiverse returns.")
+    record = record_of(table, Multiverse, "mean")
     paths = table.dropna(subset="mean").sort_values("mean", kind="stable")
     if paths.empty:
         raise StanwrapError("No path of this multiverse has an estimate. See its column problem.")
-    varied = [name for name in table.attrs["choices"] if table[name].nunique() > 1]
+    varied = [name for name in record.choices if table[name].nunique() > 1]
     options = [(name, option) for name in varied for option in table[name].unique()]
     texts = [style.plain(f"{name}: {option}", 40, 2) for name, option in options]
     lines = sum(text.count("\n") + 1 for text in texts)
@@ -96,8 +92,8 @@ def plot_multiverse(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
                 bottom.plot(at, np.full(len(at), row), marker, color=colour, ms=size)
     top.axhline(0, color=style.GREY, linewidth=1, linestyle="--")
     top.tick_params(labelbottom=False)
-    interval = f"with {percent(table.attrs['prob'])} HPDI"
-    top.set_ylabel(f"{style.plain(table.attrs['contrast'], 30)}\n{interval}")
+    interval = f"with {percent(record.prob)} HPDI"
+    top.set_ylabel(f"{style.plain(record.contrast, 30)}\n{interval}")
     for row in np.cumsum([table[name].nunique() for name in varied])[:-1]:
         bottom.axhline(row - 0.5, color="#D8D8D8", linewidth=0.8)
     bottom.set_yticks(range(len(options)), texts, fontsize="small")
