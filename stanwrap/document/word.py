@@ -11,7 +11,7 @@ from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
-from docx.oxml.table import CT_Tc
+from docx.oxml.table import CT_TblPr, CT_Tc
 from docx.shared import Emu, Inches, Pt, RGBColor
 from docx.text.paragraph import Paragraph as WordParagraph
 
@@ -168,6 +168,7 @@ def _add_table(file: WordFile, table: Table) -> None:
     rows: list[Sequence[Text]] = [table.head, *table.rows]
     grid = file.add_table(len(rows), len(table.head))
     grid.autofit = False
+    _narrow_margins(file.element.xpath("(//w:tbl)[last()]/w:tblPr")[0])
     widths = [Inches(_WIDTH * share) for share in table.shares_of_width(_ROOM)]
     for column, width in zip(grid.columns, widths, strict=True):
         column.width = width
@@ -186,6 +187,14 @@ def _add_table(file: WordFile, table: Table) -> None:
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
             if sides:
                 _rule(xml_rows[index].tc_lst[k], sides)
+
+
+def _narrow_margins(properties: CT_TblPr) -> None:
+    """So that numbers stay whole in the wider font that stands in where Times is missing."""
+    margins = OxmlElement("w:tblCellMar")
+    for side in ("left", "right"):
+        margins.append(OxmlElement(f"w:{side}", {qn("w:w"): "40", qn("w:type"): "dxa"}))
+    properties.insert_element_before(margins, "w:tblLook")
 
 
 def _rule(cell: CT_Tc, sides: list[str]) -> None:

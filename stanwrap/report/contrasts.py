@@ -1,5 +1,7 @@
 """The size of each effect: differences, slopes, simple effects and trends."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -9,6 +11,7 @@ import pandas as pd
 
 from stanwrap.base.errors import ModelError, suggest
 from stanwrap.dependent import contrasts
+from stanwrap.dependent.classical import pairwise_prior_odds
 from stanwrap.dependent.design import Term, label
 from stanwrap.dependent.effect_prior import tested_estimand
 from stanwrap.dependent.estimand import Scale
@@ -40,10 +43,12 @@ def name_of(findings: Findings, size: Size) -> str:
 def table_of(
     findings: Findings, sizes: Sequence[Size], index: pd.Index, tested: bool = False
 ) -> pd.DataFrame:
-    analysis = findings.analysis
-    questions = [size.question for size in sizes]
+    """Rows in the same units get their least `sd`, and so are rounded alike."""
+    analysis, questions = findings.analysis, [size.question for size in sizes]
     answers = [analysis.answer(q) if tested else Answer(analysis.estimate(q)) for q in questions]
-    return answers_table(answers, index)
+    units = pd.factorize(pd.Series([(s.slopes, s.question.estimand) for s in sizes]))[0]
+    table = answers_table(answers, index)
+    return table.assign(sd=table["sd"].groupby(units).transform("min").to_numpy())
 
 
 def draws_of(findings: Findings, estimand: Effects, by: Names) -> dict[str, Floats]:
@@ -61,14 +66,14 @@ def draws_of(findings: Findings, estimand: Effects, by: Names) -> dict[str, Floa
 
 
 def printed(findings: Findings, estimand: Effects) -> Iterator[Block]:
-    design, terms = findings.design, list(estimand.questions)
+    terms = list(estimand.questions)
     is_short = sum(count_sizes(findings.analysis, term) for term in terms) <= _MAX_PRINTED
     rows = []
     for term in terms:
         for size in estimand.sizes(term, _MAX_PRINTED if is_short else 3):
             scale = f" ({estimand.link} scale)" * _is_off_scale(estimand, size)
             rows.append((_row_name(findings, term, size, len(terms) > 1) + scale, size))
-    for size in _key_simple_effects(findings, estimand):
+    for size in itertools.chain(*_key_simple_effects(findings, estimand).values()):
         assert size.at
         rows.append((f"{name_of(findings, size)} at {' '.join(map(str, size.at))}", size))
     if not rows:
@@ -76,7 +81,7 @@ def printed(findings: Findings, estimand: Effects) -> Iterator[Block]:
     names, sizes = zip(*rows, strict=True)
     table = table_of(findings, sizes, pd.Index(names))
     name = "mean" if estimand.average == "mean" else "estimate"
-    columns = exhibits.printed_estimates(table, findings.analysis.prob, name, not design.measured)
+    columns = exhibits.printed_estimates(table, findings.analysis.prob, name, same_units=False)
     columns["P(> 0)"] = [
         ">0.999" if p > 0.999 else "<0.001" if p < 0.001 else f"{p:.3f}" for p in table["p_above_0"]
     ]
@@ -127,9 +132,12 @@ def method(findings: Findings) -> Phrase:
 
 
 def in_brief(findings: Findings, estimand: Effects, term: Term) -> Text:
-    """One number for the effect, however many levels it has."""
-    [size] = estimand.sizes(term, 1)
-    return _sentence(findings, estimand, [size], "", with_d=False)
+    """One number for the effect, however many levels it has, and any key simple effects."""
+    is_adjusted = findings.adjusted_for and term in findings.design.effects
+    opening = "The adjusted" if is_adjusted else "The"
+    size = _sentence(findings, estimand, estimand.sizes(term, 1), opening, with_d=False)
+    simple = _key_simple_effects(findings, estimand).get(term)
+    return joined([size, _simple_sentence(findings, simple) if simple else ""])
 
 
 def sentences(findings: Findings, estimand: Effects, term: Term) -> Iterator[Text]:
@@ -144,11 +152,12 @@ def sentences(findings: Findings, estimand: Effects, term: Term) -> Iterator[Tex
     elif len(term) == len(factors) == 1 and factors[0].size <= _MAX_LISTED and is_headline:
         yield f"{_opening(given)} {means.of_levels(findings, estimand, term[0])}."
         given = ""
-    yield _sentence(findings, estimand, estimand.sizes(term, _MAX_LISTED), given, is_effect)
+    yield _sentence(
+        findings, estimand, estimand.sizes(term, _MAX_LISTED), _opening(given), is_effect
+    )
     simple = estimand.simple_effects.get(term, []) * is_headline
-    most = _MAX_LISTED if findings.study.request.baseline is None else _MAX_VISITS
-    if 0 < len(simple) <= most:
-        yield _simple_sentence(findings, estimand, simple)
+    if simple and (len(simple) <= _MAX_LISTED or term in _key_simple_effects(findings, estimand)):
+        yield _simple_sentence(findings, simple)
 
 
 def trend_sentences(findings: Findings, factor: str) -> Iterator[Text]:
@@ -179,7 +188,7 @@ def tables(findings: Findings, trends: Sequence[str]) -> Iterator[Block]:
     def of(estimand: Effects) -> Table:
         parts = {}
         for term in (term for term in design.effects if term in estimand.questions):
-            table = _tested(findings, estimand, estimand.sizes(term))
+            table = _tested(findings, estimand.sizes(term))
             if len(term) == 1 and term[0] in trends:
                 table = pd.concat([table, _trends(estimand, term[0])])
             parts[findings.term_name(term)] = table
@@ -200,8 +209,40 @@ def tables(findings: Findings, trends: Sequence[str]) -> Iterator[Block]:
         [compared] = {*term} - {other}
         title = f"Simple Effects of {labels(compared)} on {headline.name} at Each Level of "
         note = [means.note(findings, "Differences") * bool(sizes[0].pairs)]
-        table = _tested(findings, headline, sizes)
+        table = _tested(findings, sizes)
         yield _table(findings, table, title + labels(other), note, [labels(other), "Contrast"])
+
+
+def corrections(findings: Findings) -> Iterator[Block]:
+    """Of the pairs of each factor with more than two levels, overall and as simple effects."""
+    headline, labels, parts = findings.headline, findings.labels, {}
+    every = [headline.sizes((factor.name,)) for factor in findings.design.factors]
+    for first, *rest in (*every, *headline.simple_effects.values()):
+        if first.pairs and rest and findings.factor(by := first.pairs[0][0]).size > 2:
+            within = first.at[0] if first.at else None
+            table = contrasts.contrasts(findings.analysis, by, headline.asked, within)
+            names = [
+                name_of(findings, size)
+                + (f" at {findings.level_name(*size.at)}" if size.at else "")
+                for size in (first, *rest)
+            ]
+            name = labels(by) + (f", by {labels(within)}" if within else "")
+            odds = table["log_bf10"] + np.log(pairwise_prior_odds(findings.factor(by).size))
+            columns, withheld = answer_columns(table, findings.analysis.prob)
+            parts[name] = exhibits.table(
+                f"Pairs of Levels in {headline.name}, Corrected for Their Number",
+                pd.Index(names, name="Contrast"),
+                {
+                    BF10: columns[BF10],
+                    "Odds": list(map(apa.bayes_factor, odds)),
+                    italic("p") + subscript("Holm"): table["p_holm"].map(apa.share),
+                },
+                "Odds are posterior odds, corrected for the number of pairs ("
+                + sources.CORRECTED_ODDS
+                + f"). Holm's p is from the classical test of the same pair. {withheld}".rstrip(),
+            )
+    if parts:
+        yield stacked("Factor", parts, always=True)
 
 
 def figure(findings: Findings) -> Iterator[Block]:
@@ -260,11 +301,14 @@ def _is_off_scale(estimand: Effects, size: Size) -> bool:
     return bool(estimand.link) and size.question.estimand.scale is not estimand.estimand.scale
 
 
-def _key_simple_effects(findings: Findings, estimand: Effects) -> list[Size]:
+def _key_simple_effects(findings: Findings, estimand: Effects) -> dict[Term, list[Size]]:
     """What a trial or a growth study reports: the difference at each visit, each group's slope."""
     is_trial = findings.study.request.baseline is not None
-    every = (sizes for sizes in estimand.simple_effects.values() if len(sizes) <= _MAX_VISITS)
-    return [size for sizes in every for size in sizes if is_trial or size.slopes]
+    return {
+        term: sizes
+        for term, sizes in estimand.simple_effects.items()
+        if len(sizes) <= _MAX_VISITS and (is_trial or sizes[0].slopes)
+    }
 
 
 def _opening(given: str) -> str:
@@ -284,38 +328,32 @@ def _in_words(findings: Findings, size: Size) -> tuple[str, str]:
     return kind, f"({', for '.join(pairs)})" if pairs else level
 
 
-def _number(findings: Findings, estimand: Effects, size: Size, with_d: bool) -> Text:
-    row = table_of(findings, [size], pd.RangeIndex(1), tested=with_d).iloc[0]
-    scale = f" on the {estimand.link} scale" * _is_off_scale(estimand, size)
-    return apa.estimate(row, findings.analysis.prob) + scale + _d(row)
-
-
 def _sentence(
-    findings: Findings, estimand: Effects, sizes: Sequence[Size], given: str, with_d: bool
+    findings: Findings, estimand: Effects, sizes: Sequence[Size], opening: str, with_d: bool
 ) -> Text:
-    kind, count = _in_words(findings, sizes[0])[0], sizes[0].largest_of
-    if not given and not with_d and findings.adjusted_for and sizes[0].question.contrast.by:
-        is_effect = findings.design.covariates.keys().isdisjoint(sizes[0].question.contrast.by)
-        kind = "adjusted " * is_effect + kind
-    kind = f"largest {kind}, of {count:,}," if count else kind
+    """`opening` is such as "The adjusted"."""
+    first, prob = sizes[0], findings.analysis.prob
+    table = table_of(findings, sizes, pd.RangeIndex(len(sizes)), tested=with_d)
+    scale = f" on the {estimand.link} scale" * _is_off_scale(estimand, first)
     each = (
-        joined([_in_words(findings, s)[1], "was", _number(findings, estimand, s, with_d)])
-        for s in sizes
+        joined([_in_words(findings, size)[1], f"was {apa.estimate(row, prob)}{scale}" + _d(row)])
+        for size, (_, row) in zip(sizes, table.iterrows(), strict=True)
     )
-    return f"{_opening(given)} {kind} " + series(each, ";") + "."
+    among = f" It is the largest of {first.largest_of or 0:,}." * bool(first.largest_of)
+    return f"{opening} {_in_words(findings, first)[0]} " + series(each, ";") + f".{among}"
 
 
-def _simple_sentence(findings: Findings, estimand: Effects, sizes: Sequence[Size]) -> Text:
-    words = dict.fromkeys(_in_words(findings, size) for size in sizes)
-    adjusted, parts = "adjusted " * bool(findings.adjusted_for), []
-    for kind, pair in words:
-        each = (
-            f"for {findings.level_name(*size.at)}, " + _number(findings, estimand, size, False)
-            for size in sizes
-            if size.at and _in_words(findings, size)[1] == pair
-        )
-        parts.append(joined([f"The {adjusted}{kind}", pair, "was,", series(each, ";") + "."]))
-    return joined(parts)
+def _simple_sentence(findings: Findings, sizes: Sequence[Size]) -> Text:
+    table, prob = table_of(findings, sizes, pd.RangeIndex(len(sizes))), findings.analysis.prob
+    each, adjusted = defaultdict(list), "adjusted " * bool(findings.adjusted_for)
+    for size, (_, row) in zip(sizes, table.iterrows(), strict=True):
+        assert size.at
+        level = findings.level_name(*size.at)
+        each[_in_words(findings, size)].append(f"for {level}, {apa.estimate(row, prob)}")
+    return joined(
+        joined([f"The {adjusted}{kind}", pair, "was,", series(parts, ";") + "."])
+        for (kind, pair), parts in each.items()
+    )
 
 
 def _d(row: pd.Series) -> Text:
@@ -329,36 +367,22 @@ def _trends(estimand: Effects, factor: str) -> pd.DataFrame:
     return contrasts.contrasts(estimand.analysis, factor, estimand.asked, None, "poly").head(2)
 
 
-def _tested(findings: Findings, estimand: Effects, sizes: Sequence[Size]) -> pd.DataFrame:
-    """All the pairs of one factor get their corrections too."""
-    first, names = sizes[0], [_row_name(findings, (), size, False) for size in sizes]
-    index = pd.Index(names)
-    if first.at:
-        levels = [findings.labels.level(*size.at) for size in sizes if size.at]
-        index = pd.MultiIndex.from_arrays([levels, names])
-    if len(first.pairs) == 1 and not (first.slopes or first.largest_of):
-        by, within = first.pairs[0][0], first.at and first.at[0]
-        return contrasts.contrasts(findings.analysis, by, estimand.asked, within).set_axis(index)
+def _tested(findings: Findings, sizes: Sequence[Size]) -> pd.DataFrame:
+    def name(size: Size) -> str:
+        pairs = _row_name(findings, (), size, False)
+        return "slope" + f": {pairs}" * bool(size.pairs) if size.slopes else pairs
+
+    names = list(map(name, sizes))
+    levels = [findings.labels.level(*size.at) for size in sizes if size.at]
+    index = pd.MultiIndex.from_arrays([levels, names]) if levels else pd.Index(names)
     return table_of(findings, sizes, index, tested=True)
 
 
 def _table(
     findings: Findings, table: pd.DataFrame, title: str, notes: Sequence[Text], stubs: list[str]
 ) -> Table:
-    analysis = findings.analysis
-    columns, withheld = answer_columns(table, analysis.prob)
-    sides = "" if analysis.hypothesis.directed else "two-sided and "
+    columns, withheld = answer_columns(table, findings.analysis.prob)
+    sides = "" if findings.analysis.hypothesis.directed else "two-sided and "
     notes = [*notes, HPDI, method(findings), BF10 + f" is {sides}uncorrected."]
-    numbers = table.reindex(columns=["bf10", "log_bf10", "posterior_odds", "p_holm"]).astype(float)
-    prior_odds = numbers["posterior_odds"] / numbers["bf10"]
-    if (prior_odds < 1).any():  # a single pair needs no correction
-        odds = numbers["log_bf10"] + np.log(prior_odds)
-        columns["Odds"] = ["" if np.isnan(value) else apa.bayes_factor(value) for value in odds]
-        columns[italic("p") + subscript("Holm")] = numbers["p_holm"].map(apa.share)
-        notes.append(
-            "Odds are posterior odds, corrected for the number of pairs ("
-            + sources.CORRECTED_ODDS
-            + "). Holm's p is from the classical test of the same pair."
-        )
     notes += ["The extreme values are included." * bool(findings.wild_rows), withheld]
     return exhibits.table(title, table.index, columns, joined(notes), stubs=stubs)

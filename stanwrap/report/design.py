@@ -1,5 +1,6 @@
 """The design and its rows: who was measured, in which conditions, and what was left out."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from stanwrap.base.errors import listing
+from stanwrap.dependent.baseline import column_name
 from stanwrap.dependent.design import Design, Factor, Grouping, label
 from stanwrap.document.blocks import Block, Items, Text, italic, joined
 from stanwrap.report import apa, exhibits, prose
@@ -95,6 +97,8 @@ def method(findings: Findings) -> Iterator[Text]:
     whom = counted(design.subject.size, "participant")
     if design.cluster:
         whom += f" in {counted(design.cluster.size, 'cluster')} ({labels(design.cluster.name)})"
+        sizes = pd.Series(design.subject.codes).groupby(design.cluster.codes).nunique()
+        whom += f" of {_range(sizes.min(), sizes.max())} each"
     whom += f" and {counted(design.item.size, 'item')}" if design.item else ""
     each = f" ({_each(design, 'participant')})" * int(design.counts().max() > 1)
     outcome = labels(design.outcome)
@@ -105,6 +109,8 @@ def method(findings: Findings) -> Iterator[Text]:
         if factors:
             noun = "factors were" if len(factors) > 1 else "factor was"
             yield f"The {role}-participants {noun} " + series(factors) + "."
+    if request.baseline is not None:
+        yield _at_baseline(findings)
     for name, measurement in design.continuous.items():
         values, where = (
             findings.study.model.data[name],
@@ -190,10 +196,29 @@ def _baseline(findings: Findings) -> str:
     return findings.level_name(request.within[0], request.baseline)
 
 
+def _at_baseline(findings: Findings) -> Text:
+    """Where the groups started, which no table of the later visits shows."""
+    study, design = findings.study, findings.design
+    values = study.model.data[column_name(study.request)].to_numpy()
+    scores = pd.Series(values).groupby(design.subject.codes).first()
+    groups = scores.groupby(design.subject_groups()).agg(["mean", "std"]).to_numpy()
+    levels = ([findings.level_name(f.name, level) for level in f.levels] for f in design.between)
+    write = apa.rounder(scores.sem())
+    each = (
+        f"{write(mean)} (" + equals(italic("SD"), write(sd)) + f") for {' with '.join(names)}"
+        for (mean, sd), names in zip(groups, itertools.product(*levels), strict=True)
+    )
+    what = "log " * study.family.is_log_scale + findings.headline.measure
+    return f"At the baseline, the mean of {what} was " + series(each) + "."
+
+
+def _range(least: int, most: int) -> str:
+    return f"{most:,}" if least == most else f"{least:,} to {most:,}"
+
+
 def _each(design: Design, person: str) -> str:
     counts = design.counts()
-    least, most = counts[counts > 0].min(), counts.max()
-    rows = f"{most:,}" if least == most else f"{least:,} to {most:,}"
+    rows = _range(counts[counts > 0].min(), counts.max())
     return f"{rows} per {person}{' and condition' * bool(design.within)}"
 
 

@@ -14,7 +14,12 @@ from stanwrap.dependent.design import Term, label
 from stanwrap.dependent.estimand import Scale
 from stanwrap.dependent.hypothesis import Method
 from stanwrap.dependent.jasp import COVARIATE_SCALE
-from stanwrap.dependent.model_tables import MAX_FACTORS_FOR_ALL_MODELS, reference_model
+from stanwrap.dependent.model_tables import (
+    MAX_FACTORS_FOR_ALL_MODELS,
+    candidate_models,
+    model_name,
+    reference_model,
+)
 from stanwrap.document.blocks import Block, Paragraph, Phrase, Table, Text, bold, italic, joined
 from stanwrap.evidence.answer import Evidence
 from stanwrap.evidence.jzs import EffectSizePrior
@@ -211,18 +216,20 @@ def appendix(findings: Findings) -> Iterator[Block]:
     )
     if len(models := effects.models(findings.analysis)) > 2:
         reference = listed(map(findings.term_name, reference_model(findings.design))) or "no effect"
+        names = {
+            model_name(terms): " + ".join(map(findings.term_name, terms)) or "null"
+            for terms in candidate_models(findings.design)
+        }
         yield exhibits.table(
             "Comparison of the Models",
-            models.index,
+            models.index.map(names),
             {
                 BF10: list(map(apa.bayes_factor, models["log_bf10"], models["error"])),
                 "Error": models["error"].map(apa.relative_error),
                 "Probability": models["probability"].map(apa.share),
             },
             f"Each model is set against the one with {reference}, and all were equally probable "
-            "beforehand. A colon marks an interaction."
-            + " The extreme values are included."
-            * bool(findings.wild_rows),
+            "beforehand." + " The extreme values are included." * bool(findings.wild_rows),
             stubs=["Model"],
         )
 

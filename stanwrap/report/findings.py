@@ -230,6 +230,10 @@ class Findings:
                     analysis.estimate(size.question)
             for factor in design.factors:
                 each.means_table([factor.name])
+                contrasts.contrasts(analysis, factor.name, each.asked)
+            for first, *_ in each.simple_effects.values():
+                if first.at and first.pairs:
+                    contrasts.contrasts(analysis, first.pairs[0][0], each.asked, first.at[0])
             if design.variables or each is self.headline:
                 contrasts.contrasts(analysis, None, each.asked)
         _ = effects.models(analysis), self.classical, self.thresholds

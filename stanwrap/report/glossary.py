@@ -55,6 +55,7 @@ class Glossary:
     model: Model
     units: Mapping[str, str] = field(default_factory=dict)  # such as {"pno": "participants"}
     labels: Labels = NO_LABELS
+    groups: Mapping[str, str] = field(default_factory=dict)  # such as {"treat[1]": "drug"}
 
     def structure(self) -> Iterator[str]:
         """Sentences on the links, and on the effects that vary by group."""
@@ -155,16 +156,18 @@ class Glossary:
         return "A parameter of the model's equations"
 
     def _effect(self, part: Parameter | Effect) -> str:
-        is_intercept = part.term in ("", INTERCEPT_TERM)
-        term = self.labels.given.get(part.term) or TIMES.join(
-            map(self.labels, part.term.split(":"))
-        )
-        words = "intercept" if is_intercept else f"effect of {term}"
-        return words + self._of_argument(part.argument, "of" if is_intercept else "on")
+        names = [part.term] if part.term in self.labels.given else part.term.split(":")
+        groups = listed(self.groups[name] for name in names if name in self.groups)
+        names = [name for name in names if name not in (*self.groups, "", INTERCEPT_TERM)]
+        words = f"effect of {TIMES.join(map(self.labels, names))}" if names else "intercept"
+        words += self._of_argument(part.argument, "on" if names else "of")
+        return words + f" for {groups}" * bool(groups)
 
     def _of_argument(self, argument: str, preposition: str = "of") -> str:
         """Left unsaid where it is the only one with a predictor."""
         first, *others = self.model.predictors
+        family = FAMILIES[self.model.family]
+        others = [name for name in others if not (family.has_normal_noise and name in family.noise)]
         if not argument or (argument == first and not any(map(self._varies, others))):
             return ""
         link = self.model.predictors[argument].link

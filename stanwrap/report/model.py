@@ -24,7 +24,12 @@ _DISTRIBUTIONS = {"dnorm": "Normal", "dcauchy": "Cauchy", "dstudent": "Student t
 
 def glossary_of(findings: Findings) -> Glossary:
     nouns = {units.name: f"{noun}s" for units, noun in findings.units("participant")}
-    return Glossary(findings.study.model, nouns, findings.labels)
+    cells = {
+        f"{factor.name}[{level}]": findings.level_name(factor.name, level)
+        for factor in findings.design.between
+        for level in factor.levels
+    }
+    return Glossary(findings.study.model, nouns, findings.labels, cells)
 
 
 def printed(findings: Findings) -> str:
@@ -46,6 +51,8 @@ def printed(findings: Findings) -> str:
         scale = f"on {apa.listed(parameters)}"
     if not study.model.covariance:
         structure = "".join(varying(*named) for named in findings.units("subject"))
+        spread = _spread_by(findings)
+        structure += f" The spread can differ by {listing(spread)}." * bool(spread)
     elif design.within:
         groups = " in each group" * bool(design.between)
         structure = f" The conditions' variances and correlations are estimated{groups}."
@@ -185,6 +192,8 @@ def _variation(findings: Findings) -> Iterator[str]:
         nouns = findings.units("participant")
         if parts := [varying(units, f"{noun}s") for units, noun in nouns if units.terms]:
             yield f"It had {', and '.join(parts)}."
+        if spread := _spread_by(findings):
+            yield f"The spread of the observations could differ by {listed(spread)}."
     elif design.within:
         yield (
             "It estimated the variances and correlations of the conditions"
@@ -203,6 +212,17 @@ def _serial_noise(findings: Findings) -> Iterator[str]:
             f"with a correlation of {phi.mean:.2f} ({apa.percent(prob)} interval {phi.lower:.2f} "
             f"to {phi.upper:.2f}) between observations {serial.step} apart."
         )
+
+
+def _spread_by(findings: Findings) -> list[str]:
+    """The factors that move the noise, where that is not itself an effect to be tested."""
+    study, design = findings.study, findings.design
+    spreads = [name for name in study.family.spreads if name not in study.structure.varied]
+    return [
+        findings.labels(factor.name)
+        for factor in design.factors
+        if any(coefficient_names(study.model, design, (factor.name,), name) for name in spreads)
+    ]
 
 
 def _priors(findings: Findings) -> Iterator[str]:

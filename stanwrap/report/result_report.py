@@ -82,6 +82,7 @@ def result_report(
         ),
     ]
     estimates = [
+        *part("The corrections", contrasts.corrections(findings)),
         *part("The differences", contrasts.figure(findings)),
         *part("Some estimates", model.parameters(findings)),
     ]

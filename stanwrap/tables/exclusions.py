@@ -266,8 +266,8 @@ def _find_dropout(
     answered = ~lacks_value(whole, find_column(whole, outcome))
     # People whom a rule left out did not drop out.
     causes = np.array([*(exclusion.cause for exclusion in table.exclusions), "kept"])
-    enrolled = np.unique(person[(person >= 0) & (causes[steps] != "rule") & answered])
-    enrolled = np.union1d(enrolled, np.setdiff1d(person[person >= 0], person[answered]))
+    excluded = np.setdiff1d(person[causes[steps] == "rule"], person[causes[steps] == "kept"])
+    enrolled = np.setdiff1d(person[person >= 0], excluded)
     for name in (find_column(table, name) for name in within):
         levels = levels_of(table.frame[name])
         numbered = all(any(map(str.isdigit, str(level))) for level in levels)  # week2, week10
