@@ -134,6 +134,7 @@ TRUE_CORRELATION = _article(
     "Collabra: Psychology, 3",
     "(1)",
     "Article 25",
+    doi="10.1525/collabra.78",
 )
 META_ANALYSIS = _article(
     "Gronau et al., 2021",

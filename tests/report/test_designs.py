@@ -13,6 +13,7 @@ from stanwrap.cli.main import main
 from stanwrap.dependent.prepare import prepare
 from stanwrap.report import apa, contrasts, design, result_report
 from stanwrap.report.findings import Findings
+from stanwrap.report.fit_report import _method
 
 pytestmark = pytest.mark.filterwarnings("ignore::stanwrap.StanwrapWarning")
 QUICK = {"seed": 1, "draws": 1000}
@@ -87,7 +88,8 @@ def test_a_trial_gives_its_baseline_and_the_adjusted_difference_at_each_visit(tr
 def test_an_effect_of_many_differences_gives_its_largest(trial):
     rows = trial.contrasts(["week", "arm"], weights="interaction")
     largest = rows.loc[rows["mean"].abs().idxmax()]
-    assert f"(week 4 minus week 1, for drug minus placebo) was {quoted(largest)}" in pasted(trial)
+    pair = f"week {largest.name[1]} minus week {largest.name[5]}"
+    assert f"({pair}, for drug minus placebo) was {quoted(largest)}" in pasted(trial)
     assert f"week:arm: {largest.name} (largest of 6)" in printed(trial)
 
 
@@ -213,8 +215,6 @@ def test_a_withheld_verdict_is_marked_in_the_table_of_contrasts():
 
 
 def test_a_fits_method_has_its_link_and_its_group_effects(curves):
-    from stanwrap.report.fit_report import _method
-
     text = " ".join(map(str, _method(curves.fit.posterior, 0.89)))
     assert "The link was probit." in text
     assert "the intercept, the effect of cue" in text and "across the 12 levels of id" in text
