@@ -17,6 +17,7 @@ from stanwrap.api.loading import load
 from stanwrap.api.result import Result
 from stanwrap.base.arguments import check_names, read_arguments, show_arguments
 from stanwrap.base.errors import StanwrapError, warn
+from stanwrap.dependent.noted import RecordedTable
 from stanwrap.document.blocks import Document
 from stanwrap.inference.infer import checked_seed
 from stanwrap.posterior.intervals import check_prob
@@ -161,7 +162,7 @@ def _report(name: str, analysis: Any) -> Document:
             return result_report(Findings.labelled(analysis.analysis))
         case Fit():
             return fit_report(analysis.posterior, None, 0.89, None)
-        case Answers(record) | pd.DataFrame(attrs={"record": Record() as record}):
+        case Answers(record) | RecordedTable(carried=Record() as record):
             return output.document(record)
     raise StanwrapError(f"'{name}' is a {type(analysis).__name__}, and no analysis of stanwrap's.")
 

@@ -43,14 +43,11 @@ class Plan:
     seed: int
 
 
-type Record = Individuals | Multiverse | Sequential | Plan
-
-
 class RecordedTable(pd.DataFrame):
     """Keeps its record when it is sorted or filtered, so that a part of it can still be drawn."""
 
-    _metadata = ["_record"]  # noqa: RUF012
-    _record: Record | None = None
+    _metadata = ["carried"]  # noqa: RUF012
+    carried: object = None
 
     @property
     def _constructor(self) -> type[pd.DataFrame]:
@@ -88,18 +85,18 @@ def _described(table: pd.DataFrame) -> list[list[Block]]:
 
 
 def noted(
-    table: pd.DataFrame, notes: list[str], record: Record | None = None, **attrs: Any
+    table: pd.DataFrame, notes: list[str], record: object = None, **attrs: Any
 ) -> pd.DataFrame:
     """`attrs` are the few that the manual shows, as plain values, which pandas can compare."""
     result = NotedTable(table)
-    result.attrs, result._record = {**attrs, "notes": notes}, record
+    result.attrs, result.carried = {**attrs, "notes": notes}, record
     return result
 
 
-def record_of[R: Record](table: object, kind: type[R], column: str) -> R:
+def record_of[R](table: object, kind: type[R], column: str) -> R:
     """Of a table that the user hands back, and that must still have this column."""
-    if isinstance(table, RecordedTable) and isinstance(table._record, kind) and column in table:
-        return table._record
+    if isinstance(table, RecordedTable) and isinstance(table.carried, kind) and column in table:
+        return table.carried
     name = kind.__name__.lower()
     raise StanwrapError(f"plot_{name} needs the table that {name} returns.")
 

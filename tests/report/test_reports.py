@@ -76,7 +76,7 @@ def test_a_mixed_design_in_word_is_fit_for_a_reader(tmp_path, no_pictures):
     )
     [classical] = [table for table in tables if "W" in table[0]]
     phase = next(row for row in classical if row[0] == "phase")
-    assert {"19.29", ".60", "[.32, .74]", ".852", ".381"} <= set(phase)
+    assert {"19.29", ".60", "[.32,\N{NO-BREAK SPACE}.74]", ".852", ".381"} <= set(phase)
 
 
 def test_the_command_writes_the_same_bytes_from_a_thread(sleep_page, tmp_path, capsys):
@@ -149,7 +149,7 @@ def test_a_fits_report_has_its_problems_beside_the_answer(page_of, no_pictures):
     assert "b move with the priors" in page["Sensitivity"]
 
 
-def test_the_files_of_a_glob_are_named_without_their_folder(tmp_path, page_of, no_pictures):
+def test_the_files_of_a_glob_are_not_named(tmp_path, page_of, no_pictures):
     (folder := tmp_path / "Ann's R&D").mkdir()
     data = sw.example("sleep")
     data[:10].to_csv(folder / "a.csv", index=False)
@@ -157,4 +157,4 @@ def test_the_files_of_a_glob_are_named_without_their_folder(tmp_path, page_of, n
     with pytest.warns(sw.StanwrapWarning, match="b.csv has no column"):
         fit = sw.fit("extra ~ 1", folder / "*.csv", seed=1)
     text = page_of(fit)["Design and exclusions"]
-    assert "b.csv has no column" in text and "Ann" not in text
+    assert "gave a warning" in text and "b.csv" not in text and "Ann" not in text
