@@ -135,7 +135,9 @@ def _counts_from_first(person: Codes, group: Codes) -> bool:
     lasts = sizes["max"][is_run]
     # Later waves of a study lack the people who joined last, and so only ever shrink.
     is_shrinking = lasts.is_monotonic_decreasing and len(lasts) < 10
-    return bool(is_run.mean() >= 0.9 and lasts.nunique() >= 3 and not is_shrinking)
+    # A rare answer that the last few people never gave would look the same, as would very few IDs.
+    is_ragged = lasts.nunique() >= 3 and lasts.min() <= 0.8 * lasts.max() and lasts.max() >= 8
+    return bool(is_run.mean() >= 0.9 and is_ragged and not is_shrinking)
 
 
 def _shared(table: Table, subject: str, person: Codes, name: str, noun: str) -> DataError:
