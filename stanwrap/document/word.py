@@ -185,6 +185,8 @@ def _add_table(file: WordFile, table: Table) -> None:
             paragraph.paragraph_format.keep_with_next = len(rows) <= 20 or index == 0
             if not table.is_left_aligned(k):
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+            elif k in table.worded:  # clear of the numbers to its left
+                paragraph.paragraph_format.left_indent = Pt(8)
             if sides:
                 _rule(xml_rows[index].tc_lst[k], sides)
 

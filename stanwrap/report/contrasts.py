@@ -133,9 +133,8 @@ def method(findings: Findings) -> Phrase:
 
 def in_brief(findings: Findings, estimand: Effects, term: Term) -> Text:
     """One number for the effect, however many levels it has, and any key simple effects."""
-    is_adjusted = findings.adjusted_for and term in findings.design.effects
-    opening = "The adjusted" if is_adjusted else "The"
-    size = _sentence(findings, estimand, estimand.sizes(term, 1), opening, with_d=False)
+    given = means.conditions(findings, term, averaged=False) * (term in findings.design.effects)
+    size = _sentence(findings, estimand, estimand.sizes(term, 1), _opening(given), with_d=False)
     simple = _key_simple_effects(findings, estimand).get(term)
     return joined([size, _simple_sentence(findings, simple) if simple else ""])
 
@@ -167,7 +166,7 @@ def trend_sentences(findings: Findings, factor: str) -> Iterator[Text]:
         what = f"{trend} contrast of {name}"
         what = f"slope per unit of {name}" if is_numeric and trend == "linear" else what
         evidence = equals(BF10, apa.bayes_factor(row["log_bf10"], row["error"]))
-        doubt = " (no verdict: it rests on extreme values)" * bool(row.get("withheld"))
+        doubt = ", with no verdict" * bool(row.get("withheld"))
         yield f"The {what} was {apa.estimate(row, prob)}" + _d(row) + ", " + evidence + f"{doubt}."
 
 
@@ -195,7 +194,7 @@ def tables(findings: Findings, trends: Sequence[str]) -> Iterator[Block]:
         note = [
             "Each is averaged over the other factors." * (len(design.factors) > 1),
             "A slope is for one unit of its predictor." * bool(design.continuous),
-            means.note(findings, "Differences"),
+            means.note(findings, "Estimates"),
             "Trends are polynomial contrasts; with numeric levels, per unit of the factor."
             * bool(trends),
         ]
@@ -208,7 +207,7 @@ def tables(findings: Findings, trends: Sequence[str]) -> Iterator[Block]:
         other = sizes[0].at[0]
         [compared] = {*term} - {other}
         title = f"Simple Effects of {labels(compared)} on {headline.name} at Each Level of "
-        note = [means.note(findings, "Differences") * bool(sizes[0].pairs)]
+        note = [means.note(findings, "Estimates", term)]
         table = _tested(findings, sizes)
         yield _table(findings, table, title + labels(other), note, [labels(other), "Contrast"])
 
@@ -282,7 +281,7 @@ def answer_columns(table: pd.DataFrame, prob: float) -> tuple[dict[Text, Iterabl
                 table["log_bf10"], table["error"], withheld, strict=True
             )
         ]
-    note = "\N{DAGGER} No verdict is given, because it rests on extreme values."
+    note = "\N{DAGGER} No verdict is given, for the reason in the text."
     return columns, note * bool(withheld.any())
 
 
@@ -331,7 +330,6 @@ def _in_words(findings: Findings, size: Size) -> tuple[str, str]:
 def _sentence(
     findings: Findings, estimand: Effects, sizes: Sequence[Size], opening: str, with_d: bool
 ) -> Text:
-    """`opening` is such as "The adjusted"."""
     first, prob = sizes[0], findings.analysis.prob
     table = table_of(findings, sizes, pd.RangeIndex(len(sizes)), tested=with_d)
     scale = f" on the {estimand.link} scale" * _is_off_scale(estimand, first)

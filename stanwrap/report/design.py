@@ -103,6 +103,9 @@ def method(findings: Findings) -> Iterator[Text]:
     each = f" ({_each(design, 'participant')})" * int(design.counts().max() > 1)
     outcome = labels(design.outcome)
     yield f"We analyzed {len(design.y):,} observations of {outcome}{later} from {whom}{each}."
+    if (measure := findings.study.structure.measure).trials:
+        trials = measure.chances(findings.study.model.data).sum()
+        yield f"They counted the successes in {trials:,.0f} trials."
     within = [f"{labels(f.name)} ({listed(labels.levels(f))})" for f in design.within]
     between = [f"{labels(f.name)} (" + _group_sizes(findings, f) + ")" for f in design.between]
     for role, factors in (("within", within), ("between", between)):

@@ -32,10 +32,10 @@ def conditions(findings: Findings, term: Term, averaged: bool = True) -> str:
     return listed(f"{words} {listed(names)}" for words, names in clauses.items() if names)
 
 
-def note(findings: Findings, what: str) -> str:
-    """The same under a table of every condition."""
-    given = conditions(findings, (), averaged=False)
-    return f"{what} are {'taken ' * (not findings.adjusted_for)}{given}." * bool(given)
+def note(findings: Findings, what: str, term: Term = ()) -> str:
+    """The same as a sentence: of a term's table, or by default of one of every condition."""
+    given = conditions(findings, term, averaged=bool(term))
+    return f"{what} are {'taken ' * given.startswith('with')}{given}." * bool(given)
 
 
 def printed(findings: Findings, estimand: Effects) -> Iterator[Block]:

@@ -100,8 +100,9 @@ def method(findings: Findings) -> Iterator[Text]:
     elif headline.link:
         yield f"Effects were additive on the {headline.link} scale."
     if design.continuous:
+        scale = " on that scale" * bool(headline.link)
         crossed = ", and crossed with the other predictors" * (len(design.variables) > 1)
-        yield f"The effect of {listed(map(labels, design.continuous))} was linear{crossed}."
+        yield f"The effect of {listed(map(labels, design.continuous))} was linear{scale}{crossed}."
     yield from _adjustment(findings)
     yield from _variation(findings)
     yield from _serial_noise(findings)

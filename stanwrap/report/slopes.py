@@ -1,5 +1,6 @@
 """Continuous predictors: their lines over the data, and the thresholds of yes-or-no curves."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -35,10 +36,11 @@ def sentences(findings: Findings) -> Iterator[Text]:
         yield f"{opening} was {apa.estimate(table.iloc[0], prob)}."
     elif len(table) <= _MAX_LISTED:
         names = [findings.level_name(factors[0].name, level) for level in factors[0].levels]
-        rows = [(name, apa.estimate(row, prob)) for name, row in table.iterrows()]
-        each = (f"for {name}, {row[1]}" for name, row in zip(names, rows, strict=False))
+        rows = [apa.estimate(row, prob) for _, row in table.iterrows()]
+        each = (f"for {name}, {row}" for name, row in zip(names, rows, strict=False))
         yield f"{opening} was, " + apa.series(each, ";") + "."
-        pairs = (f"({name}) was {estimate}" for name, estimate in rows[len(names) :])
+        compared = zip(itertools.combinations(names, 2), rows[len(names) :], strict=True)
+        pairs = (f"({later} minus {earlier}) was {row}" for (earlier, later), row in compared)
         yield "The difference " + apa.series(pairs, ";") + "."
 
 
@@ -53,8 +55,9 @@ def exhibits_of(findings: Findings) -> Iterator[Block]:
     if table is not None:
         name, (columns, note) = _measurement(findings), contrasts.answer_columns(table, prob)
         text = joined([f"A typical participant's {name} at a chance of .5.", HPDI, note])
-        yield exhibits.table("Thresholds", table.index, columns, text, stubs=["Threshold"])
         within = defaults.factors_shown(findings.design)[:1]
+        stubs = list(map(findings.labels, within)) or ["Threshold"]
+        yield exhibits.table("Thresholds", table.index, columns, text, stubs=stubs)
         yield picture(
             curves.plot_threshold(findings, None, 0.5, within),
             f"Psychometric Curves of {headline.measure} Against {name}",

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import stanwrap as sw
-from stanwrap.dependent.noted import Multiverse, noted
+from stanwrap.dependent.noted import Multiverse, Sequential, noted
 from stanwrap.inference.posterior import Posterior
 from stanwrap.language.build import build_model
 from stanwrap.model.prior_density import draw_prior
@@ -119,6 +119,7 @@ def test_the_specification_curve_sets_each_path_above_its_choices():
 
 def test_the_sequential_plot_is_in_powers_of_ten():
     table = pd.DataFrame({"log_bf10": np.log([0.1, 1000])}, pd.Index([5, 9], name="subjects"))
+    table = noted(table, [], Sequential("group"))
     assert sw.plot_sequential(table).axes[0].lines[0].get_xydata().ravel() == pytest.approx(
         [5, -1, 9, 3]
     )
