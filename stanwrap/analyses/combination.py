@@ -73,7 +73,7 @@ class Combination(Record):
         return {
             "Fixed effect": self.models["fixed"],
             "Random effects": self.models["random"],
-            "Averaged effect": self.answers["effect"],
+            "Their average": self.models["inclusion"],
             "tau, if studies differ": self.answers["tau"],
             "New study": self.answers["new study"],
         }
@@ -91,7 +91,7 @@ class Combination(Record):
     def model(self) -> Iterator[Text]:
         prior = self.prior
         yield (
-            "The meta-analysis averaged over fixed and random effects, which were equally "
+            "The test of the effect averaged over fixed and random effects, which were equally "
             "probable beforehand (" + sources.META_ANALYSIS + ")."
         )
         tau = prior_in_words(prior.tau)
@@ -105,8 +105,8 @@ class Combination(Record):
         every = self.answers | self.models
         said = {name: self.stated(answer.estimate) for name, answer in every.items()}
         verdict = verdict_on("an effect", every["effect"].evidence)
-        yield "Over all studies, " + verdict + f": it was {said['effect']}."
-        yield f"With fixed effects it was {said['fixed']}, and with random ones {said['random']}."
+        yield "Over all studies, " + verdict + f": with random effects it was {said['effect']}."
+        yield f"With a fixed effect it was {said['fixed']}, and averaged {said['inclusion']}."
         verdict = verdict_on("heterogeneity", every["tau"].evidence)
         yield "Among the studies, " + verdict + "."
         yield f"If they differ, tau is {said['tau']}."
@@ -230,8 +230,7 @@ def combined(studies: list[Study], measure: str, sample: Sample, request: Combin
         "inclusion": answer(mu, posterior.sum(axis=0), np.logaddexp(*effect) - np.logaddexp(*null)),
         "heterogeneity": answer(tau[1:], random.sum(axis=1), both[1] - both[0]),
     }
-    # Evenly spaced points of the posterior, each with a normal deviate for one true effect. They
-    # are of random effects alone: with fixed ones mixed in, a study's interval is too short.
+    # Evenly spaced points of the posterior, each with a normal deviate for one true effect.
     cells = np.searchsorted(np.cumsum(random), grid.SHARES)
     taus, mus = tau[1 + cells // len(mu)], mu[cells % len(mu)]
     z = special.ndtri((np.arange(1, grid.POINTS + 1) * (math.sqrt(5) - 1) / 2) % 1)
@@ -243,7 +242,9 @@ def combined(studies: list[Study], measure: str, sample: Sample, request: Combin
 
     rests_on_fixed = effect[1] - null[1] < math.log(3) < np.logaddexp(*effect) - np.logaddexp(*null)
     note = "Under random effects alone, the evidence for an effect is inconclusive or against it."
-    answers = {"effect": models["inclusion"], "tau": models["heterogeneity"]}
+    # Estimates are of random effects: with the fixed one mixed in, intervals are too short.
+    tested = replace(models["random"], evidence=models["inclusion"].evidence)
+    answers = {"effect": tested, "tau": models["heterogeneity"]}
     return Combination(
         answers=answers | {"new study": Answer(Estimate.of(mus + taus * z, prob))},
         sample=replace(sample, notes=sample.notes + (note,) * bool(rests_on_fixed)),

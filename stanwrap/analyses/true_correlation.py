@@ -73,7 +73,7 @@ def scores_of(study: Study, other: str, effect: str | None = None) -> tuple[Floa
     design, request, table = study.design, study.request, study.model.table
     is_special = request.trials or request.signal or request.deadline is not None
     is_adjusted = request.baseline is not None or any(c.is_within for c in design.measured.values())
-    if is_special or is_adjusted or not design.has_cell_means:
+    if is_special or is_adjusted or study.model.serial or not design.has_cell_means:
         raise ModelError(
             "A true correlation needs single, independent trials. It does not cover items, "
             "clusters, series, counts of trials, signals, deadlines, or anything that is adjusted "

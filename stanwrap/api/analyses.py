@@ -114,13 +114,14 @@ def combine(data: Any, **arguments: Any) -> Answers:
     Returns
     -------
     Answers
-        With the rows `effect`, `tau` (if the studies differ) and `new study`.
+        With the rows `effect`, `tau` and `new study`, estimated under random effects. The effect's
+        Bayes factor averages over fixed and random. `bayes_factors()` has each model's estimate.
 
     Examples
     --------
-    >>> both = sw.combine({"t": [2.1, 2.6], "n": [30, 45]}, t="t", n="n")
-    >>> both.summary()["mean"].round(1)["effect"].item()
-    0.4
+    >>> studies = sw.combine(sw.example("expectancy"), estimate="d", se="se")
+    >>> studies.summary().loc["effect", ["mean", "bf10"]].round(2).tolist()
+    [0.08, 0.18]
     """
     return answered(COMBINE, data, arguments)
 

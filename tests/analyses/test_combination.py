@@ -26,7 +26,9 @@ def test_against_weighted_draws_from_the_priors(studies):
 
     own = tau**2 / sd[:, 2] ** 2
     table = result.summary()[["mean", "sd"]]
-    assert table.loc["effect"].tolist() == pytest.approx(moments(mu, 0, effect), abs=3e-3)
+    averaged = result.bayes_factors().loc["inclusion", ["mean", "sd"]].tolist()
+    assert averaged == pytest.approx(moments(mu, 0, effect), abs=3e-3)
+    assert table.loc["effect"].tolist() == pytest.approx(moments(mu, 0), abs=3e-3)
     assert table.loc["new study"].tolist() == pytest.approx(moments(mu, tau**2), abs=6e-3)
     shrunken = moments(mu + own * (y[2] - mu), own * se[2] ** 2)
     assert result.studies().loc["C", ["mean", "sd"]].tolist() == pytest.approx(shrunken, abs=3e-3)
