@@ -15,7 +15,7 @@ from stanwrap.base.errors import warn
 from stanwrap.base.private import named
 from stanwrap.dependent import contrasts, effects, orderings
 from stanwrap.dependent.analysis import Analysis
-from stanwrap.dependent.classical_line import classical_tests
+from stanwrap.dependent.classical_line import classical_tests, rank_test
 from stanwrap.dependent.descriptives import descriptives
 from stanwrap.dependent.individuals.accounts import SCALES, accounts
 from stanwrap.dependent.individuals.contrast import find_contrast
@@ -525,7 +525,7 @@ class Result:
         DataFrame
             A row for each effect. `attrs["note"]` says what the tests used.
         """
-        return classical_tests(self.analysis).as_table()
+        return classical_tests(self.analysis).as_table(rank_test(self.analysis))
 
     def alpha(self, prob: float = 0.95) -> pd.DataFrame:
         """Cronbach's alpha of an outcome that `derive` made with `row_mean` or `row_sum`.

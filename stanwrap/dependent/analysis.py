@@ -33,6 +33,7 @@ from stanwrap.posterior.summary import effective_draws
 @dataclass(frozen=True, eq=False)
 class WildRows:
     where: str  # such as "line 7 of data.csv"
+    column: str
     values: tuple[float, ...]
     subjects: tuple[str, ...]  # those who are wild as a whole, by their IDs
     without: "Analysis"
@@ -166,10 +167,10 @@ class Analysis:
 
     @cached_property
     def wild_rows(self) -> WildRows | None:
-        study, (is_wild, is_wild_subject) = self.study, find_wild_rows(self.study)
-        if not is_wild.any():
+        study, wild = self.study, find_wild_rows(self.study)
+        if wild is None:
             return None
-        table, subject = study.model.table, study.design.subject
+        is_wild, table, subject = wild.rows, study.model.table, study.design.subject
         # A pair goes as a whole, which leaves the exact t-test, and no second fit.
         is_theirs = np.isin(subject.codes, subject.codes[is_wild])
         left_out = is_theirs if study.design.is_paired else is_wild
@@ -180,8 +181,8 @@ class Analysis:
         if _levels(without.study) != _levels(study):
             return None
         where = table.note_rows(table.frame.index[is_wild], most=5)
-        names = tuple(str(subject.levels[i]) for i in np.flatnonzero(is_wild_subject))
-        return WildRows(where, tuple(study.observed[is_wild].tolist()), names, without)
+        names = tuple(str(subject.levels[i]) for i in np.flatnonzero(wild.subjects))
+        return WildRows(where, wild.column, wild.values, names, without)
 
     def _evidence(self, questions: Sequence[Question]) -> Evidence:
         first, *others = questions

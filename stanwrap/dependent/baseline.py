@@ -8,6 +8,8 @@ import pandas as pd
 from stanwrap.base.errors import ModelError, suggest
 from stanwrap.dependent.measure import Measure
 from stanwrap.dependent.request import Request
+from stanwrap.families.family import Family
+from stanwrap.tables.columns import has_order
 from stanwrap.tables.frames import Mask
 from stanwrap.tables.levels import as_level, levels_of
 from stanwrap.tables.table import Table
@@ -40,20 +42,22 @@ def as_covariate(table: Table, request: Request, measure: Measure) -> Table:
     y = np.log(y) if measure.family.is_log_scale else y
     before = pd.Series(np.where(is_baseline, y, np.nan), frame.index)
     means = before.groupby(frame[request.subject], observed=True).transform("mean")
-    table = table.with_column(column_name(request), means)
+    table = table.with_column(column_name(request, measure.family), means)
     return replace(table, frame=table.frame[~is_baseline])
 
 
-def adjusted(request: Request, frame: pd.DataFrame) -> Request:
+def adjusted(request: Request, frame: pd.DataFrame, family: Family) -> Request:
     """The design of the rows that `as_covariate` gives. One later visit is no factor."""
     if request.baseline is None:
         return request
     within = request.within * (frame[request.within[0]].nunique() > 1)
-    return replace(request, within=within, covariates=(column_name(request), *request.covariates))
+    return replace(
+        request, within=within, covariates=(column_name(request, family), *request.covariates)
+    )
 
 
-def column_name(request: Request) -> str:
-    return f"{request.outcome} at baseline"
+def column_name(request: Request, family: Family) -> str:
+    return "log " * family.is_log_scale + f"{request.outcome} at baseline"
 
 
 def _is_baseline(table: Table, request: Request) -> Mask:
@@ -65,5 +69,10 @@ def _is_baseline(table: Table, request: Request) -> Mask:
             advice = f'For a column, give covariates="{name}", which adjusts in the same way.'
         raise ModelError(
             f"baseline names a level of '{request.within[0]}', which has no '{name}'. {advice}"
+        )
+    if has_order(table, request.within[0]) and (first := next(iter(known))) != name:
+        raise ModelError(
+            f"{visits.name} {first} comes before the baseline, {name}, and would count as a visit "
+            "after treatment. Leave it out with where, or put the baseline first with levels."
         )
     return (visits == known[name]).to_numpy()

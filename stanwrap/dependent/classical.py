@@ -69,7 +69,6 @@ class ClassicalTests:
     table: pd.DataFrame  # a row for each effect, by its label
     basis: Basis | None  # of the rows that are tests of cell means
     modelled: tuple[str, ...]  # the rows that are Wald tests of the model's estimates
-    ranks: RankTest | None
 
     def of(self, term: Term) -> pd.Series | None:
         """None where nothing varies."""
@@ -89,10 +88,10 @@ class ClassicalTests:
             self.modelled
         )
 
-    def as_table(self) -> pd.DataFrame:
+    def as_table(self, ranks: RankTest | None) -> pd.DataFrame:
         """With the test of ranks, where the design has one."""
         table = self.table.copy()
-        if test := self.ranks:
+        if test := ranks:
             row = table.index[len(table) - 1 - len(self.basis.covariates if self.basis else ())]
             columns = {"rank_test": test.name, "rank_statistic": test.statistic, "rank_p": test.p}
             table = table.assign(

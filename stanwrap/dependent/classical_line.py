@@ -12,7 +12,7 @@ from scipy import linalg, special
 
 from stanwrap.dependent import classical
 from stanwrap.dependent.analysis import Analysis
-from stanwrap.dependent.classical import ClassicalTests
+from stanwrap.dependent.classical import ClassicalTests, RankTest
 from stanwrap.dependent.design import Design, label
 from stanwrap.dependent.effect_prior import tested_estimand
 from stanwrap.dependent.estimand import Estimand, Scale
@@ -33,6 +33,14 @@ def confidence(analysis: Analysis) -> float:
 def classical_tests(analysis: Analysis) -> ClassicalTests:
     """Raises DataError where too few subjects are complete for the ANOVA."""
     return kept(analysis.ledger.classical, confidence(analysis), lambda: _tests(analysis))
+
+
+def rank_test(analysis: Analysis) -> RankTest | None:
+    """Apart from the others, since it is not printed and needs a slow import."""
+    if classical_tests(analysis).basis is None:
+        return None
+    design = scores_design(analysis.study, analysis.study.estimand())
+    return kept(analysis.ledger.ranks, (), lambda: classical.rank_test(design))
 
 
 def scores_design(study: Study, estimand: Estimand) -> Design:
@@ -75,8 +83,7 @@ def _tests(analysis: Analysis) -> ClassicalTests:
     table = table.reindex(columns=list(dict.fromkeys([*classical.COLUMNS, *table])))
     is_logs = design is study.design and study.family.is_log_scale
     basis = replace(classical.basis(design), is_of_logs=is_logs) if has_anova else None
-    ranks = classical.rank_test(design) if has_anova else None
-    return ClassicalTests(table, basis, tuple(modelled), ranks)
+    return ClassicalTests(table, basis, tuple(modelled))
 
 
 def _pools_groups(design: Design) -> bool:

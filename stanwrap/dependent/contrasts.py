@@ -24,6 +24,7 @@ from stanwrap.dependent.request import Names
 from stanwrap.dependent.study import Study
 from stanwrap.dependent.terms import factor_named
 from stanwrap.evidence.answer import Answer, answers_table
+from stanwrap.evidence.priors import StatedPrior
 from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.contrasts import Rope, Weights, contrasts_of, contrasts_table, share_in_rope
 from stanwrap.posterior.means import Means, cell_label, chosen_values, column_names, means_table
@@ -108,13 +109,23 @@ def contrasts(
     columns = tuple(dict.fromkeys((*strata, *_columns(analysis, by))))
     if not columns and design.continuous and (by is None or design.against is None):
         return slopes(analysis, None, asked)
+    for name in (name for name in strata if name in design.covariates):
+        if not any(name in term and len({*term} & {*columns}) > 1 for term in design.model_terms):
+            raise ModelError(
+                f"The model only adjusts for {name}, so a difference is the same at all its "
+                "values. To let it differ, give it as a factor or as continuous; or analyse "
+                "one of its levels, with where."
+            )
     found = analysis.likelihoods.means(columns, asked.estimand, asked.at, asked.sample)
     if (
         not columns
         and design.against is not None
         and analysis.likelihoods.is_headline(asked.estimand)
     ):
-        index = pd.Index([f"{design.outcome} - {design.stated_against:g}"], name="contrast")
+        if asked.estimand.is_logged and not (design.stated_against or 0) > 0:
+            raise ModelError("A ratio to against needs a value above zero.")
+        name = f"{design.outcome} {'/' if asked.ratio else '-'} {design.stated_against:g}"
+        index = pd.Index([name], name="contrast")
         return _table(analysis, found, _questions(found, np.ones((1, 1)), asked), index, asked)
     named = asked.labels.on_means(found)
     rows = contrasts_of(named, strata, weights)
@@ -241,6 +252,9 @@ def _table(
         return Answer(replace(shown, p_above_0=whole.estimate.p_above_0), size, whole.evidence)
 
     answers = list(map(answer, questions))
+    is_stated = (a.evidence and isinstance(a.evidence.prior, StatedPrior) for a in answers)
+    if asked.hypothesis.scale != analysis.hypothesis.scale and all(is_stated):
+        raise ModelError("scale is the default prior's width, and priors has replaced that here.")
     table = answers_table(answers, index)
     if asked.tested and "bf10" not in table:
         table = table.assign(bf10=math.nan, log_bf10=math.nan)

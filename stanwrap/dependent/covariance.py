@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import special
 
 from stanwrap.base.errors import DataError
-from stanwrap.dependent.design import Covariate, Design, Factor
+from stanwrap.dependent.design import Design, Factor, Term
 from stanwrap.model import factor as indexes
 from stanwrap.model.covariance import Covariance
 from stanwrap.numerics.arrays import Floats, Ints
@@ -26,7 +26,7 @@ MIN_GROUP = 4  # subjects; a smaller group's prior is the covariance of all grou
 
 
 def covariance_of(design: Design, frame: pd.DataFrame) -> Covariance:
-    residuals, groups = cell_residuals(design, design.measured.values()), design.subject_groups()
+    residuals, groups = cell_residuals(design, design.slope_terms), design.subject_groups()
     spread = residuals - np.nanmean(residuals, axis=1, keepdims=True) * bool(design.within)
     if np.nanmax(np.abs(spread)) <= design.rounding():
         raise DataError(
@@ -61,10 +61,10 @@ def covariance_of(design: Design, frame: pd.DataFrame) -> Covariance:
     )
 
 
-def cell_residuals(design: Design, covariates: Iterable[Covariate]) -> Floats:
-    """Of each condition's cell means, on the groups and these covariates; NaN in an empty cell."""
+def cell_residuals(design: Design, terms: Iterable[Term]) -> Floats:
+    """Of each condition's cell means, on the groups and these terms; NaN in an empty cell."""
     means, groups = design.cell_means(), design.subject_groups()
-    columns = [design.cell_means(x) for c in covariates for x in c.values.T]
+    columns = [design.cell_means(x) for term in terms for x in design.columns(term).T]
     residuals = np.full(means.shape, np.nan)
     for cell, y in enumerate(means.T):
         seen = ~np.isnan(y)

@@ -58,6 +58,7 @@ class Design:
     covariates: dict[str, Covariate] = field(default_factory=dict)
     continuous: dict[str, Covariate] = field(default_factory=dict)  # whose slopes are effects
     cluster: Grouping | None = None
+    period: Factor | None = None  # of a crossover; it is among the covariates
     serial: Serial | None = None
     against: float | None = None  # the value that the overall mean is tested against, as y is
     stated_against: float | None = None  # the same in the units of the outcome
@@ -100,7 +101,7 @@ class Design:
         """Those that are tested: covariates, then effects."""
         return (*self.covariate_terms, *self.effects)
 
-    @property
+    @cached_property
     def model_terms(self) -> tuple[Term, ...]:
         """Those too by which a person's covariate moves a within-subject effect.
 
@@ -108,7 +109,20 @@ class Design:
         """
         inside = crossings([name for name in self.variables if name in self.subject.varying])[1:]
         personal = [name for name, covariate in self.covariates.items() if not covariate.is_within]
-        return (*self.terms, *((*term, name) for name in personal for term in inside))
+        terms = (*self.terms, *((*term, name) for name in personal for term in inside))
+        if self.period and self.within:
+            # It takes up the differences between sequences, which then bear on no other effect.
+            both = self.within[0], self.period
+            if len(np.unique(cells_of(both, len(self.y)))) == cell_count(both):
+                return (*terms, (both[0].name, both[1].name))
+        return terms
+
+    @property
+    def slope_terms(self) -> tuple[Term, ...]:
+        """What a regression of one condition's means has, beside the groups."""
+        within = {factor.name for factor in self.within}
+        terms = (term for term in self.terms if within.isdisjoint(term))
+        return tuple(term for term in terms if not self.measured.keys().isdisjoint(term))
 
     @property
     def is_factorial(self) -> bool:
@@ -167,12 +181,13 @@ class Design:
         return [factor for factor in self.factors if factor.name in term]
 
     def columns(self, term: Term) -> Floats:
-        """A covariate's values, or the factors' orthonormal contrasts, for each row."""
-        if term in self.covariate_terms:
-            return self.covariates[term[0]].values
+        """For each row, the factors' orthonormal contrasts times any measurements' values."""
         factors = self.factors_in(term)
         coding = reduce(np.kron, [orthonormal(factor.size) for factor in factors], np.ones((1, 1)))
-        return coding[cells_of(factors, len(self.y))]
+        columns = coding[cells_of(factors, len(self.y))]
+        for values in (self.measured[name].values for name in term if name in self.measured):
+            columns = (columns[:, :, None] * values[:, None, :]).reshape(len(columns), -1)
+        return columns
 
     def within_contrasts(self, term: Term) -> Floats:
         """The orthonormal scores, (within-subject cells, df), that hold a term's error."""

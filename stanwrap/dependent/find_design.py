@@ -80,6 +80,7 @@ def find_design(frame: pd.DataFrame, request: Request, rows_are_counts: bool = F
         covariates=measured,
         continuous=continuous,
         cluster=clusters,
+        period=measured[request.period].factor if request.period else None,
         against=request.against,
         stated_against=request.against,
     )

@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass, field
 
 import numpy as np
 
-from stanwrap.dependent.classical import ClassicalTests
+from stanwrap.dependent.classical import ClassicalTests, RankTest
 from stanwrap.dependent.question import Question
 from stanwrap.evidence.answer import Estimate, Evidence
 
@@ -18,6 +18,7 @@ class Ledger:
     evidence: dict[str, Evidence] = field(default_factory=dict)
     numbers: dict[str, float] = field(default_factory=dict)
     classical: dict[str, ClassicalTests] = field(default_factory=dict)
+    ranks: dict[str, RankTest | None] = field(default_factory=dict)
 
 
 def kept[T](book: dict[str, T], asked: object, work_out: Callable[[], T]) -> T:
@@ -29,8 +30,9 @@ def kept[T](book: dict[str, T], asked: object, work_out: Callable[[], T]) -> T:
 
 
 def _plain(question: Question) -> object:
-    """To six figures, which no processor's rounding reaches."""
+    """To fewer figures than any processor's rounding reaches."""
     contrast = question.contrast
-    weights = np.char.mod("%.6g", contrast.weights.round(12) + 0.0).tolist()
-    at = {name: [f"{value:.6g}" for value in contrast.at[name]] for name in sorted(contrast.at)}
+    weights = contrast.weights * (np.abs(contrast.weights) > 1e-12 * np.abs(contrast.weights).max())
+    weights = np.char.mod("%.7g", weights + 0.0).tolist()
+    at = {name: [f"{value:.13g}" for value in contrast.at[name]] for name in sorted(contrast.at)}
     return contrast.by, weights, at, astuple(question.estimand), astuple(question.hypothesis)

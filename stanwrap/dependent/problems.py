@@ -53,8 +53,8 @@ def _wild_rows(analysis: Analysis, wild: WildRows, withheld: dict[str, Evidence]
     if wild.subjects:
         count = f"{len(wild.subjects)} subject{'s' * (len(wild.subjects) > 1)}"
         who = Private(count, f"{design.subject.name} {listing(wild.subjects)}", is_analysed=True)
-        what = "the rows of " + who + ", perhaps in other units"
-    values = f": {design.outcome} is {listing(f'{value:g}' for value in wild.values)} in "
+        what = "the rows of " + who + ", perhaps mistyped or in other units"
+    values = f": {wild.column} is {listing(f'{value:g}' for value in wild.values)} in "
     advice = 'Correct the data, leave out such values with where, or use family="student_t".'
     opening = "No verdict is given, because it rests on " + what
     return opening + values + wild.where + f". BF10 changes: {answers}. {advice}"

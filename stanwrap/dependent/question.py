@@ -110,14 +110,15 @@ class Contrast:
         return loadings
 
     def direction(self, design: Design, term: Term) -> int:
-        """1 if it is this two-level effect, overall or in some cells; -1 if reversed; else 0."""
+        """1 if it is a step up in this variable, overall or in some cells; -1 if down; else 0."""
         if term == design.level_term or term[0] not in self.by or self.size > 1:
             return int(term == design.level_term and not self.by)
         place, weights = self.by.index(term[0]), self.weights[:, 0]
         others = [cell[:place] + cell[place + 1 :] for cell in self.cells]
         sums = np.bincount([others.index(other) for other in others], weights)
-        later = weights[(self.codes(design, term[0]) == 1) & self.is_used]
-        is_difference = np.abs(sums).max() < _ZERO * np.abs(weights).max() and len(later)
+        codes = self.codes(design, term[0])[self.is_used]
+        later = weights[self.is_used][codes == codes.max()]
+        is_difference = np.abs(sums).max() < _ZERO * np.abs(weights).max() and len(set(codes)) == 2
         return int(np.sign(later).mean()) if is_difference else 0
 
     def _columns(self, design: Design, name: str) -> Floats:

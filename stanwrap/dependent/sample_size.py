@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stanwrap.dependent.covariance import cell_residuals
-from stanwrap.dependent.design import Covariate, Design, Grouping
+from stanwrap.dependent.design import Design, Grouping, Term
 from stanwrap.dependent.question import Contrast
 from stanwrap.dependent.terms import factor_named
 from stanwrap.dependent.variation import condition_rows
@@ -97,19 +97,20 @@ def unadjusted(design: Design, weights: Floats) -> float:
 
     Effect sizes are in sds of the former. `weights` is (groups, within-subject cells, scores).
     """
-    personal = [c for c in design.measured.values() if not c.is_within]
+    personal = [term for term in design.slope_terms if design.subject.varying.isdisjoint(term)]
     if not personal:
         return 1.0
     (raw, counts), (rest, _) = (score_variances(design, weights, some) for some in ([], personal))
-    is_known = counts.sum() >= _MIN_SPARE + sum(c.values.shape[1] for c in personal) and rest.any()
+    is_known = (
+        counts.sum() >= _MIN_SPARE + sum(design.columns(t).shape[1] for t in personal)
+        and rest.any()
+    )
     return float(raw.sum() / rest.sum()) if is_known else 1.0
 
 
-def score_variances(
-    design: Design, weights: Floats, covariates: list[Covariate]
-) -> tuple[Floats, Floats]:
-    """For each group: that of its subjects' scores, given covariates, and how many have them."""
-    residuals, groups = cell_residuals(design, covariates), design.subject_groups()
+def score_variances(design: Design, weights: Floats, terms: list[Term]) -> tuple[Floats, Floats]:
+    """For each group: that of its subjects' scores, given these terms, and how many have them."""
+    residuals, groups = cell_residuals(design, terms), design.subject_groups()
     variances, counts = np.zeros((2, len(weights)))
     for group, own in enumerate(weights):
         used = np.abs(own).max(axis=1) > 1e-12

@@ -47,10 +47,12 @@ class OfCellMeans:
         sizes = np.bincount([p.group for p in used], [len(p.subjects) for p in used])
         prior_scale = cells.covariance.prior[1]
         prior_df, q = np.array(cells.covariance.prior_subjects), cells.counts.shape[1]
+        # A covariate within subjects takes its df from all of their contrasts together.
         slopes = sum(
-            c.values.shape[1] / (q - 1 if c.is_within else 1) for c in design.measured.values()
+            design.columns(term).shape[1]
+            / (1 if design.subject.varying.isdisjoint(term) else q - 1)
+            for term in design.slope_terms
         )
-        slopes += (len(sizes) - 1) * (2 ** len(design.continuous) - 1)
         dfs = np.maximum(sizes - 1 - slopes * sizes / sizes.sum(), 0.1)
 
         weights, steps = np.tile(np.eye(q), (len(sizes), 1, 1)), 1

@@ -141,7 +141,6 @@ class ClassicalTests(Schema, of=classical.ClassicalTests):
     table: Counts
     basis: Basis | None
     modelled: tuple[str, ...]
-    ranks: RankTest | None
 
 
 class Ledger(Schema, of=ledger.Ledger):
@@ -149,6 +148,7 @@ class Ledger(Schema, of=ledger.Ledger):
     evidence: dict[str, Evidence]
     numbers: dict[str, float]
     classical: dict[str, ClassicalTests]
+    ranks: dict[str, RankTest | None]
 
 
 class Design(Schema):

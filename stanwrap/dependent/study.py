@@ -172,7 +172,7 @@ def study_of(table: Table, request: Request, measure: Measure, losses: Losses | 
     assert request.subject is not None
     design = find_design(
         frame.assign(**{outcome.name: measure.values(frame)}),
-        baseline.adjusted(replace(request, outcome=outcome.name), frame),
+        baseline.adjusted(replace(request, outcome=outcome.name), frame, family),
         rows_are_counts=family.rows_add_up or bool(measure.chances(frame).max() > 1),
     )
     if request.serial:

@@ -83,4 +83,6 @@ def thresholds(
             ),
         )
 
-    return answers_table([answer(*row) for row in rows.items()], pd.Index(rows, name="threshold"))
+    table = answers_table([answer(*row) for row in rows.items()], pd.Index(rows, name="threshold"))
+    # A direction was stated for the rate of yes, which a threshold may follow or oppose.
+    return table.assign(alternative="two-sided") if analysis.hypothesis.directed else table

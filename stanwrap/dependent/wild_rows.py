@@ -1,13 +1,15 @@
 """Rows so far from the others that they could decide a test: a typing error, or another unit.
 
-A row is wild if it lies 7 robust sds from what its condition and its subject lead one to expect,
-and a subject is if their rows do from their conditions. Times and counts have long tails of their
-own. So the wild ones must also be few, 4 times as far out as all the rest and, unless they are 30
-sds out or some value is negative, as wild on the log scale. Trials are averaged, so rows count only
-if they move the cell means.
+A row is wild if it lies 7 robust sds from what its condition and its subject lead one to expect. A
+subject is if their rows do from their conditions, or a measurement of theirs from all others'.
+Times and counts have long tails of their own. So the wild ones must also be few, 4 times as far out
+as all the rest and, unless they are 30 sds out or some value is negative, as wild on the log scale.
+Trials are averaged, so rows count only if they move the cell means.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -26,30 +28,53 @@ _UPPER_QUARTILE = 1.15  # of a standard normal's absolute value
 _MIN_ROWS_FOR_SCALE = 8
 
 
-def find_wild_rows(study: Study) -> tuple[Mask, Mask]:
-    """Which rows are wild, and which subjects are so as a whole."""
+@dataclass(frozen=True, eq=False)
+class Wild:
+    rows: Mask
+    subjects: Mask  # who are wild as a whole
+    column: str  # the outcome, or a measurement of subjects
+    values: tuple[float, ...]
+
+
+def find_wild_rows(study: Study) -> Wild | None:
     design, y = study.design, study.design.y
-    is_wild, nobody = np.zeros(len(y), bool), np.zeros(design.subject.size, bool)
-    if study.family.support not in (Support.REAL, Support.POSITIVE, Support.COUNT):
-        return is_wild, nobody
-    is_logged = study.family.has_normal_noise and study.family.is_log_scale
-    has_logs = y.min() >= 0 and not is_logged
+    codes, subjects = design.subject.codes, np.zeros(design.subject.size, bool)
+    if study.family.support in (Support.REAL, Support.POSITIVE, Support.COUNT):
+        is_logged = study.family.has_normal_noise and study.family.is_log_scale
+        rows = _apart(partial(_row_distances, design), y, is_logged)
+        rows &= rows.any() and _is_influential(design, _robust_residuals(design, y)[0] * rows)
+        if design.subject.size < len(y):
+            subjects = _apart(partial(_subject_distances, design), y, is_logged)
+        if (rows := rows | subjects[codes]).any():
+            return Wild(rows, subjects, design.outcome, tuple(study.observed[rows].tolist()))
+    for name, covariate in design.measured.items():
+        if not (covariate.factor or covariate.is_within):
+            own = study.model.data[name].groupby(codes).first().to_numpy(float)
+            if (subjects := _apart(_distances, own)).any():
+                return Wild(subjects[codes], subjects, name, tuple(own[subjects].tolist()))
+    return None
 
-    def apart(distances_of: Callable[[Design, Floats], Floats]) -> Mask:
-        distances = distances_of(design, y)
-        few = min(max(_FEW, int(_FEW_SHARE * len(distances))), (len(distances) - 1) // 2)
-        largest = np.sort(distances)[::-1][: few + 1]
-        before_gap = largest[:-1][largest[:-1] > np.maximum(_WILD, _GAP * largest[1:])]
-        is_far = distances >= before_gap.min(initial=np.inf)
-        if is_far.any() and has_logs:
-            logs = np.log(y + (y[y > 0].min() if y.min() == 0 else 0))
-            is_far &= (distances_of(design, logs) > _WILD) | (distances > _ABSURD)
-        return is_far
 
-    subjects = apart(_subject_distances) if design.subject.size < len(y) else nobody
-    is_wild = apart(lambda *given: np.abs(np.divide(*_robust_residuals(*given))))
-    is_wild &= is_wild.any() and _is_influential(design, _robust_residuals(design, y)[0] * is_wild)
-    return is_wild | subjects[design.subject.codes], subjects
+def _apart(distances_of: Callable[[Floats], Floats], y: Floats, is_logged: bool = False) -> Mask:
+    distances = distances_of(y)
+    few = min(max(_FEW, int(_FEW_SHARE * len(distances))), (len(distances) - 1) // 2)
+    largest = np.sort(distances)[::-1][: few + 1]
+    before_gap = largest[:-1][largest[:-1] > np.maximum(_WILD, _GAP * largest[1:])]
+    is_far = distances >= before_gap.min(initial=np.inf)
+    if is_far.any() and y.min() >= 0 and not is_logged:
+        logs = np.log(y + (y[y > 0].min() if y.min() == 0 else 0))
+        is_far &= (distances_of(logs) > _WILD) | (distances > _ABSURD)
+    return is_far
+
+
+def _distances(values: Floats) -> Floats:
+    sizes = np.abs(values - np.median(values))
+    return sizes / np.quantile(sizes[sizes > 0], 0.75, method="lower") * _UPPER_QUARTILE
+
+
+def _row_distances(design: Design, y: Floats) -> Floats:
+    residuals, scales = _robust_residuals(design, y)
+    return np.abs(residuals) / scales
 
 
 def _deviations(design: Design, y: Floats) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import pandas as pd
 
 from stanwrap.dependent.classical import ClassicalTests
-from stanwrap.dependent.classical_line import confidence
+from stanwrap.dependent.classical_line import confidence, rank_test
 from stanwrap.dependent.design import Term, label
 from stanwrap.dependent.effect_prior import tested_estimand
 from stanwrap.dependent.estimand import Scale
@@ -63,7 +63,7 @@ def sentences(findings: Findings) -> Iterator[Text]:
         name = joined([f"A classical {kind}{corrected}"])
         gave = ", " + series((_f_test(findings, *item) for item in rows.items()), ";")
     yield name + f", which {_basis(findings, tests)}, gave" + gave + "."
-    if ranks := tests.ranks:
+    if ranks := rank_test(findings.analysis):
         df = "" if ranks.df is None else f"({ranks.df})"
         statistic = equals(italic(ranks.symbol) + df, f"{round(ranks.statistic, 2):.10g}")
         whom = f"On the same {counted(ranks.n, 'participant')}"

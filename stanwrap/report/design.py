@@ -202,7 +202,7 @@ def _baseline(findings: Findings) -> str:
 def _at_baseline(findings: Findings) -> Text:
     """Where the groups started, which no table of the later visits shows."""
     study, design = findings.study, findings.design
-    values = study.model.data[column_name(study.request)].to_numpy()
+    values = study.model.data[column_name(study.request, study.family)].to_numpy()
     scores = pd.Series(values).groupby(design.subject.codes).first()
     groups = scores.groupby(design.subject_groups()).agg(["mean", "std"]).to_numpy()
     levels = ([findings.level_name(f.name, level) for level in f.levels] for f in design.between)

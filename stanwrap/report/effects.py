@@ -346,7 +346,7 @@ def _verdict(findings: Findings, estimand: Effects, term: Term, emphasis: bool =
             shown = listed((f"{value:.10g}" for value in wild.values), most=5)
             words = in_words(other := verdict_of(without), without)
             words += " the hypothesis" * (other in (Verdict.FOR, Verdict.AGAINST))
-            outcome = findings.labels(findings.design.outcome)
+            outcome = findings.labels(wild.column)
             return joined(
                 [
                     "We give " + stressed + f" on {claim}, because it rests on {count:,} extreme",

@@ -12,7 +12,7 @@ from stanwrap.base.errors import DataError, StanwrapError
 from stanwrap.dependent import contrasts, effects
 from stanwrap.dependent.analysis import Analysis, WildRows
 from stanwrap.dependent.classical import ClassicalTests
-from stanwrap.dependent.classical_line import classical_tests
+from stanwrap.dependent.classical_line import classical_tests, rank_test
 from stanwrap.dependent.contrasts import MAX_TESTED, Asked
 from stanwrap.dependent.design import Design, Factor, Grouping, Term, cell_count, label
 from stanwrap.dependent.estimand import Estimand, Scale
@@ -236,7 +236,9 @@ class Findings:
                     contrasts.contrasts(analysis, first.pairs[0][0], each.asked, first.at[0])
             if design.variables or each is self.headline:
                 contrasts.contrasts(analysis, None, each.asked)
-        _ = effects.models(analysis), self.classical, self.thresholds
+        _ = effects.models(analysis), self.thresholds
+        if not isinstance(self.classical, str):
+            rank_test(analysis)
 
     def term_name(self, term: Term) -> str:
         if term == self.design.level_term:

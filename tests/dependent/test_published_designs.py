@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 import stanwrap as sw
+from stanwrap.dependent.prepare import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::stanwrap.base.errors.StanwrapWarning")
 
@@ -156,3 +157,61 @@ def test_a_threshold_is_where_the_curve_passes():
 def test_published_studies_agree_with_lme4_and_mmrm(outside, file, roles, ask, estimates, errors):
     result = sw.dependent_test(outside / "studies" / f"{file}.csv", **roles, seed=1)
     agrees(ask(result), estimates, errors)
+
+
+def growth(subjects=24):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(itertools.product(range(subjects), range(3)), columns=["s", "t"])
+    data = data.assign(
+        g=data.s % 2, x=rng.normal(size=subjects)[data.s], z=rng.normal(size=subjects)[data.s]
+    )
+    return data.assign(y=10 + 2 * data.x + rng.normal(data.g * (data.t > 0), 0.4))
+
+
+def lazily(data, **roles):
+    return sw.Result(prepare(data, outcome="y", subject="s", seed=1, draws=1000, **roles))
+
+
+@pytest.mark.parametrize("roles", [{"between": "g", "continuous": "x"}, {"continuous": ["z", "x"]}])
+def test_an_interaction_of_slopes_is_not_taken_for_noise(roles):
+    data = growth().query("t == 1")
+    a, x = (c - c.mean() for c in (data.g if "between" in roles else data.z, data.x))
+    result, columns = (
+        lazily(data.assign(y=(y := data.y + 6 * a * x)), **roles),
+        [a, x, a * x, 1 + 0 * a],
+    )
+    design = np.column_stack(columns)
+    coefficients, [squares], *_ = np.linalg.lstsq(design, y)
+    error = (squares / 20 * np.linalg.inv(design.T @ design)[0, 0]) ** 0.5
+    agrees(result.contrasts() if "between" in roles else result.slopes("z"), coefficients[0], error)
+    if "between" not in roles:  # or else they are Welch's
+        assert result.classical()["df2"].iloc[0] == pytest.approx(20)
+
+
+def test_every_step_of_a_measurement_has_its_slopes_test():
+    result = lazily(growth().eval("t = t + 20240100"), continuous="t", alternative="t > 0")
+    steps = result.contrasts("t", at={"t": [20240100, 20240101, 20240102]})
+    assert steps["bf10"].tolist() == pytest.approx([result.slopes()["bf10"].item()] * 3, rel=1e-4)
+    first, last = (result.means(at={"t": day})["mean"].item() for day in (20240100, 20240102))
+    assert last - first == pytest.approx(steps["mean"].iloc[1])
+
+
+def test_a_mistyped_baseline_is_named():
+    data = growth()
+    data.loc[3, "y"] *= 100
+    result = lazily(data, within="t", between="g", baseline=0)
+    row = result.bayes_factors().loc["g"]
+    assert row["bf10_without_wild_rows"] > 100 * row["bf10"]
+    assert "s 1, perhaps mistyped or in other units: y at baseline is" in result.problems[-1]
+
+
+def test_what_the_model_does_not_hold_is_refused():
+    with pytest.raises(sw.StanwrapError, match="t 0 comes before the baseline"):
+        lazily(growth(), within="t", between="g", baseline=1)
+    sites = lazily(
+        growth().query("t == 1").assign(site=lambda d: np.where(d.z > 0, "north", "south")),
+        between="g",
+        covariates="site",
+    )
+    with pytest.raises(sw.StanwrapError, match="only adjusts for site"):
+        sites.contrasts(within="site")

@@ -37,7 +37,7 @@ def test_a_person_in_other_units_is_named_and_no_method_gives_a_verdict(trials):
     data = times(trials=40).assign(i=lambda d: d.i % trials)
     data = data.groupby(["s", "a", "i"], as_index=False).rt.mean()
     data["rt"] /= np.where(data.s == 17, 1, 1000)
-    with pytest.warns(sw.StanwrapWarning, match="the rows of s 17, perhaps in other units"):
+    with pytest.warns(sw.StanwrapWarning, match="the rows of s 17, perhaps mistyped or in other"):
         result = sw.dependent_test(data, **ROLES, draws=1000)
     assert result.bayes_factors()["withheld"].item() and result.contrasts()["withheld"].item()
     assert result.bayes_factor("a[1] > a[0]")["withheld"]
@@ -47,13 +47,18 @@ def test_a_person_in_other_units_is_named_and_no_method_gives_a_verdict(trials):
 def test_four_mistyped_cells_are_all_found():
     data = times(subjects=24, trials=40).groupby(["s", "a"], as_index=False).rt.mean()
     data.loc[[2, 11, 20, 37], "rt"] *= 10
-    assert list(np.flatnonzero(find_wild_rows(prepare(data, **ROLES).study)[0])) == [2, 11, 20, 37]
+    assert list(np.flatnonzero(find_wild_rows(prepare(data, **ROLES).study).rows)) == [
+        2,
+        11,
+        20,
+        37,
+    ]
 
 
 def test_of_a_pair_the_mistyped_row_is_named():
     data = times(subjects=20, trials=40).groupby(["s", "a"], as_index=False).rt.mean()
     data.loc[6, "rt"] *= 10
-    assert list(np.flatnonzero(find_wild_rows(prepare(data, **ROLES).study)[0])) == [6]
+    assert list(np.flatnonzero(find_wild_rows(prepare(data, **ROLES).study).rows)) == [6]
 
 
 def test_a_wild_row_that_changes_no_verdict_withholds_none():
