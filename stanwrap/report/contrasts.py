@@ -27,6 +27,7 @@ from stanwrap.report.findings import Effects, Findings
 from stanwrap.report.sizes import Size, count_sizes
 
 _MAX_PRINTED = 12  # rows; with more, an effect of many differences shows only its largest
+_MAX_NAME = 58  # characters
 _MAX_LISTED = 4  # estimates in one sentence
 _MAX_VISITS = 12  # the same for a trial, whose findings these are
 
@@ -79,6 +80,12 @@ def printed(findings: Findings, estimand: Effects) -> Iterator[Block]:
     if not rows:
         return
     names, sizes = zip(*rows, strict=True)
+    # An interaction's levels name it well enough, where its factors too would not fit the screen.
+    short = [
+        _row_name(findings, (), size, False) if len(size.pairs) > 1 else name for name, size in rows
+    ]
+    if max(map(len, names)) > _MAX_NAME and len(set(short)) == len(short):
+        names = tuple(short)
     table = table_of(findings, sizes, pd.Index(names))
     name = "mean" if estimand.average == "mean" else "estimate"
     columns = exhibits.printed_estimates(table, findings.analysis.prob, name, same_units=False)
