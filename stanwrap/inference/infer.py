@@ -88,10 +88,11 @@ def sample_model(model: Model, method: str, draws: int, seed: int) -> tuple[Samp
     if not isinstance(engine, JointEngine):
         if method == "laplace":
             return _insist_on_laplace(engine, draws, seed), engine.program
-        mode = _useful_mode(engine, seed)
+        is_slow = isinstance(engine, IntegratedEngine) and engine.is_slower_than_joint
+        mode = None if is_slow and method == "nuts" else _useful_mode(engine, seed)
         if method == "auto" and (sample := _laplace_if_accurate(engine, mode, draws, seed)):
             return sample, engine.program
-        if not (isinstance(engine, IntegratedEngine) and engine.is_slower_than_joint):
+        if not is_slow:
             return sample_nuts(engine, mode, draws, seed), engine.program
         engine = centred_engine(model)
     return _sample_joint(engine, method, draws, seed), engine.program
