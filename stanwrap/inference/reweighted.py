@@ -54,8 +54,10 @@ def _sample(crossed: CrossedModel, draws: int, seed: int) -> tuple[Sample, run.P
             shape = len(kept), ceil(2 * draws / len(kept)), crossed.layout.n_shared - 1
             exact, shared = crossed.weigh(positions, rng.standard_normal(shape))
             weighted = importance_weights(exact - engine.log_density(positions))
-            if not (weighted.pareto_k < laplace.GOOD_PARETO_K or weighted.are_even):
+            if not weighted.is_reliable:
                 return None
+            if weighted.pareto_k >= laplace.GOOD_PARETO_K and not weighted.are_even:
+                continue  # k is itself an estimate, which more draws may bring down
             chosen = _resample(weighted.weights, max(draws, count), rng)
             if (ess := nuts.lowest_ess(values[chosen][:, columns])) < nuts.MIN_ESS:
                 continue
