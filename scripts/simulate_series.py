@@ -1,11 +1,11 @@
 """How `serial=` does on synthetic diaries whose noise has an autocorrelation of 0.7.
 
-python scripts/simulate_series.py [--studies 200]
+python scripts/simulate_series.py
 """
 
-import argparse
 import math
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -59,17 +59,20 @@ def group(rng: np.random.Generator, people: int, days: int, block: int) -> dict[
     }
 
 
+SETTINGS: list[tuple[Callable[..., dict[str, float]], tuple[int, ...], int]] = [
+    (single_case, (40, 20), 200),
+    (single_case, (120, 60), 100),
+    (group, (30, 56, 14), 100),
+    (group, (60, 14, 7), 100),
+]
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=200)
-    studies, rng = range(parser.parse_args().studies), np.random.default_rng(0)
     warnings.simplefilter("ignore", sw.StanwrapWarning)
-    for days, block in ((40, 20), (60, 15), (120, 60)):
-        found = pd.DataFrame(single_case(rng, days, block) for _ in studies).mean().round(3)
-        print(f"One person, {days} days in blocks of {block}: {found.to_dict()}", flush=True)
-    for people, days, block in ((30, 56, 14), (60, 14, 7)):
-        found = pd.DataFrame(group(rng, people, days, block) for _ in studies).mean().round(3)
-        print(f"{people} people, {days} days in blocks of {block}: {found.to_dict()}", flush=True)
+    for study, sizes, count in SETTINGS:
+        rng = np.random.default_rng(0)
+        found = pd.DataFrame(study(rng, *sizes) for _ in range(count)).mean().round(3)
+        print(f"{count} of {study.__name__}{sizes}: {found.to_dict()}", flush=True)
 
 
 if __name__ == "__main__":
