@@ -139,7 +139,8 @@ def answers(asked: Asked, result: Result, **parallel: Any) -> Iterator[FollowUp]
 
 def for_report(asked: Asked, result: Result, further: Iterable[FollowUp]) -> dict[str, Any]:
     """The arguments of `Result.report`: a trend that was asked of one factor, and a multiverse."""
-    study, trends = result.analysis.study, []
+    study = result.analysis.study
+    trends: list[str] = []
     factors = [factor.name for factor in study.design.factors]
     for options in _tables(asked, "contrasts"):
         by = column_names(study.model, options.get("by") or factors)

@@ -43,7 +43,7 @@ def covariance_of(design: Design, frame: pd.DataFrame) -> Covariance:
         else:
             own = residuals[groups == group]
             # A sum of several groups' t's has heavier tails than Welch's t, which has all their df.
-            more = min((len(sizes) - 1) * (size - 1), 5) * np.mean(~np.isnan(own).any(axis=1))
+            more = min((len(sizes) - 1) * int(size - 1), 5) * np.mean(~np.isnan(own).any(axis=1))
             variances = _pair_variances(own, pooled).clip(min=noisy.min() / 100)
             subjects, matrix = _prior(own, variances, 1 + more)
             lent, theirs = _borrowed(own, residuals[groups != group], groups[groups != group])

@@ -45,9 +45,8 @@ def means_by(
         varied = study.structure.varied
         names = [parameter] if parameter else [a.name for a in study.family.estimated]
         names = [n for n in names if not (study.family.is_log_scale and n in study.family.noise)]
-        links = {
-            n: of(n, by if n in varied else (), link_scale=True) for n in names or [parameter] if n
-        }
+        names = names or ([parameter] if parameter else [])
+        links = {n: of(n, by if n in varied else (), link_scale=True) for n in names}
         means = links[parameter or varied[0]]
         values = _typical(study, posterior, {n: m.values for n, m in links.items()}, parameter)
         scope = replace(means.scope, is_median=True)
@@ -75,7 +74,7 @@ def by_label(tables: list[Means]) -> dict[str, tuple[Means, int]]:
     places: dict[str, tuple[Means, int]] = {}
     shared = set()
     for means in tables:
-        numbered = replace(means, values=np.arange(len(means.cells))[None]).by_label()
+        numbered = replace(means, values=np.arange(len(means.cells), dtype=float)[None]).by_label()
         shared |= numbered.keys() & places.keys()
         places |= {name: (means, int(place[0])) for name, place in numbered.items()}
     return {name: place for name, place in places.items() if name not in shared}

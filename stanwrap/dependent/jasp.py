@@ -74,8 +74,9 @@ class Anova:
             check(self.study, hypothesis)
             scale = hypothesis.scale or FIXED_SCALE
             return Evidence(*inclusion_factors(design, self.models(scale))[term], AnovaPrior(scale))
-        likelihood = self.t_test(contrast)
-        return likelihood and Evidence(*likelihood.log_bayes_factor(prior), prior)
+        if (likelihood := self.t_test(contrast)) is None:
+            return None
+        return Evidence(*likelihood.log_bayes_factor(prior), prior)
 
     def t_test(self, contrast: Contrast) -> Likelihood | None:
         """Of the subjects who have the contrast's cells, with one variance for all groups."""

@@ -63,7 +63,8 @@ def check_labels(study: Study) -> None:
             )
         if not (isinstance(text, str) and text.strip()):
             raise ModelError(f"The label of '{name}' must be some text, not {text!r}.")
-    factors = {f"levels of {f.name}": labels.levels(f) for f in study.design.factors}
-    for what, names in {"columns": [*map(labels, {*request.columns})], **factors}.items():
+    shown: dict[str, list[Level]] = {"columns": [*map(labels, {*request.columns})]}
+    shown |= {f"levels of {f.name}": labels.levels(f) for f in study.design.factors}
+    for what, names in shown.items():
         if len(set(map(str, names))) < len(names):
             raise ModelError(f"labels gives two {what} one name. Tell them apart.")

@@ -99,7 +99,7 @@ class Likelihoods:
             return Likelihood.of_draws(draws, df, _shared(parts, sizes), sizes[0].widening)
         blocks, sizes = [self.loadings(*part) for part in parts], []
         for part, block in zip(parts, blocks, strict=True):
-            variance = np.trace(self._closed_form.moments(block)[1])
+            variance = float(np.trace(self._closed_form.moments(block)[1]))
             sizes.append(self.sample_size(*part, variance))
             if len(parts) > 1:  # effects are in different units
                 block /= math.sqrt(variance / len(block))

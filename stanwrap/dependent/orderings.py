@@ -28,7 +28,7 @@ from stanwrap.dependent.request import Names
 from stanwrap.evidence.answer import Answer, Evidence, answers_table
 from stanwrap.evidence.jzs import EffectSizePrior
 from stanwrap.evidence.likelihood import Likelihood
-from stanwrap.evidence.priors import AnovaPrior, EffectPrior, StatedPrior
+from stanwrap.evidence.priors import EffectPrior, StatedPrior
 from stanwrap.numerics.arrays import Floats
 from stanwrap.posterior.means import Means, column_names
 from stanwrap.posterior.probability import holds, labels_in
@@ -127,7 +127,7 @@ class _Constraint:
     def evidence(self, analysis: Analysis) -> Evidence:
         """For the statement, against no difference."""
         question, found = self.question, analysis.evidence(self.question)
-        if self._side and not isinstance(found.prior, AnovaPrior):
+        if self._side and isinstance(found.prior, EffectSizePrior | StatedPrior):
             prior = replace(found.prior, side=self._side)
             pooled = analysis.is_jasp(question) and analysis.anova.t_test(question.contrast)
             return Evidence(

@@ -16,6 +16,7 @@ from stanwrap.dependent.estimand import Estimand
 from stanwrap.dependent.question import Question
 from stanwrap.dependent.terms import pair_weights
 from stanwrap.evidence.answer import Evidence
+from stanwrap.evidence.jzs import EffectSizePrior
 from stanwrap.evidence.priors import AnovaPrior, EffectPrior, StatedPrior
 from stanwrap.model.priors import Prior
 from stanwrap.numerics.arrays import Floats
@@ -35,7 +36,8 @@ def sensitivity(analysis: Analysis, widths: Sequence[float], estimand: Estimand)
         raise ModelError(
             f"widths are multiples of the prior's, from 0.001 to 1000, not {widths!r}."
         )
-    design, rows = analysis.study.design, []
+    design = analysis.study.design
+    rows: list[dict] = []
     for term, question in analysis.effects(estimand).items():
         if term in design.effects:
             rows += _rows(analysis, term, question, numbers.tolist())
@@ -55,13 +57,15 @@ def _rows(
     if isinstance(usual, StatedPrior):
         priors[math.nan] = question.hypothesis.prior(usual.side)
     for width, prior in priors.items():
-        if isinstance(used, StatedPrior):
-            evidence = Evidence(*likelihood.log_bayes_factor(prior), prior)
-        else:
-            scale = question.hypothesis.scale if width == 1 else used.scale * width
+        described: EffectPrior | AnovaPrior = prior
+        if isinstance(used, EffectSizePrior | AnovaPrior):
+            described = replace(used, scale=used.scale * width)
+            scale = question.hypothesis.scale if width == 1 else described.scale
             hypothesis = replace(question.hypothesis, scale=scale)
             evidence = analysis.evidence(replace(question, hypothesis=hypothesis))
-        (words, scale), points = _described(evidence.prior), likelihood.posterior(prior, _POINTS)
+        else:
+            evidence = Evidence(*likelihood.log_bayes_factor(prior), prior)
+        (words, scale), points = _described(described), likelihood.posterior(prior, _POINTS)
         draws, shares, tail = points.values @ weights, points.weights, (1 - analysis.prob) / 2
         lower, upper = np.quantile(draws, [tail, 1 - tail], weights=shares, method="inverted_cdf")
         yield (

@@ -25,14 +25,12 @@ from stanwrap.posterior.schema import Prior, Schema, plain
 from stanwrap.tables import exclusions
 from stanwrap.tables.levels import Level, levels_of
 
+_ARGUMENTS: dict[str, Any] = {
+    each.name: (each.type, ... if each.default is MISSING else each.default)
+    for each in fields(request.Request)
+}
 Request: Any = create_model(
-    "Request",
-    __base__=Schema,
-    __cls_kwargs__={"of": request.Request},
-    **{  # type: ignore[arg-type]
-        each.name: (each.type, ... if each.default is MISSING else each.default)
-        for each in fields(request.Request)
-    },
+    "Request", __base__=Schema, __cls_kwargs__={"of": request.Request}, **_ARGUMENTS
 )
 
 

@@ -57,11 +57,11 @@ class Likelihood:
         return cls(scores.mean(keepdims=True), np.array([[scores.var(ddof=1) / n]]), n - 1, n)
 
     @classmethod
-    def of_draws(cls, draws: Floats, df: float, n: float, widening: float = 1.0) -> Self:
+    def of_draws(cls, draws: Floats, df: float, n: float, widening: float = 1.0) -> "Likelihood":
         """The t with the mean and covariance of (draws, contrasts) under wide priors."""
         df = max(df, _MIN_DF)
 
-        def matched(some: Floats) -> Self:
+        def matched(some: Floats) -> "Likelihood":
             covariance = np.atleast_2d(np.cov(some.T)) * (df - 2) / df
             return cls(some.mean(axis=0), covariance, df, n, widening)
 

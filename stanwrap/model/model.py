@@ -33,6 +33,7 @@ from stanwrap.model.factor import NO_INDEX, Factor
 from stanwrap.model.priors import Prior
 from stanwrap.model.serial import Serial
 from stanwrap.numerics.arrays import Floats
+from stanwrap.tables.levels import Level
 from stanwrap.tables.table import Table
 
 RESPONSE, CENSORED = "response", "censored"  # the keys of Outcome.further
@@ -140,7 +141,7 @@ class Outcome:
         return columns_in(self.expression, *self.further.values())
 
     @property
-    def levels(self) -> tuple[object, ...]:
+    def levels(self) -> tuple[Level, ...]:
         return self.expression.levels if isinstance(self.expression, Coding) else ()
 
     @property

@@ -221,7 +221,7 @@ def _range(least: int, most: int) -> str:
 
 def _each(design: Design, person: str) -> str:
     counts = design.counts()
-    rows = _range(counts[counts > 0].min(), counts.max())
+    rows = _range(int(counts[counts > 0].min()), int(counts.max()))
     return f"{rows} per {person}{' and condition' * bool(design.within)}"
 
 

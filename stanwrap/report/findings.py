@@ -119,7 +119,8 @@ class Effects:
     @cached_property
     def simple_effects(self) -> dict[Term, list[Size]]:
         """Of each two-way interaction with a factor: one variable at each level of the other."""
-        design, found = self.analysis.study.design, {}
+        design = self.analysis.study.design
+        found: dict[Term, list[Size]] = {}
         for term in itertools.combinations(design.variables[:_MAX_CROSSED], 2):
             if factors := design.factors_in(term):
                 is_trial = self.analysis.study.request.baseline is not None

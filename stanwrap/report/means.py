@@ -105,7 +105,9 @@ def tables(findings: Findings) -> Iterator[Block]:
         name = f"{kind} {headline.average}" + f" ({headline.link})" * headline.is_on_link
         # An interval that takes its units as independent would be too narrow for these.
         is_dependent = design.cluster or design.is_single_case
-        interval = {f"{apa.percent(prob)} CI": exhibits.intervals(table, write)}
+        interval: dict[Text, Iterable[Text]] = {
+            f"{apa.percent(prob)} CI": exhibits.intervals(table, write)
+        }
         columns: dict[Text, Iterable[Text]] = {
             italic("n"): table["n"].map("{:,}".format),
             italic("M"): table["mean"].map(write),

@@ -174,14 +174,14 @@ def _refuse_repeated_rows(table: Table, subject: str, person: Codes, within: lis
             raise DataError(f"{error} If it holds the stimuli, give it as item.")
     if np.median(n_rows) >= _MIN_TRIAL_ROWS:
         return
-    ids = dict.fromkeys(frame[subject][repeated].tolist())
+    names = dict.fromkeys(frame[subject][repeated].tolist())
     first = repeated & (person == person[repeated][0])
     places = frame.index[first][np.unique(source[first], return_index=True)[1]]
     raise DataError(
         f"A wide table has one row for each person, but in column '{subject}', "
-        f"{listing(map(repr, ids))} {'has' if len(ids) == 1 else 'each have'} more than one, such "
-        f"as {table.name_rows(places)}. If they are different people, add the column that tells "
-        f"them apart, as in subject=['group', '{subject}'], or leave out subject so that every "
-        "row is a person. If they are one person's sessions or items, keep one with where, or "
-        "name that column as the item. Delete a row that is a copy."
+        f"{listing(map(repr, names))} {'has' if len(names) == 1 else 'each have'} more than one, "
+        f"such as {table.name_rows(places)}. If they are different people, add the column that "
+        f"tells them apart, as in subject=['group', '{subject}'], or leave out subject so that "
+        "every row is a person. If they are one person's sessions or items, keep one with where, "
+        "or name that column as the item. Delete a row that is a copy."
     )

@@ -88,8 +88,11 @@ def _derived(table: Table, cells: list[str], outcome: str) -> dict[str, Derivati
     """The outcome comes from the cells. Where each is a scale's score, it has their items."""
     sources = frozenset().union(*map(table.sources_of, cells))
     derived = {name: Derivation(each.sources) for name, each in table.derived.items()}
-    scales = [table.derived[name].items for name in cells if name in table.derived]
-    scales = [items for items in scales if items is not None]
+    scales = [
+        found
+        for name in cells
+        if name in table.derived and (found := table.derived[name].items) is not None
+    ]
     items = None
     if len(scales) == len(cells) and len({each.shape for each in scales}) == 1:
         values = np.stack(scales, axis=1).reshape(-1, scales[0].shape[1])

@@ -69,7 +69,7 @@ def _of_series(study: Study, contrast: Contrast, known: np.ndarray, df: int) -> 
         _, noises, variances, logs = map(
             np.array, zip(*map(given, edges[:-1] + np.diff(edges) / 2), strict=True)
         )
-        possible = np.flatnonzero(logs > logs.max() - 12)
+        possible: list[int] = np.flatnonzero(logs > logs.max() - 12).tolist()
         low, high = edges[max(possible[0] - 1, 0)], edges[min(possible[-1] + 2, _NODES)]
     weights = special.softmax(logs)
     effects, noise, variance, _ = given(float(np.interp(0.5, np.r_[0, weights.cumsum()], edges)))
