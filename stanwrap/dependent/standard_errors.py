@@ -12,10 +12,14 @@ import numpy as np
 from stanwrap.dependent.covariance import MIN_GROUP
 from stanwrap.dependent.fits import Fits
 from stanwrap.engines.choose import engine_for
+from stanwrap.engines.engine import Density
+from stanwrap.engines.integrated.crossed import CrossedModel
+from stanwrap.engines.integrated.layout import NotIntegrable
 from stanwrap.engines.multivariate.reduction import Rows, normal_equations, reduce_pattern
 from stanwrap.evidence.likelihood import pooled_df, regularized
 from stanwrap.families.correlated import cell_means
-from stanwrap.inference.mode import find_mode
+from stanwrap.inference.mode import Mode, find_mode
+from stanwrap.inference.reweighted import pooled_at_mode
 from stanwrap.model.model import Kind
 from stanwrap.numerics.arrays import Floats, Ints
 
@@ -104,11 +108,20 @@ class OfMultilevel:
     def of(cls, fits: Fits) -> Self | None:
         """None where the coefficients are not integrated out, or there is no clear mode."""
         model = fits.wide_model
-        engine = engine_for(model, fits.wide.values)
-        if not hasattr(engine, "coefficient_likelihood"):
-            return None
-        mode = find_mode(engine, jacobian=True, seed=0)
-        if not mode.is_maximum:
+        engine: Density = engine_for(model, fits.wide.values)
+        if hasattr(engine, "coefficient_likelihood"):
+            likelihood = engine.coefficient_likelihood
+            mode: Mode | None = find_mode(engine, jacobian=True, seed=0)
+        else:
+            try:
+                crossed = CrossedModel(model)
+                likelihood, (engine, mode) = (
+                    crossed.coefficient_likelihood,
+                    pooled_at_mode(crossed, 0),
+                )
+            except (NotIntegrable, np.linalg.LinAlgError):
+                return None
+        if not (mode and mode.is_maximum):
             return None
         names = [*model.named(Kind.INTERCEPT), *model.named(Kind.COEFFICIENT)]
         first = fits.study.structure.first
@@ -116,7 +129,7 @@ class OfMultilevel:
         axes = _NUDGE * mode.covariance_factor.T
         positions = mode.position + np.vstack([0 * axes[0], axes, -axes])
         values = engine.values(positions, np.random.default_rng(0))
-        estimates, covariances = engine.coefficient_likelihood(values, names)
+        estimates, covariances = likelihood(values, names)
         changes = np.subtract(*np.split(covariances[1:], 2)) / (2 * _NUDGE)
         return cls(np.array(model.columns(names)), estimates[0], covariances[0], changes, values[0])
 

@@ -39,7 +39,7 @@ def sample_reweighted(model: Model, draws: int, seed: int) -> tuple[Sample, run.
 
 def _sample(crossed: CrossedModel, draws: int, seed: int) -> tuple[Sample, run.Program] | None:
     rng, names = np.random.default_rng([seed, 3]), crossed.sampled.names
-    engine, mode = _pooled_at_mode(crossed, seed)
+    engine, mode = pooled_at_mode(crossed, seed)
     columns, count = crossed.model.columns(names), max(draws, _MIN_PROPOSALS)
     for length in (count, _LONGER * count):
         proposals = nuts.sample_nuts(engine, mode, length, seed, checked=names)
@@ -74,7 +74,7 @@ def _sample(crossed: CrossedModel, draws: int, seed: int) -> tuple[Sample, run.P
     return None
 
 
-def _pooled_at_mode(crossed: CrossedModel, seed: int) -> tuple[PooledEngine, Mode | None]:
+def pooled_at_mode(crossed: CrossedModel, seed: int) -> tuple[PooledEngine, Mode | None]:
     """Where the pooled likelihood was made at its own mode, that is the exact one's mode too."""
     position = np.zeros(crossed.sampled.size)
     for _ in range(_MAX_ROUNDS):

@@ -61,7 +61,7 @@ def test_the_verdict_does_not_run_into_the_classical_test():
         (0.34, 0, "inconclusive"),
         (3.1, 0, "moderate evidence for an effect"),
         (0.09, 0, "strong evidence against an effect"),
-        (500, 0.5, "very strong evidence for"),
+        (400, 0.5, "very strong evidence for"),
         (30, 0.5, "could not be estimated well"),
     ],
 )

@@ -12,7 +12,7 @@ pooled.py.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from math import ceil
@@ -200,6 +200,16 @@ class CrossedModel:
             values[draws, columns] = np.einsum("sjab,sja->sjb", whiteners, standard)
             values[draws] = layout.prior_means + values[draws] @ layout.add_means.T
         return values
+
+    def coefficient_likelihood(self, values: Floats, names: Sequence[str]) -> tuple[Floats, Floats]:
+        """For each draw of the sds, the mean and covariance of these normal coefficients."""
+        columns, count = self.model.columns(names), self.layout.n_shared - 1
+        places, means, covariances = self.place[columns], [], []
+        for given in self.eliminations(*self.sampled.scales(self.sampled.positions(values))[1:]):
+            means.append(self._shift[places] - given.shared(np.zeros((1, count)))[0, places])
+            half = lapack.dtrtrs(given.factor[:-1, :-1], np.eye(count)[:, places], lower=True)[0]
+            covariances.append(half.T @ half)
+        return self.layout.prior_means[columns] + means, np.array(covariances)
 
     def _whiteners(self, sigma: Floats, cholesky: Floats) -> tuple[Floats, Floats]:
         """chol(M_j)^-1 L' as (draw, level, effect, effect), and the sum of log |M_j|."""

@@ -29,7 +29,7 @@ from stanwrap.engines.sd_transform import SdTransform
 from stanwrap.families import FAMILIES
 from stanwrap.model.expression import Reference
 from stanwrap.numerics import batched_linalg as linalg
-from stanwrap.numerics.arrays import Floats, Ints
+from stanwrap.numerics.arrays import Floats
 
 _NEGLIGIBLE = 0.03  # in sds: the most that all dropped entries of a column of the map add up to
 _SIDES = np.array([[-1e-3], [0.0], [1e-3]])
@@ -104,13 +104,6 @@ class Reparameterization:
             standard = linalg.times(cholesky.swapaxes(0, 1), block.deviations(free)) - mean
             of_effects[:, span] = np.moveaxis(standard, 0, -1).reshape(len(free), -1)
         return positions
-
-    @property
-    def effect_places(self) -> list[Ints]:
-        """Where each effect's levels are in `position`."""
-        place = np.zeros(self.unknowns.size, dtype=np.intp)
-        place[self.deviations] = np.arange(len(place) - len(self.deviations), len(place))
-        return [place[columns] for block in self.blocks for columns in block.columns]
 
     def combinations(self, weights: Floats, shared: Floats) -> tuple[Floats, Floats]:
         """Given the shared positions, `weights @ coefficients` is linear in the coefficients'.

@@ -64,6 +64,13 @@ def test_what_is_drawn_back_has_the_same_distribution(crossed, positions):
     assert abs((np.cov(found.T) - np.cov(expected.T)) / np.outer(sd, sd)).max() < 0.07
 
 
+def test_the_coefficients_have_the_dense_mean_and_covariance(crossed, positions):
+    values, names = crossed.sampled.values(positions), [crossed.model.parameters[0].name]
+    expected = IntegratedEngine(crossed.model).coefficient_likelihood(values, names)
+    for found, dense in zip(crossed.coefficient_likelihood(values, names), expected, strict=True):
+        assert found == pytest.approx(dense, abs=1e-7)
+
+
 def test_stan_has_the_pooled_density(crossed, positions):
     pooled = PooledEngine(crossed, positions[0])
     in_stan = run.log_density(pooled.program, positions[1], jacobian=True)
