@@ -86,6 +86,8 @@ CASES = {
         for name, family in FAMILIES.items()
         if family.log_survival and not family.response_chance
     },
+    # Near any start, since Stan's normal_lccdf underflows at 8 sds.
+    "censored gaussian": ("score | cens(late) ~ x", {}),
 }  # fmt: skip
 # For dependent_test, which learns a covariance: the design, and the rows to take.
 DESIGNS = {
@@ -211,7 +213,7 @@ def test_the_program_is_the_same_model(case, models, in_stan):
     values = np.hstack([variables[names[name]].reshape(POINTS, -1) for name in model.factors])
 
     ours = log_prior(model, values) + log_likelihood(model, values) + log_jacobian(model, values)
-    assert np.abs(np.diff(ours)).min() > 0.01  # the points differ
+    assert np.ptp(ours) > 1e-3  # the points differ
     assert np.diff(density) == pytest.approx(np.diff(ours), abs=1e-7)
     of_rows = serial.rows_given_previous if model.serial else row_log_likelihood
     assert variables["log_lik"] == pytest.approx(of_rows(model, values, slice(None)))

@@ -70,7 +70,7 @@ def test_a_saved_fit_gives_the_answers_of_the_version_that_wrote_it(path, tmp_pa
         then["log_likelihood"] += len(posterior.values) * log_jacobians(posterior.model).sum()
     loaded.save(tmp_path / "again.nc")
     for fit in (loaded, sw.load(tmp_path / "again.nc")):
-        now = json.loads(json.dumps(answers(fit, then["by"])))
+        now = json.loads(json.dumps(answers(fit, then["by"], only=then)))
         for key in ("attributes", "excluded", "describes"):
             assert now[key] == then[key]
         assert numbers_in(now["priors"]) == numbers_in(then["priors"])
