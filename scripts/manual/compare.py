@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import groupby
 
 import numpy as np
 
@@ -24,11 +25,11 @@ class _Number:
 
 def agrees(shown: str, runs: Sequence[str]) -> bool:
     """`runs` are outputs under the page's own seeds, and then under any others."""
-    lines = shown.strip().splitlines()
+    lines = _lines(shown)
     alike: list[list[str]] = [[] for _ in lines]
     unshown = []
     for run in runs:
-        real = run.strip().splitlines()
+        real = _lines(run)
         matcher = SequenceMatcher(None, [*map(_words, lines)], [*map(_words, real)], autojunk=False)
         left = dict(enumerate(real))
         for first, first_real, count in matcher.get_matching_blocks():
@@ -36,6 +37,15 @@ def agrees(shown: str, runs: Sequence[str]) -> bool:
                 alike[first + step].append(left.pop(first_real + step))
         unshown.append({*map(_words, left.values())})
     return not set.intersection(*unshown) and all(map(_line_agrees, lines, alike))
+
+
+def _lines(output: str) -> list[str]:
+    """A table's rows, which have runs of spaces, and sentences, wherever they were folded."""
+    found: list[str] = []
+    stripped = filter(None, map(str.strip, output.splitlines()))
+    for is_row, lines in groupby(stripped, lambda line: "  " in line):
+        found += lines if is_row else re.split(r"(?<=\.) ", " ".join(lines))
+    return found
 
 
 def _line_agrees(shown: str, alike: Sequence[str]) -> bool:

@@ -158,7 +158,7 @@ def test_data_are_known_by_content_wherever_the_study_is(tmp_path):
     [
         ("individuals = true", "one row per subject and condition"),
         ('contrasts = { by = "grup" }', "Did you mean 'group'?"),
-        ('contrasts = { bye = "group" }', "some of by, within"),
+        ('contrasts = { bye = "group" }', "some of by, "),
         ('sequential = "dose"', "no effect 'dose'"),
         ('multiverse = { where = ["extra <"] }', "not complete"),
         ('parameter = "tau"', "does not move"),

@@ -155,7 +155,7 @@ def test_it_says_when_no_design_meets_the_goal():
     assert table.attrs["cheapest"] is None
     assert "None of these designs" in repr(pickle.loads(pickle.dumps(table)))
     assert "a chance of compelling evidence of at least 0.5" in table._repr_html_()
-    assert type(pd.concat([table, table])) is pd.DataFrame
+    assert "None of these designs" not in repr(pd.concat([table, table]))
 
 
 def test_a_repeat_of_the_pilot_expects_the_pilots_own_interval(pilot):
