@@ -43,7 +43,8 @@ def _lines(output: str) -> list[str]:
     """A table's rows, which have runs of spaces, and sentences, wherever they were folded."""
     found: list[str] = []
     stripped = filter(None, map(str.strip, output.splitlines()))
-    for is_row, lines in groupby(stripped, lambda line: "  " in line):
+    for is_row, group in groupby(stripped, lambda line: "  " in line):
+        lines = list(group)
         found += lines if is_row else re.split(r"(?<=\.) ", " ".join(lines))
     return found
 
