@@ -66,7 +66,7 @@ def test_vary_narrows_what_the_design_moves_and_not_what_differs_by_subject():
     assert moved(model(data)) == {"mu", "sigma", "tau"}
     assert moved(only_tau := model(data, vary="tau")) == {"tau"}
     assert {e.argument for g in only_tau.groups for e in g.effects} == {"mu", "sigma", "tau"}
-    assert moved(model(data[data.i < 2])) == {"mu"}
+    assert prepare(data[data.i < 2], **ROLES, family="exgaussian").study.structure.varied == ("mu",)
     assert moved(model(data, priors={"tau": "dexp(0.01)"})) == {"mu", "sigma"}
 
 
