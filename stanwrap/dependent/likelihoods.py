@@ -92,14 +92,14 @@ class Likelihoods:
         return self._found[key]
 
     def _of(self, parts: Sequence[Part]) -> Likelihood:
-        if not (self._closed_form and all(self._is_closed(*part) for part in parts)):
+        variances = [v for part in parts if (v := self._closed_variance(*part)) is not None]
+        if not self._closed_form or len(variances) < len(parts):
             draws = np.hstack([self.tested_draws(*part, self.fits.wide) for part in parts])
             sizes = [self.sample_size(*part) for part in parts]
             df = min(size.df for size in sizes)
             return Likelihood.of_draws(draws, df, _shared(parts, sizes), sizes[0].widening)
         blocks, sizes = [self.loadings(*part) for part in parts], []
-        for part, block in zip(parts, blocks, strict=True):
-            variance = float(np.trace(self._closed_form.moments(block)[1]))
+        for part, block, variance in zip(parts, blocks, variances, strict=True):
             sizes.append(self.sample_size(*part, variance))
             if len(parts) > 1:  # effects are in different units
                 block /= math.sqrt(variance / len(block))
@@ -126,13 +126,13 @@ class Likelihoods:
             return None
         return (OfCellMeans if self.study.model.covariance else OfMultilevel).of(self.fits)
 
-    def _is_closed(self, contrast: Contrast, estimand: Estimand) -> bool:
-        """A contrast on which all subjects agree exactly has only the prior's error."""
+    def _closed_variance(self, contrast: Contrast, estimand: Estimand) -> float | None:
+        """None with no closed form, or if all subjects agree and only the prior's error is left."""
         if not self._closed_form or not self.study.is_linear(estimand) or estimand.is_logged:
-            return False
-        loadings = self.loadings(contrast, estimand)
-        variance = np.trace(self._closed_form.moments(loadings)[1])
-        return bool(variance > (self.study.design.rounding() * np.abs(contrast.weights).max()) ** 2)
+            return None
+        variance = float(np.trace(self._closed_form.moments(self.loadings(contrast, estimand))[1]))
+        rounding = self.study.design.rounding() * np.abs(contrast.weights).max()
+        return variance if variance > rounding**2 else None
 
     def sample_size(
         self, contrast: Contrast, estimand: Estimand, variance: float | None = None

@@ -115,12 +115,10 @@ class OfMultilevel:
         else:
             try:
                 crossed = CrossedModel(model)
-                likelihood, (engine, mode) = (
-                    crossed.coefficient_likelihood,
-                    pooled_at_mode(crossed, 0),
-                )
+                engine, mode = pooled_at_mode(crossed, seed=0)
             except (NotIntegrable, np.linalg.LinAlgError):
                 return None
+            likelihood = crossed.coefficient_likelihood
         if not (mode and mode.is_maximum):
             return None
         names = [*model.named(Kind.INTERCEPT), *model.named(Kind.COEFFICIENT)]
